@@ -1,0 +1,1 @@
+"""The HTTP service. Private: its routes are the public part."""

@@ -1,0 +1,1 @@
+"""The `solq` command. Private: its flags are the public part."""

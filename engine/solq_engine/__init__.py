@@ -1,0 +1,1 @@
+"""The inference engine. Private. Importing the package itself loads no torch."""

@@ -1,0 +1,125 @@
+"""The messages between a worker and its engine process. Imports no torch.
+
+The worker runs `python -m solq_engine FD`, where FD is one end of a `multiprocessing.Pipe`. It
+sends an `EngineConfig` and gets `Ready` or `StartFailed`. From then on it sends lists of `Add` and
+`Abort`, and gets `Progress`. The engine exits as soon as the pipe closes, even mid-step.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class EngineConfig:
+    """`None` lets the engine choose."""
+
+    model: str
+    device: str = "auto"
+    precision: Literal["auto", "int8", "bf16", "fp16", "fp32"] = "auto"
+    kernels: Literal["auto", "avx512", "avx2", "torch"] = "auto"
+    speculation: Literal["auto", "off"] = "auto"
+    threads: int | None = None
+    max_batch: int | None = None
+    max_context: int | None = None
+    kv_cache_mb: int | None = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    max_tokens: int = 256
+    temperature: float = 0.0
+    top_p: float = 1.0
+    top_k: int = 0  # 0 is no limit
+    min_p: float = 0.0
+    seed: int = 0  # any signed 64-bit integer
+    stop: tuple[str, ...] = ()
+    repetition_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    ignore_eos: bool = False
+    grammar: str | None = None  # in llguidance's format
+    logprobs: int | None = None  # how many alternatives to report beside each chosen token
+
+
+@dataclass(frozen=True)
+class Add:
+    """Start a request, or continue it after `output_ids`, whose text is not sent again."""
+
+    id: str
+    prompt_ids: list[int]
+    sampling: Sampling
+    priority: int = 1  # 0 is high, 1 normal, 2 low
+    output_ids: list[int] = field(default_factory=list)
+    cache_salt: str = ""  # prefixes are shared only between requests with the same salt
+
+
+@dataclass(frozen=True)
+class Abort:
+    """Drop a request. An unknown id is ignored."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Ready:
+    fingerprint: str  # of all that decides the output: weights, tokenizer, template, precision
+    context_length: int  # a request of this length always fits in the KV cache
+    vocab_size: int
+    tokenizer_json: str
+    chat_template: str | None
+    special_tokens: dict[str, str]  # the template's variables, such as `bos_token`
+    device: str
+    precision: str
+    attention: str
+    threads: int
+    max_batch: int
+    step_tokens: int  # the token budget of one step
+    kv_tokens: int
+    fallbacks: list[str]  # why each faster path stepped aside
+
+
+@dataclass(frozen=True)
+class StartFailed:
+    message: str  # names the cause and the remedy
+
+
+@dataclass(frozen=True)
+class TokenLogprob:
+    token: bytes
+    logprob: float
+    top: list[tuple[bytes, float]]
+
+
+@dataclass
+class Output:
+    """A request's new tokens, and the text that they released.
+
+    Only an output with an `error` may have no tokens. An end token is in `token_ids`, not `text`.
+    """
+
+    id: str
+    token_ids: list[int]
+    text: str
+    logprobs: list[TokenLogprob] | None = None  # one per token, when asked for
+    cached_tokens: int = 0  # prompt tokens that came from the prefix cache
+    finish_reason: Literal["stop", "length"] | None = None
+    error: tuple[str, str] | None = None  # code and message; ends the request
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What happened since the last message. Sent, even if empty, for as long as steps run."""
+
+    outputs: list[Output]
+    kv_tokens_used: int
+    prefill_tokens_waiting: int  # prompt tokens of all requests that are still to be computed
+    # The rest count from the last message.
+    steps: int = 0
+    step_seconds: float = 0.0
+    computed_tokens: int = 0
+    drafted_tokens: int = 0
+    accepted_draft_tokens: int = 0
+    preemptions: int = 0
+
+
+Command = Add | Abort
