@@ -1,0 +1,4 @@
+from solq_engine.process import main
+
+if __name__ == "__main__":
+    main()

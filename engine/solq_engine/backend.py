@@ -1,0 +1,47 @@
+"""What the engine needs from the code that runs the model."""
+
+from collections import Counter
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from solq_engine.protocol import Sampling
+
+NO_TOKEN = -1  # sampled from logits that are NaN or infinite
+
+
+class Chunk(NamedTuple):
+    """One sequence's part of a step."""
+
+    tokens: list[int]
+    start: int  # the position of the first token
+    block_table: list[int]
+    logit_rows: int  # how many of the last tokens need logits
+
+
+class Draw(NamedTuple):
+    """How to choose a token from one row of logits."""
+
+    sampling: Sampling
+    uniform: float  # in [0, 1)
+    prompt_tokens: frozenset[int] = frozenset()  # this and the next are kept only for penalties
+    output_counts: Counter[int] | None = None
+    allowed: bytes | None = None  # a grammar's mask, one bit per token
+
+
+class Backend(Protocol):
+    device: str
+    precision: str
+    attention: str
+    arithmetic: str  # goes into the fingerprint
+    batch_invariant: bool  # a row's logits do not depend on the rest of the step
+    page_size: int
+    page_bytes: int
+
+    def allocate_cache(self, pages: int) -> None: ...
+
+    def forward(self, chunks: list[Chunk]) -> Tensor:
+        """Write the chunks' keys and values. Return fp32 logits, valid until the next call."""
+
+    def sample(self, logits: Tensor, draws: list[Draw]) -> list[int]:
+        """Choose a token for each row that `forward` just returned. May change `logits`."""

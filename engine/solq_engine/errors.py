@@ -1,0 +1,14 @@
+class StartError(Exception):
+    """The engine cannot start. The message names the cause and the remedy."""
+
+
+class Unavailable(Exception):
+    """A fast path cannot serve this machine or model. The message says why."""
+
+
+class RequestError(Exception):
+    """One request cannot go on. The others are not affected."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,0 +1,74 @@
+"""Constrained decoding. Masks are computed on threads, so a slow grammar delays only itself."""
+
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING
+
+from solq_engine.checkpoint import Checkpoint
+from solq_engine.errors import RequestError
+
+if TYPE_CHECKING:
+    from llguidance import LLMatcher, LLTokenizer
+
+# A step waits this long for a new mask. Most come sooner; the rest join a later step.
+MASK_PATIENCE_SECONDS = 0.002
+MASK_THREADS = 64
+
+
+class Grammars:
+    """What all constrained requests share. llguidance is loaded when the first one arrives."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.threads = ThreadPoolExecutor(MASK_THREADS, thread_name_prefix="grammar")
+        self._checkpoint = checkpoint
+        self._tokenizer: LLTokenizer | None = None
+        self._lock = threading.Lock()
+
+    def compile(self, grammar: str) -> "LLMatcher":
+        import llguidance
+
+        with self._lock:
+            if self._tokenizer is None:
+                self._tokenizer = llguidance.LLTokenizer(
+                    self._checkpoint.vocabulary.tokenizer_json,
+                    n_vocab=self._checkpoint.architecture.vocab_size,
+                    eos_token=self._checkpoint.end_ids or None,
+                )
+        return llguidance.LLMatcher(self._tokenizer, grammar, log_level=0)
+
+
+class Constraint:
+    """One request's place in its grammar. It is rebuilt from the output tokens on a resume."""
+
+    def __init__(self, grammars: Grammars, grammar: str, output_ids: list[int]) -> None:
+        self._grammars = grammars
+        self._grammar = grammar
+        self._matcher: LLMatcher | None = None
+        self.advance(output_ids)
+
+    def advance(self, tokens: list[int]) -> None:
+        self.mask: Future[bytes] = self._grammars.threads.submit(self._next_mask, tokens)
+        self.awaited = False
+
+    def _next_mask(self, tokens: list[int]) -> bytes:
+        try:
+            if self._matcher is None:
+                self._matcher = self._grammars.compile(self._grammar)
+            self._matcher.consume_tokens(tokens)
+            mask = self._matcher.compute_bitmask()
+        except Exception as error:
+            raise RequestError("grammar_failed", f"The grammar cannot be used: {error}") from error
+        if self._matcher.is_error():
+            # Later lines dump the parser's state, which quotes the output.
+            reason = self._matcher.get_error().partition("\n")[0][:300]
+            raise RequestError("grammar_failed", f"The grammar failed: {reason}")
+        return mask
+
+
+def await_masks(constraints: Iterable[Constraint]) -> None:
+    """Give each new mask one brief chance to make this step."""
+    fresh = [constraint for constraint in constraints if not constraint.awaited]
+    for constraint in fresh:
+        constraint.awaited = True
+    wait([constraint.mask for constraint in fresh], timeout=MASK_PATIENCE_SECONDS)

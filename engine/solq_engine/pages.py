@@ -1,0 +1,96 @@
+"""Which pages of the KV cache are in use, and which hold a prefix worth keeping."""
+
+import hashlib
+from array import array
+from collections import OrderedDict
+
+
+def page_key(previous: bytes, tokens: list[int]) -> bytes:
+    """Names a full page by its tokens and, through `previous`, all that came before them."""
+    return hashlib.blake2b(previous + array("i", tokens).tobytes(), digest_size=16).digest()
+
+
+def salt_key(salt: str) -> bytes:
+    return hashlib.sha256(salt.encode(errors="surrogatepass")).digest()
+
+
+class PagePool:
+    """A page is in use, idle (it holds a prefix that no request uses now), blank or untouched.
+
+    Untouched pages cost no memory, so one is taken only while fewer than `idle_limit` are idle.
+    """
+
+    def __init__(self, pages: int, page_size: int, idle_limit: int | None = None) -> None:
+        self.pages = pages
+        self.page_size = page_size
+        self._idle_limit = pages if idle_limit is None else max(1, idle_limit)
+        self._touched = 0
+        self._users: dict[int, int] = {}
+        self._blank: list[int] = []
+        self._idle: OrderedDict[int, None] = OrderedDict()  # least recently used first
+        self._page_by_key: dict[bytes, int] = {}
+        self._key_by_page: dict[int, bytes] = {}
+
+    @property
+    def used(self) -> int:
+        return len(self._users)
+
+    @property
+    def free(self) -> int:
+        return self.pages - len(self._users)
+
+    def pages_for(self, tokens: int) -> int:
+        return -(-tokens // self.page_size)
+
+    def allocate(self) -> int:
+        if self._blank:
+            page = self._blank.pop()
+        elif self._touched < self.pages and len(self._idle) < self._idle_limit:
+            page = self._touched
+            self._touched += 1
+        else:
+            page, _ = self._idle.popitem(last=False)
+            del self._page_by_key[self._key_by_page.pop(page)]
+        self._users[page] = 1
+        return page
+
+    def find(self, key: bytes) -> int | None:
+        return self._page_by_key.get(key)
+
+    def in_use(self, page: int) -> bool:
+        return page in self._users
+
+    def share(self, page: int) -> None:
+        self._idle.pop(page, None)
+        self._users[page] = self._users.get(page, 0) + 1
+
+    def publish(self, page: int, key: bytes) -> None:
+        if key not in self._page_by_key:
+            self._page_by_key[key] = page
+            self._key_by_page[page] = key
+
+    def release(self, pages: list[int]) -> None:
+        # Last page first: a prefix is evicted from its end, so that its start stays usable.
+        for page in reversed(pages):
+            self._users[page] -= 1
+            if self._users[page] == 0:
+                del self._users[page]
+                if page in self._key_by_page:
+                    self._idle[page] = None
+                else:
+                    self._blank.append(page)
+
+    def forget_prefixes(self) -> None:
+        self._blank += self._idle
+        self._idle.clear()
+        self._page_by_key.clear()
+        self._key_by_page.clear()
+
+    def is_consistent(self) -> bool:
+        accounted = sorted([*self._users, *self._blank, *self._idle])
+        return (
+            accounted == list(range(self._touched))
+            and self._key_by_page == {page: key for key, page in self._page_by_key.items()}
+            and all(page in self._key_by_page for page in self._idle)
+            and not any(page in self._key_by_page for page in self._blank)
+        )

@@ -1,0 +1,98 @@
+"""The engine as a child process of a worker. See `protocol` for the messages."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from solq_engine.errors import StartError
+from solq_engine.protocol import Add, StartFailed
+
+if TYPE_CHECKING:
+    from solq_engine.engine import Engine
+
+log = logging.getLogger(__name__)
+
+PROGRESS_SECONDS = 0.025
+PARENT_CHECK_SECONDS = 0.25
+
+
+def main() -> NoReturn:
+    # Ctrl-C reaches the whole process group, but the worker needs its engine while it drains.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if len(sys.argv) != 2 or not sys.argv[1].isdigit():
+        sys.exit("usage: python -m solq_engine FD (a worker starts this; try `solq serve`)")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    logging.basicConfig(format="engine: %(message)s", level=logging.WARNING)
+
+    pipe = Connection(int(sys.argv[1]))
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_receive, args=(pipe, inbox, os.getppid()), daemon=True).start()
+    try:
+        _serve(_load(pipe, inbox), pipe, inbox)
+    except ConnectionError:
+        os._exit(0)
+    except BaseException:
+        log.exception("Stopped by an unexpected error")
+        os._exit(1)  # a normal exit would wait for the grammar threads
+
+
+def _receive(pipe: Connection, inbox: SimpleQueue[Any], parent: int) -> NoReturn:
+    """Runs from before torch is imported, so the engine never outlives its worker."""
+    try:
+        # Another child of the worker may hold the pipe open after the worker has died.
+        while os.getppid() == parent:
+            if pipe.poll(PARENT_CHECK_SECONDS):
+                inbox.put(pipe.recv())
+    except (EOFError, OSError):
+        pass
+    except BaseException:
+        log.exception("Stopped by an unreadable message")
+        os._exit(1)
+    os._exit(0)
+
+
+def _load(pipe: Connection, inbox: SimpleQueue[Any]) -> "Engine":
+    try:
+        from solq_engine.engine import Engine
+
+        engine = Engine(inbox.get())
+    except StartError as error:
+        message = str(error)
+    except Exception as error:
+        log.exception("Could not start")
+        message = f"The engine could not start: {type(error).__name__}: {error}"
+    else:
+        pipe.send(engine.ready)
+        return engine
+    pipe.send(StartFailed(message))
+    os._exit(1)
+
+
+def _serve(engine: "Engine", pipe: Connection, inbox: SimpleQueue[Any]) -> NoReturn:
+    last_sent = 0.0
+    while True:
+        if not engine.busy:
+            _obey(engine, inbox.get())
+        while not inbox.empty():
+            _obey(engine, inbox.get())
+        if engine.busy:
+            engine.step()
+        now = time.monotonic()
+        if engine.urgent or not engine.busy or now - last_sent >= PROGRESS_SECONDS:
+            pipe.send(engine.take_progress())
+            last_sent = now
+
+
+def _obey(engine: "Engine", commands: list[Any]) -> None:
+    for command in commands:
+        if isinstance(command, Add):
+            engine.add(command)
+        else:
+            engine.abort(command.id)

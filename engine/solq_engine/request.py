@@ -1,0 +1,119 @@
+"""One request: what decides its next token, and what each token does to it."""
+
+import math
+from collections import Counter
+
+from solq_engine.backend import Draw
+from solq_engine.checkpoint import Checkpoint
+from solq_engine.errors import RequestError
+from solq_engine.grammar import Constraint, Grammars
+from solq_engine.protocol import Add, Output, Sampling
+from solq_engine.scheduler import Sequence
+from solq_engine.speculation import Drafter
+from solq_engine.text import TextStream
+
+UINT64 = 2**64 - 1
+
+
+class Request:
+    def __init__(
+        self, add: Add, checkpoint: Checkpoint, context_length: int, grammars: Grammars
+    ) -> None:
+        _validate(add, checkpoint.architecture.vocab_size, context_length)
+        self.id = add.id
+        self.sampling = sampling = add.sampling
+        self.prompt_length = len(add.prompt_ids)
+        self.max_length = min(context_length, self.prompt_length + sampling.max_tokens)
+        self.sequence = Sequence(add.id, list(add.prompt_ids), max(0, add.priority), add.cache_salt)
+        self.started = False  # it has produced a token since it was added
+        # A finished grammar allows nothing but an end token, so that must end the request.
+        endless = sampling.ignore_eos and sampling.grammar is None
+        self._end_ids = frozenset(() if endless else checkpoint.end_ids)
+        self._text = TextStream(checkpoint.vocabulary, sampling.stop, add.prompt_ids[-1])
+
+        repeats = sampling.repetition_penalty != 1
+        penalized = repeats or sampling.presence_penalty != 0 or sampling.frequency_penalty != 0
+        self._prompt_tokens = frozenset(add.prompt_ids if repeats else ())
+        self._output_counts: Counter[int] | None = Counter() if penalized else None
+        # Penalties and masks depend on each token before, so their rows cannot be drawn at once.
+        self.drafter = None if penalized or sampling.grammar is not None else Drafter()
+
+        replay = Output(add.id, [], "")
+        for token in add.output_ids:
+            self.append(token, replay)
+        self.finish_reason = replay.finish_reason  # set only if the saved output was complete
+        self.constraint = None
+        if sampling.grammar is not None and self.finish_reason is None:
+            self.constraint = Constraint(grammars, sampling.grammar, add.output_ids)
+
+    def draw(self, ahead: int) -> Draw:
+        """For the next token, or the one `ahead` tokens after it."""
+        position = len(self.sequence.tokens) - self.prompt_length + ahead
+        return Draw(
+            self.sampling,
+            uniform(self.sampling.seed, position) if self.sampling.temperature else 0.0,
+            self._prompt_tokens,
+            self._output_counts,
+            self.constraint.mask.result() if self.constraint else None,
+        )
+
+    def append(self, token: int, output: Output) -> None:
+        self.sequence.tokens.append(token)
+        output.token_ids.append(token)
+        if self._output_counts is not None:
+            self._output_counts[token] += 1
+        if token in self._end_ids:
+            output.finish_reason = "stop"
+        else:
+            output.text += self._text.push(token)
+            if self._text.stopped:
+                output.finish_reason = "stop"
+            elif len(self.sequence.tokens) >= self.max_length:
+                output.finish_reason = "length"
+        if output.finish_reason:
+            output.text += self._text.flush()
+
+
+def uniform(seed: int, position: int) -> float:
+    """A number in [0, 1) that fp32 holds exactly, and that depends on nothing else."""
+    return (_mix(_mix(seed & UINT64) + position) >> 40) / 2**24
+
+
+def _mix(state: int) -> int:
+    """SplitMix64."""
+    state = (state + 0x9E3779B97F4A7C15) & UINT64
+    state = ((state ^ (state >> 30)) * 0xBF58476D1CE4E5B9) & UINT64
+    state = ((state ^ (state >> 27)) * 0x94D049BB133111EB) & UINT64
+    return state ^ (state >> 31)
+
+
+def _validate(add: Add, vocab_size: int, context_length: int) -> None:
+    if not add.prompt_ids:
+        raise RequestError("invalid_request", "The prompt is empty.")
+    if len(add.prompt_ids) >= context_length:
+        raise RequestError(
+            "context_length_exceeded",
+            f"The prompt has {len(add.prompt_ids)} tokens, which leaves no room for an answer "
+            f"in the context of {context_length}.",
+        )
+    tokens = [*add.prompt_ids, *add.output_ids]
+    if set(map(type, tokens)) != {int} or min(tokens) < 0 or max(tokens) >= vocab_size:
+        raise RequestError(
+            "invalid_request", f"Token ids must be integers from 0 to {vocab_size - 1}."
+        )
+    if wrong := [name for name, valid in _ranges(add.sampling).items() if not valid]:
+        raise RequestError("invalid_request", f"Out of range: {', '.join(wrong)}.")
+
+
+def _ranges(sampling: Sampling) -> dict[str, bool]:
+    return {
+        "max_tokens": sampling.max_tokens >= 1,
+        "temperature": 0 <= sampling.temperature <= 1e6,
+        "top_p": 0 <= sampling.top_p <= 1,
+        "top_k": sampling.top_k >= 0,
+        "min_p": 0 <= sampling.min_p <= 1,
+        "repetition_penalty": 0 < sampling.repetition_penalty < math.inf,
+        "presence_penalty": abs(sampling.presence_penalty) <= 1e6,
+        "frequency_penalty": abs(sampling.frequency_penalty) <= 1e6,
+        "logprobs": sampling.logprobs is None or sampling.logprobs >= 0,
+    }

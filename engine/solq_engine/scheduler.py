@@ -1,0 +1,207 @@
+"""Chooses the tokens of each step. Imports no torch.
+
+There is no prefill or decode phase. Each sequence's count of computed tokens catches up with its
+length, under one token budget per step; when it has caught up, the next token is sampled.
+"""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from solq_engine.pages import PagePool, page_key, salt_key
+
+# After this many steps without progress, a sequence goes ahead of all higher priorities.
+STARVATION_STEPS = 256
+STARVED_RANK = -1
+# Short prompts go first, but the oldest keeps this share of the budget.
+OLDEST_SHARE = 0.25
+
+
+@dataclass(eq=False, slots=True)
+class Sequence:
+    id: str
+    tokens: list[int]
+    rank: int  # the priority; lower goes first
+    salt: str = ""
+    blocked: bool = False  # its next token cannot be sampled yet
+    computed: int = 0
+    reused: int | None = None  # tokens that the prefix cache supplied at its first admission
+    block_table: list[int] = field(default_factory=list)
+    page_keys: list[bytes] = field(default_factory=list)
+    published: int = 0  # pages offered to the prefix cache
+    arrival: int = 0
+    last_step: int = 0
+
+    @property
+    def pending(self) -> int:
+        return len(self.tokens) - self.computed
+
+
+class Scheduler:
+    def __init__(self, pool: PagePool, max_batch: int, step_tokens: int) -> None:
+        self.pool = pool
+        self.max_batch = max_batch
+        self.step_tokens = step_tokens
+        self.running: list[Sequence] = []
+        self.waiting: list[Sequence] = []
+        self.preemptions = 0
+        self._arrivals = 0
+        self._step = 0
+        self._plan: dict[Sequence, int] = {}
+
+    def add(self, sequence: Sequence) -> None:
+        self._arrivals += 1
+        sequence.arrival, sequence.last_step = self._arrivals, self._step
+        self.waiting.append(sequence)
+
+    def remove(self, sequence: Sequence) -> None:
+        (self.running if sequence.block_table else self.waiting).remove(sequence)
+        self._release(sequence)
+
+    def schedule(self) -> dict[Sequence, int]:
+        """How many tokens each sequence computes now. The caller then advances `computed`."""
+        self._step += 1
+        self._plan = {}
+        if self._step % 16 == 0:
+            self._promote_starved()
+        self.running.sort(key=_seniority)
+        for sequence in list(self.running):
+            if sequence.pending == 1 and sequence.block_table and not sequence.blocked:
+                self._plan_decode(sequence)
+        if self.waiting or len(self._plan) < len(self.running):
+            self._plan_prefills()
+        for sequence, count in self._plan.items():
+            sequence.last_step = self._step
+            self._publish(sequence, sequence.computed + count)
+        return self._plan
+
+    def reserve(self, sequence: Sequence, length: int) -> bool:
+        """Give a running sequence pages for `length` tokens, if that many are free."""
+        needed = self.pool.pages_for(length) - len(sequence.block_table)
+        if needed > self.pool.free:
+            return False
+        for _ in range(needed):
+            sequence.block_table.append(self.pool.allocate())
+        return True
+
+    def discard_cache(self) -> None:
+        """After a failed step, pages that were promised to the prefix cache may be unwritten."""
+        for sequence in list(self.running):
+            self._preempt(sequence)
+        self.pool.forget_prefixes()
+
+    def _plan_decode(self, sequence: Sequence) -> None:
+        while not self.reserve(sequence, len(sequence.tokens)):
+            victim = max(self.running, key=_seniority)
+            self._preempt(victim)
+            if victim is sequence:
+                return
+        self._plan[sequence] = 1
+
+    def _plan_prefills(self) -> None:
+        behind = [s for s in self.running + self.waiting if s not in self._plan and not s.blocked]
+        admitting = True
+        for _, group in groupby(sorted(behind, key=_seniority), key=lambda s: s.rank):
+            oldest, *others = group
+            budget = self.step_tokens - sum(self._plan.values())
+            if budget <= 0:
+                return
+            # Once one does not fit, none is admitted past it, or it might never fit.
+            if not oldest.block_table:
+                admitting = admitting and self._admit(oldest)
+            if oldest.block_table:
+                budget -= self._plan_tokens(oldest, max(1, int(budget * OLDEST_SHARE)))
+            for sequence in sorted([oldest, *others], key=lambda s: s.pending):
+                if budget <= 0:
+                    return
+                if not sequence.block_table:
+                    admitting = admitting and self._admit(sequence)
+                if sequence.block_table:
+                    budget -= self._plan_tokens(sequence, budget)
+
+    def _plan_tokens(self, sequence: Sequence, budget: int) -> int:
+        planned = self._plan.get(sequence, 0)
+        count = min(budget, sequence.pending - planned)
+        self._plan[sequence] = planned + count
+        # Every layer writes all keys before it reads any, so a page can be shared within its step.
+        self._publish(sequence, sequence.computed + planned + count)
+        return count
+
+    def _admit(self, sequence: Sequence) -> bool:
+        """Give it a slot and pages for all its tokens, at the cost of lower priorities."""
+        victims = sorted((s for s in self.running if s.rank > sequence.rank), key=_seniority)
+        if len(self.running) - len(victims) >= self.max_batch:
+            return False
+        prefix = self._cached_prefix(sequence)
+        reclaimable = sum(len(victim.block_table) for victim in victims)
+        if self._pages_short(sequence, prefix, len(self.running) - len(victims)) > reclaimable:
+            return False
+        while (
+            len(self.running) >= self.max_batch
+            or self._pages_short(sequence, prefix, len(self.running)) > 0
+        ):
+            if not victims:
+                return False
+            self._preempt(victims.pop())
+
+        for page in prefix:
+            self.pool.share(page)
+        sequence.block_table, sequence.published = prefix, len(prefix)
+        sequence.computed = len(prefix) * self.pool.page_size
+        if sequence.reused is None:
+            sequence.reused = sequence.computed
+        self.reserve(sequence, len(sequence.tokens))
+        self.waiting.remove(sequence)
+        self.running.append(sequence)
+        return True
+
+    def _pages_short(self, sequence: Sequence, prefix: list[int], neighbours: int) -> int:
+        # A spare page for each neighbour keeps a full cache from preempting at every step.
+        needed = self.pool.pages_for(len(sequence.tokens)) + neighbours
+        return needed - sum(map(self.pool.in_use, prefix)) - self.pool.free
+
+    def _cached_prefix(self, sequence: Sequence) -> list[int]:
+        pages = []
+        # The last token is always computed, for its logits.
+        for index in range((len(sequence.tokens) - 1) // self.pool.page_size):
+            page = self.pool.find(self._page_key(sequence, index))
+            if page is None:
+                break
+            pages.append(page)
+        return pages
+
+    def _page_key(self, sequence: Sequence, index: int) -> bytes:
+        keys, size = sequence.page_keys, self.pool.page_size
+        if index == len(keys):
+            previous = keys[-1] if keys else salt_key(sequence.salt)
+            keys.append(page_key(previous, sequence.tokens[index * size : (index + 1) * size]))
+        return keys[index]
+
+    def _publish(self, sequence: Sequence, length: int) -> None:
+        while sequence.published < length // self.pool.page_size:
+            index = sequence.published
+            self.pool.publish(sequence.block_table[index], self._page_key(sequence, index))
+            sequence.published += 1
+
+    def _preempt(self, sequence: Sequence) -> None:
+        self._plan.pop(sequence, None)
+        self.remove(sequence)
+        self.waiting.append(sequence)
+        self.preemptions += 1
+
+    def _release(self, sequence: Sequence) -> None:
+        self.pool.release(sequence.block_table)
+        sequence.block_table, sequence.computed, sequence.published = [], 0, 0
+
+    def _promote_starved(self) -> None:
+        """One at a time, so that a backlog of old bulk work cannot crowd out everything else."""
+        everyone = self.running + self.waiting
+        best = min((sequence.rank for sequence in everyone), default=STARVED_RANK)
+        outranked = [s for s in everyone if s.rank > best and not s.blocked]
+        if best != STARVED_RANK and outranked:
+            starved = min(outranked, key=lambda s: (s.last_step, s.arrival))
+            if self._step - starved.last_step >= STARVATION_STEPS:
+                starved.rank = STARVED_RANK
+
+
+def _seniority(sequence: Sequence) -> tuple[int, int]:
+    return sequence.rank, sequence.arrival
