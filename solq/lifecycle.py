@@ -1,0 +1,35 @@
+"""A job's states, its legal moves and its retry rules. No I/O."""
+
+import random
+from typing import Literal
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Priority = Literal["high", "normal", "low"]
+
+# A priority is stored, and given to the engine, as its index here.
+PRIORITIES: tuple[Priority, ...] = ("high", "normal", "low")
+HIGH, NORMAL, LOW = range(3)
+
+MOVES: dict[State, frozenset[State]] = {
+    "queued": frozenset({"running", "succeeded", "failed", "cancelled"}),
+    "running": frozenset({"queued", "succeeded", "failed", "cancelled"}),
+    "succeeded": frozenset(),
+    "failed": frozenset(),
+    "cancelled": frozenset(),
+}
+
+_FAILURES_BEFORE_ISOLATION = 2
+
+
+def has_ended(state: State) -> bool:
+    return not MOVES[state]
+
+
+def must_run_alone(failures: int) -> bool:
+    """A crash takes down a whole batch, so only running alone tells which job caused it."""
+    return failures >= _FAILURES_BEFORE_ISOLATION
+
+
+def backoff_seconds(failures: int, first: float = 0.5, longest: float = 30) -> float:
+    """Doubles with each failure. The jitter keeps those that failed together apart."""
+    return min(longest, first * 2.0 ** min(failures - 1, 30)) * random.uniform(0.5, 1)

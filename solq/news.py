@@ -1,0 +1,25 @@
+"""What a committed transaction has to tell. All of it is hints: SQL holds the truth."""
+
+from dataclasses import dataclass, field
+
+CANCELLATIONS = "cancellations"
+
+
+def ending(job_id: str) -> str:
+    """The topic for those who wait for a job's end. Its id is the topic for every change."""
+    return f"{job_id}/end"
+
+
+@dataclass
+class News:
+    topics: set[str] = field(default_factory=set)
+    job_tickets: set[tuple[str, int]] = field(default_factory=set)  # model and priority
+    chore_tickets: set[str] = field(default_factory=set)  # kind
+
+    def __bool__(self) -> bool:
+        return bool(self.topics or self.job_tickets or self.chore_tickets)
+
+    def merge(self, other: "News") -> None:
+        self.topics |= other.topics
+        self.job_tickets |= other.job_tickets
+        self.chore_tickets |= other.chore_tickets

@@ -1,0 +1,74 @@
+"""Every setting. Each is read once, from its `SOLQ_` variable or its flag, and passed down."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_PORT = 8750
+
+Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
+Kernels = Literal["auto", "avx512", "avx2", "torch"]
+Speculation = Literal["auto", "off"]
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+Secrets = Annotated[list[SecretStr], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Settings(BaseSettings):
+    """docs/configuration.md describes each of these, and a test holds it to that."""
+
+    model_config = SettingsConfigDict(env_prefix="SOLQ_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/solq")
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    listen_host: str = "127.0.0.1"
+    listen_port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
+    url: str | None = None
+
+    model: str = DEFAULT_MODEL
+    other_models: Names = []
+    device: str = "auto"
+    precision: Precision = "auto"
+    kernels: Kernels = "auto"
+    speculation: Speculation = "auto"
+    threads: int | None = Field(default=None, ge=1)
+    max_batch: int | None = Field(default=None, ge=1)
+    max_context: int | None = Field(default=None, ge=16)
+    kv_cache_mb: int | None = Field(default=None, ge=1)
+
+    lease_seconds: float = Field(default=5, ge=1)
+    # Two tries in company, then at least one alone: no job fails for another's fault.
+    max_attempts: int = Field(default=4, ge=3)
+    engine_hang_seconds: float = Field(default=120, gt=0)
+    drain_seconds: float = Field(default=8, ge=0)
+    retention_days: float = Field(default=30, ge=0)
+
+    max_queued: int = Field(default=500_000, ge=1)
+    max_body_mb: int = Field(default=32, ge=1)
+    max_file_mb: int = Field(default=512, ge=1)
+    requests_per_minute: int | None = Field(default=None, ge=1)
+    tokens_per_minute: int | None = Field(default=None, ge=1)
+
+    api_key: SecretStr | None = None
+    allowed_origins: Names = []
+    encryption_keys: Secrets = []
+
+    webhook_secret: SecretStr | None = None
+    webhook_url: str | None = None
+    webhook_allow: Names = []
+
+    input_price: float = Field(default=0, ge=0)
+    output_price: float = Field(default=0, ge=0)
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -1,0 +1,120 @@
+"""Starting, pausing, stopping and retrying a batch. Each takes one that is locked."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from solq.errors import APIError
+from solq.store import batch_progress, chores, endings
+from solq.store.batch_progress import CLOSE, BatchRecord
+from solq.store.chores import Chore
+from solq.store.database import Transaction
+from solq.store.schema import flows, items, results
+
+_ITEMS_PER_CLOSE = 200
+_EXPIRED = endings.Outcome.failure(
+    "batch_expired", "The batch's completion window ended before this request had run."
+)
+
+
+def activate(tx: Transaction, batch: BatchRecord) -> None:
+    batch.status, batch.in_progress_at = "in_progress", batch.in_progress_at or tx.now
+    if batch.expires_at is None:
+        chores.remove(tx, CLOSE, [batch.id])
+    _update_flows(tx, batch)
+    batch_progress.save(tx, batch)
+
+
+def fail(tx: Transaction, batch: BatchRecord, errors: list[dict[str, Any]]) -> None:
+    """Refuses a batch that has no items. Each error has `code`, `message`, `param` and `line`."""
+    batch.status, batch.errors = "failed", errors
+    batch_progress.save(tx, batch)
+
+
+def set_paused(tx: Transaction, batch: BatchRecord, paused: bool) -> None:
+    """Jobs that are running finish; no more start."""
+    if batch.status not in ("validating", "in_progress"):
+        raise _wrong_status(batch, "paused" if paused else "resumed")
+    batch.paused = paused
+    _update_flows(tx, batch)
+    batch_progress.save(tx, batch)
+
+
+def cancel(tx: Transaction, batch: BatchRecord) -> None:
+    if batch.status in ("cancelling", "cancelled"):
+        return
+    if batch.finished_at:
+        raise _wrong_status(batch, "cancelled")
+    batch.status, batch.cancelling_at = "cancelling", tx.now
+    _update_flows(tx, batch)
+    chores.add(tx, CLOSE, batch.owner, [(batch.id, tx.now)])
+    batch_progress.save(tx, batch)
+
+
+def retry_failed(tx: Transaction, batch: BatchRecord) -> None:
+    if batch.status not in ("in_progress", "completed", "expired"):
+        raise _wrong_status(batch, "retried")
+    if not batch.failed:
+        return
+    reopen = items.update().where(items.c.batch_id == batch.id, items.c.state == "failed")
+    reopen = reopen.values(state="open", job_ids=[]).returning(items.c.id, items.c.position)
+    reopened = [(row.id, row.position) for row in tx.execute(reopen)]
+    failures = results.update().where(results.c.batch_id == batch.id, ~results.c.succeeded)
+    tx.execute(failures.values(retried=True))
+    chores.add(tx, batch.start_chore, batch.owner, reopened)
+    batch.unplanned += len(reopened)
+    if batch.finished_at or batch.expired_at:
+        batch.expires_at = batch.expired_at = batch.finished_at = None
+    batch.failed = 0
+    activate(tx, batch)
+
+
+def close_some(tx: Transaction, chore: Chore) -> bool:
+    """Stops some items of a cancelled, expired or abandoned batch. False once none are left."""
+    batch = batch_progress.lock(tx, [chore.subject_id]).get(chore.subject_id)
+    if not chores.is_held(tx, chore):
+        return False
+    if batch and batch.status == "validating":
+        batch.status, batch.cancelling_at = "cancelling", tx.now
+    if not batch or not _stop_items(tx, batch):
+        chores.complete_if_held(tx, [chore])
+        return False
+    return True
+
+
+def _stop_items(tx: Transaction, batch: BatchRecord) -> bool:
+    """An item whose jobs have all ended is left to its chore, so that its result is kept."""
+    cancelling = batch.status == "cancelling"
+    unfinished = items.c.pending_jobs > 0
+    if cancelling:
+        unfinished |= sa.cast(items.c.job_ids, sa.Text) == "[]"
+    rows = tx.execute(
+        sa.select(items.c.id, items.c.job_ids)
+        .where(items.c.batch_id == batch.id, items.c.state == "open", unfinished)
+        .order_by(items.c.position)
+        .limit(_ITEMS_PER_CLOSE)
+    ).all()
+    job_ids = [job_id for row in rows for job_id in row.job_ids]
+    if not cancelling:
+        batch.expired_at = batch.expired_at or (tx.now if rows else None)
+        batch_progress.save(tx, batch)
+        endings.stop(tx, job_ids, _EXPIRED)
+        return bool(rows)
+    item_ids = [row.id for row in rows]
+    tx.execute(items.update().where(items.c.id.in_(item_ids)).values(state="cancelled"))
+    chores.remove(tx, batch.start_chore, item_ids)
+    batch.cancelled += len(rows)
+    batch_progress.save(tx, batch)
+    endings.stop(tx, job_ids, endings.CANCELLED)
+    return bool(rows)
+
+
+def _update_flows(tx: Transaction, batch: BatchRecord) -> None:
+    paused = batch.paused or batch.status != "in_progress"
+    update = flows.update().where(flows.c.batch_id == batch.id).values(paused=paused)
+    for flow in tx.execute(update.returning(flows.c.model, flows.c.priority)):
+        tx.news.job_tickets.add((flow.model, flow.priority))
+
+
+def _wrong_status(batch: BatchRecord, action: str) -> APIError:
+    return APIError(409, "wrong_status", f"A batch that is {batch.status} cannot be {action}.")

@@ -1,0 +1,153 @@
+"""A batch's row: its lock, its counts and its end.
+
+Whoever ends part of a batch holds this lock, so exactly one transaction sees the last part end.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from solq.store import chores, webhooks
+from solq.store.database import Transaction
+from solq.store.schema import batches, flows, items
+
+SUMMARIES = "/v1/summaries"
+CLOSE = "batch.close"
+
+BatchStatus = Literal[
+    "validating", "in_progress", "cancelling", "completed", "failed", "expired", "cancelled"
+]
+
+
+@dataclass
+class BatchRecord:
+    id: str
+    owner: str
+    endpoint: str
+    model: str | None
+    spec: dict[str, Any]
+    webhook_url: str | None
+    idempotency_key: str | None
+    status: BatchStatus
+    paused: bool
+    errors: list[dict[str, Any]] | None
+    total: int
+    completed: int
+    failed: int
+    cancelled: int
+    unplanned: int
+    results: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    jobs_left: int
+    tokens_left: int
+    computed_jobs: int
+    computed_input_tokens: int
+    computed_output_tokens: int
+    busy_seconds: float
+    busy_until: float
+    created_at: float
+    in_progress_at: float | None
+    cancelling_at: float | None
+    expires_at: float | None
+    expired_at: float | None
+    finished_at: float | None
+
+    @property
+    def open_items(self) -> int:
+        return self.total - self.completed - self.failed - self.cancelled
+
+    @property
+    def start_chore(self) -> str:
+        """Gives an item its first jobs."""
+        return "summary.start" if self.endpoint == SUMMARIES else "request.start"
+
+    @property
+    def advance_chore(self) -> str:
+        """Runs once an item's jobs have all ended."""
+        return "summary.advance" if self.endpoint == SUMMARIES else "request.advance"
+
+
+_FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
+_LOCK = (
+    sa.select(batches)
+    .where(batches.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(batches.c.id)
+    .with_for_update()
+)
+_UPDATE = batches.update().where(batches.c.id == sa.bindparam("batch_id"))
+_COUNT_DOWN = (
+    items.update()
+    .where(items.c.id == sa.bindparam("item_id"))
+    .values(pending_jobs=items.c.pending_jobs - sa.bindparam("ended"))
+)
+_READY = sa.select(items.c.id, items.c.position).where(
+    items.c.id.in_(sa.bindparam("ids", expanding=True)),
+    items.c.pending_jobs == 0,
+    items.c.state == "open",
+)
+
+
+def lock(tx: Transaction, batch_ids: Collection[str]) -> dict[str, BatchRecord]:
+    if not batch_ids:
+        return {}
+    rows = tx.execute(_LOCK, {"ids": list(batch_ids)})
+    return {row.id: BatchRecord(**row._asdict()) for row in rows}
+
+
+def save(tx: Transaction, batch: BatchRecord) -> None:
+    """Writes a locked batch, and ends it if its last item has ended."""
+    if batch.status in ("in_progress", "cancelling") and not batch.open_items:
+        if batch.status == "cancelling":
+            batch.status = "cancelled"
+        else:
+            batch.status = "expired" if batch.expired_at else "completed"
+    if batch.finished_at is None and batch.status not in (
+        "validating",
+        "in_progress",
+        "cancelling",
+    ):
+        batch.finished_at, batch.paused = tx.now, False
+        tx.execute(flows.delete().where(flows.c.batch_id == batch.id))
+        chores.remove(tx, CLOSE, [batch.id])
+        if batch.webhook_url:
+            webhooks.record(tx, batch.owner, f"batch.{batch.status}", batch.id, batch.webhook_url)
+    row = {name: value for name, value in vars(batch).items() if name not in _FIXED}
+    tx.execute(_UPDATE, row | {"batch_id": batch.id})
+    tx.news.topics.add(batch.id)
+
+
+def count_ended_jobs(tx: Transaction, ended: Sequence[Mapping[str, Any]]) -> None:
+    by_batch = defaultdict(list)
+    for job in ended:
+        by_batch[job["batch_id"]].append(job)
+    for batch in lock(tx, by_batch).values():
+        for job in by_batch[batch.id]:
+            _count_job(batch, job)
+        if claims := [job["claimed_at"] for job in by_batch[batch.id] if job["claimed_at"]]:
+            batch.busy_seconds += max(0, tx.now - max(batch.busy_until, min(claims)))
+            batch.busy_until = tx.now
+        per_item = Counter(job["item_id"] for job in by_batch[batch.id])
+        tx.execute_each(
+            _COUNT_DOWN, [{"item_id": item, "ended": count} for item, count in per_item.items()]
+        )
+        ready = [(row.id, row.position) for row in tx.execute(_READY, {"ids": list(per_item)})]
+        chores.add(tx, batch.advance_chore, batch.owner, ready)
+        save(tx, batch)
+
+
+def _count_job(batch: BatchRecord, job: Mapping[str, Any]) -> None:
+    batch.jobs_left -= 1
+    batch.tokens_left -= job["size"]
+    batch.input_tokens += job["prompt_tokens"]
+    batch.output_tokens += job["completion_tokens"]
+    batch.cached_tokens += job["cached_tokens"]
+    if job["state"] == "succeeded" and not job["cached"]:
+        batch.computed_jobs += 1
+        # In the units of `tokens_left`, so that an error in the estimates cancels out.
+        batch.computed_input_tokens += job["size"]
+        batch.computed_output_tokens += job["completion_tokens"]

@@ -1,0 +1,145 @@
+"""Creating and reading batches."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from solq.eta import Work, estimate_seconds
+from solq.ids import new_id
+from solq.store import batch_control, batch_progress, chores, items, submissions
+from solq.store.batch_progress import BatchRecord
+from solq.store.database import Database, Transaction
+from solq.store.items import NewItem
+from solq.store.paging import newest_first, owned
+from solq.store.schema import RUNNING, batches, jobs, results
+
+# One transaction for 50,000 rows would hold up every other writer.
+ITEMS_PER_TRANSACTION = 250
+_FILLING_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class NewBatch:
+    owner: str
+    endpoint: str
+    model: str | None
+    # What its chores need. The API shows `metadata`, `input_file_id` and `completion_window`.
+    spec: dict[str, Any]
+    webhook_url: str | None = None
+    lifetime: float | None = None
+    idempotency_key: str | None = None
+    id: str = field(default_factory=lambda: new_id("batch"))
+
+
+@dataclass(frozen=True)
+class Result:
+    position: int
+    item_id: str
+    content: dict[str, Any]
+
+
+def create(tx: Transaction, new: NewBatch) -> BatchRecord:
+    """Makes an empty, `validating` batch. Unless it is activated in time, it closes by itself."""
+    expires_at = tx.now + new.lifetime if new.lifetime else None
+    row = {name: getattr(new, name) for name in ("id", "owner", "endpoint", "model", "spec")}
+    row |= {"status": "validating", "created_at": tx.now, "expires_at": expires_at}
+    tx.execute(batches.insert(), row | {"webhook_url": new.webhook_url})
+    due_at = expires_at or tx.now + _FILLING_SECONDS
+    chores.add(tx, batch_progress.CLOSE, new.owner, [(new.id, due_at)])
+    return batch_progress.lock(tx, [new.id])[new.id]
+
+
+def create_filled(database: Database, new: NewBatch, new_items: Iterable[NewItem]) -> BatchRecord:
+    """Inserts the items in pieces, then starts them all at once."""
+    with database.write() as tx:
+        if first := find_repeat(tx, new):
+            return first
+        create(tx, new)
+    remaining = iter(new_items)
+    while True:
+        piece = list(islice(remaining, ITEMS_PER_TRANSACTION))
+        with database.write() as tx:
+            batch = batch_progress.lock(tx, [new.id])[new.id]
+            if batch.status != "validating":
+                return batch
+            items.add(tx, batch, piece)
+            if len(piece) < ITEMS_PER_TRANSACTION:
+                return _activate_once(tx, new, batch)
+            batch_progress.save(tx, batch)
+
+
+def _activate_once(tx: Transaction, new: NewBatch, batch: BatchRecord) -> BatchRecord:
+    # The key is recorded last, so that a retry never gets a half-filled batch.
+    if first := find_repeat(tx, new):
+        batch_control.cancel(tx, batch)
+        return first
+    key = submissions.stored_idempotency_key(new.idempotency_key)
+    tx.execute(batches.update().where(batches.c.id == batch.id).values(idempotency_key=key))
+    batch_control.activate(tx, batch)
+    return batch
+
+
+def find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
+    """The batch that this idempotency key made. Raises `APIError` if its spec differs."""
+    if new.idempotency_key is None:
+        return None
+    key = submissions.stored_idempotency_key(new.idempotency_key)
+    same = sa.select(batches).where(batches.c.owner == new.owner, batches.c.idempotency_key == key)
+    row = tx.execute(same).first()
+    if row and row.spec != new.spec:
+        raise submissions.idempotency_conflict(row.id)
+    return BatchRecord(**row._asdict()) if row else None
+
+
+def get(tx: Transaction, batch_id: str, owner: str | None = None) -> BatchRecord | None:
+    query = sa.select(batches).where(batches.c.id == batch_id, owned(batches, owner))
+    row = tx.execute(query).first()
+    return BatchRecord(**row._asdict()) if row else None
+
+
+def page(
+    tx: Transaction, owner: str | None, after: str | None, limit: int
+) -> tuple[list[BatchRecord], bool]:
+    rows, has_more = newest_first(tx, sa.select(batches), batches, owner, after, limit)
+    return [BatchRecord(**row._asdict()) for row in rows], has_more
+
+
+def results_after(tx: Transaction, batch_id: str, position: int, limit: int) -> list[Result]:
+    query = _results(batch_id).where(results.c.position > position)
+    return [Result(*row) for row in tx.execute(query.order_by(results.c.position).limit(limit))]
+
+
+def result(tx: Transaction, batch_id: str, result_id: str) -> Result | None:
+    row = tx.execute(_results(batch_id).where(results.c.id == result_id)).first()
+    return Result(*row) if row else None
+
+
+def eta_seconds(tx: Transaction, batch: BatchRecord) -> float | None:
+    if batch.status != "in_progress" or batch.paused:
+        return None
+    # The batch is picked out here, so that the planner reads only the few running rows.
+    columns = (jobs.c.batch_id, jobs.c.size, jobs.c.completion_tokens, jobs.c.claimed_at)
+    running = [r for r in tx.execute(sa.select(*columns).where(RUNNING)) if r.batch_id == batch.id]
+    since = max(batch.busy_until, min((job.claimed_at for job in running), default=tx.now))
+    # Items that have not been read yet are taken to be like the others.
+    unread = batch.unplanned / max(1, batch.total - batch.unplanned)
+    return estimate_seconds(
+        ended=Work(batch.computed_jobs, batch.computed_input_tokens, batch.computed_output_tokens),
+        in_flight=Work(
+            len(running),
+            sum(job.size for job in running if job.completion_tokens),
+            sum(job.completion_tokens for job in running),
+        ),
+        jobs_left=batch.jobs_left + unread * (batch.jobs_left + batch.computed_jobs),
+        prompt_tokens_left=batch.tokens_left
+        + unread * (batch.tokens_left + batch.computed_input_tokens),
+        seconds=batch.busy_seconds + tx.now - since,
+    )
+
+
+def _results(batch_id: str) -> sa.Select[int, str, dict[str, Any]]:
+    columns = (results.c.position, results.c.item_id, results.c.content)
+    return sa.select(*columns).where(results.c.batch_id == batch_id)

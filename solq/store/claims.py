@@ -1,0 +1,105 @@
+"""Taking jobs from the queue, in fair turns."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from solq.lifecycle import must_run_alone
+from solq.scheduling import Flow, Room, next_flow
+from solq.store import jobs as job_reads
+from solq.store.database import Row, Transaction
+from solq.store.jobs import JobRecord
+from solq.store.paging import owned
+from solq.store.schema import QUEUED, flows, jobs
+
+_PAGE = 16
+_TYPICAL_OUTPUT_TOKENS = 256
+_DUE = sa.and_(
+    QUEUED,
+    jobs.c.not_before <= sa.bindparam("now"),
+    # Saved text is continued only by the weights that began it.
+    sa.or_(jobs.c.fingerprint.is_(None), jobs.c.fingerprint == sa.bindparam("weights")),
+)
+# Ordered, so that the planner walks the index and stops at the first row.
+_FIRST_DUE = (
+    sa.select(jobs.c.rank).where(jobs.c.flow_id == flows.c.id, _DUE).order_by(jobs.c.rank).limit(1)
+)
+_FLOWS = sa.select(flows.c.id, flows.c.priority, flows.c.owner, flows.c.last_turn).where(
+    flows.c.model == sa.bindparam("model"),
+    sa.not_(flows.c.paused),
+    _FIRST_DUE.scalar_subquery().is_not(None),
+)
+_NEXT_PAGE = (
+    sa.select(jobs.c.id, jobs.c.rank, jobs.c.size, jobs.c.failures, jobs.c.completion_tokens)
+    .where(jobs.c.flow_id == sa.bindparam("flow"), jobs.c.rank > sa.bindparam("after"), _DUE)
+    .order_by(jobs.c.rank)
+    .limit(_PAGE)
+    .with_for_update(skip_locked=True)
+)
+_START = (
+    jobs.update()
+    .where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .values(
+        state="running",
+        epoch=jobs.c.epoch + 1,
+        attempts=jobs.c.failures + 1,
+        worker_id=sa.bindparam("worker"),
+        claimed_at=sa.bindparam("now"),
+        started_at=sa.func.coalesce(jobs.c.started_at, sa.bindparam("now")),
+    )
+)
+# A turn that another worker is recording need not be waited for.
+_UNLOCKED_FLOW = (
+    sa.select(flows.c.id).where(flows.c.id == sa.bindparam("flow")).with_for_update(skip_locked=True)
+)
+_RECORD_TURN = flows.update().where(flows.c.id.in_(_UNLOCKED_FLOW))
+
+
+@dataclass
+class Claimant:
+    worker_id: str
+    model: str
+    fingerprint: str
+    only_owner: str | None = None
+    turns: int = 0
+
+
+def expected_length(prompt_tokens: int, completion_tokens: int) -> int:
+    return prompt_tokens + max(completion_tokens, _TYPICAL_OUTPUT_TOKENS)
+
+
+def claim(tx: Transaction, claimant: Claimant, room: Room) -> tuple[list[JobRecord], set[int]]:
+    """Fills `room`. Also returns the priorities that may have more jobs waiting."""
+    due = {"now": tx.now, "weights": claimant.fingerprint}
+    query = _FLOWS.where(owned(flows, claimant.only_owner)) if claimant.only_owner else _FLOWS
+    waiting = [Flow(*row) for row in tx.execute(query, due | {"model": claimant.model})]
+    pages: dict[str, deque[Row]] = {}
+    last_rank: dict[str, str] = {}
+    served: dict[str, float] = {}
+    taken: list[str] = []
+    clock = max([tx.now, *(flow.last_turn for flow in waiting)])
+    while admitted := [flow for flow in waiting if room.admits(flow.priority)]:
+        flow = next_flow(admitted, claimant.turns + 1)
+        if not pages.get(flow.id):
+            place = {"flow": flow.id, "after": last_rank.get(flow.id, "")}
+            pages[flow.id] = deque(tx.execute(_NEXT_PAGE, due | place))
+            if not pages[flow.id]:
+                waiting.remove(flow)
+                continue
+        job = pages[flow.id].popleft()
+        last_rank[flow.id] = job.rank
+        taken.append(job.id)
+        claimant.turns += 1
+        served[flow.id] = flow.last_turn = clock + len(taken) * 1e-6
+        unread = job.size + job.completion_tokens
+        room.hold(flow.priority, unread, expected_length(job.size, job.completion_tokens), False)
+        if must_run_alone(job.failures):
+            break
+    if taken:
+        tx.execute(_START, {"ids": taken, "worker": claimant.worker_id, "now": tx.now})
+        turns = [{"flow": flow_id, "last_turn": turn} for flow_id, turn in served.items()]
+        tx.execute_each(_RECORD_TURN, turns)
+        tx.news.topics.update(taken)
+    records = job_reads.get_many(tx, taken)
+    return [records[job_id] for job_id in taken], {flow.priority for flow in waiting}

@@ -1,0 +1,24 @@
+"""Totals by key and model, raised by `Transaction.count` together with what they count.
+
+Names: a final job state; `prompt_tokens`, `completion_tokens` and `cached_tokens`, the sums of
+ended jobs' usage; `cache_hits`; `retries`; and for succeeded jobs, `HISTOGRAM/PRIORITY/BOUND` and
+`HISTOGRAM/PRIORITY/sum`, where HISTOGRAM is `latency` or `first_token` and a bucket holds only the
+values above the bound before it. Workers add their engine's totals under the owner `ENGINE`.
+"""
+
+import math
+
+import sqlalchemy as sa
+
+from solq.store.database import Transaction
+from solq.store.paging import owned
+from solq.store.schema import counters
+
+ENGINE = ""
+BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 7200, 43200, math.inf)
+
+
+def totals(tx: Transaction, owner: str | None = None) -> dict[tuple[str, str, str], float]:
+    """By owner, model and name."""
+    rows = tx.execute(sa.select(counters).where(owned(counters, owner)))
+    return {(row.owner, row.model, row.name): row.value for row in rows}

@@ -1,0 +1,217 @@
+"""Connections and transactions, the same on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, cached_property
+from typing import Any
+
+import sqlalchemy as sa
+import structlog
+from sqlalchemy.dialects import postgresql, sqlite
+
+from solq.errors import SolqError, StoreUnavailableError
+from solq.news import News
+from solq.store import schema
+from solq.store.content import CODECS, Codec
+
+log = structlog.get_logger()
+
+Row = sa.Row[*tuple[Any, ...]]
+_PG_NOW = sa.text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_PG_UNDEFINED_TABLE = "42P01"
+_NOT_MIGRATED = "The database has no tables yet. Run `solq migrate`."
+
+
+class Transaction:
+    """Collects what there is to tell, which `Database` passes on only after the commit."""
+
+    def __init__(self, connection: sa.Connection, codec: Codec) -> None:
+        self.connection = connection
+        self.codec = codec
+        self.news = News()
+        self._counts: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+        self.log_lines: list[tuple[str, dict[str, Any]]] = []
+
+    @cached_property
+    def now(self) -> float:
+        """The database's clock, so that machines need not agree on the time."""
+        if self.connection.dialect.name == "sqlite":
+            return time.time()
+        return float(self.connection.execute(_PG_NOW).scalar_one())
+
+    def execute(
+        self,
+        statement: sa.Executable,
+        values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, values)
+
+    def execute_each(self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+    def upsert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+        """An insert that takes `on_conflict_` clauses."""
+        return _upsert(self.connection.dialect.name, table)
+
+    def insert_if_absent(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        self.execute_each(_insert_if_absent(self.connection.dialect.name, table), rows)
+
+    def count(self, owner: str, model: str, name: str, amount: float = 1) -> None:
+        """Adds to a counter, last of all, so that these shared rows are locked only briefly."""
+        self._counts[owner, model, name] += amount
+
+    def _save_counts(self) -> None:
+        self.execute_each(
+            _add_to_counter(self.connection.dialect.name),
+            [
+                {"owner": owner, "model": model, "name": name, "value": value}
+                for (owner, model, name), value in sorted(self._counts.items())
+                if value
+            ],
+        )
+
+
+class Database:
+    def __init__(
+        self,
+        url: str,
+        codec: Codec | None = None,
+        tell: Callable[[News], None] | None = None,
+        lease_seconds: float = 5,
+    ) -> None:
+        self._codec = codec or Codec()
+        self._tell = tell
+        self.engine = _create_engine(url, lease_seconds)
+        CODECS[self.engine.dialect] = self._codec
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        # SQLite's own wait for the write lock polls, and so starves threads.
+        self._write_lock: AbstractContextManager[Any] = (
+            threading.Lock() if self.is_sqlite else nullcontext()
+        )
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Each statement sees the latest commit."""
+        with _naming_outages(), self.engine.connect() as connection:
+            yield Transaction(connection, self._codec)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._write_lock, _naming_outages(), self.engine.connect() as connection:
+            # SQLite has no row locks: two deferred transactions could claim the same job.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            transaction = Transaction(connection, self._codec)
+            yield transaction  # On an error, closing the connection rolls back.
+            transaction._save_counts()
+            connection.commit()
+        for event, fields in transaction.log_lines:
+            log.info(event, **fields)
+        if self._tell and transaction.news:
+            self._tell(transaction.news)
+
+    def revision(self) -> str | None:
+        with self.read() as tx:
+            if not sa.inspect(tx.connection).has_table("alembic_version"):
+                return None
+            return tx.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
+
+    def check_schema(self) -> None:
+        found = self.revision()
+        if found is None:
+            raise StoreUnavailableError(_NOT_MIGRATED)
+        if found != schema.REVISION:
+            remedy = "Run `solq migrate`." if found < schema.REVISION else "Upgrade solq."
+            raise StoreUnavailableError(
+                f"The database has schema {found}, but this solq needs {schema.REVISION}. {remedy}"
+            )
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _create_engine(url: str, lease_seconds: float) -> sa.Engine:
+    try:
+        address = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        address = sa.URL.create("unreadable")
+    # The drivers open no transactions of their own: a read is one round trip.
+    shared: dict[str, Any] = {"hide_parameters": True, "pool_timeout": 10, "pool_use_lifo": True}
+    if address.get_backend_name() == "sqlite":
+        engine = sa.create_engine(
+            address,
+            connect_args={"isolation_level": None, "timeout": 10},
+            pool_size=8,
+            max_overflow=-1,
+            **shared,
+        )
+        sa.event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    if address.get_backend_name() not in ("postgresql", "postgres"):
+        raise SolqError("SOLQ_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
+    # Both are below the lease, or the locks of a frozen worker would keep its jobs from rescue.
+    options = (
+        f"-c lock_timeout={lease_seconds * 900:.0f} "
+        f"-c idle_in_transaction_session_timeout={lease_seconds * 800:.0f} "
+        f"-c jit=off {address.query.get('options', '')}"
+    )
+    return sa.create_engine(
+        address.set(drivername="postgresql+psycopg"),
+        connect_args={
+            "autocommit": True,
+            "options": options,
+            "connect_timeout": 3,
+            "tcp_user_timeout": 10_000,
+            "keepalives_idle": 5,
+            "keepalives_interval": 2,
+            # A plan prepared while the queue was empty would scan it once it is full.
+            "prepare_threshold": None,
+        },
+        pool_size=5,
+        max_overflow=5,
+        pool_pre_ping=True,
+        use_native_hstore=False,
+        **shared,
+    )
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def _naming_outages() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.TimeoutError as error:
+        raise StoreUnavailableError("Every database connection is busy.") from error
+    except sa.exc.DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) == _PG_UNDEFINED_TABLE:
+            raise StoreUnavailableError(_NOT_MIGRATED) from error
+        if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError | sa.exc.ProgrammingError):
+            raise
+        cause = str(error.orig).partition("\n")[0]
+        raise StoreUnavailableError(f"The database is unavailable: {cause}.") from error
+
+
+def _upsert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _insert_if_absent(dialect: str, table: sa.Table) -> sa.Executable:
+    return _upsert(dialect, table).on_conflict_do_nothing()
+
+
+@cache
+def _add_to_counter(dialect: str) -> sa.Executable:
+    insert = _upsert(dialect, schema.counters)
+    return insert.on_conflict_do_update(
+        index_elements=["owner", "model", "name"],
+        set_={"value": schema.counters.c.value + insert.excluded.value},
+    )

@@ -1,0 +1,126 @@
+"""The workers and the models that they serve."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from solq.prompts import ModelCard, PromptBuilder
+from solq.store.database import Transaction
+from solq.store.schema import models, workers
+
+# `failing` is an open circuit breaker: the engine keeps crashing, or cannot start.
+WorkerState = Literal["loading", "ready", "draining", "failing"]
+
+
+@dataclass(frozen=True)
+class WorkerRecord:
+    id: str
+    model: str
+    fingerprint: str | None
+    only_owner: str | None
+    state: WorkerState
+    report: dict[str, Any]
+    started_at: float
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    name: str
+    fingerprint: str
+    context_length: int
+    registered_at: float
+
+
+@dataclass(frozen=True)
+class Fleet:
+    workers: list[WorkerRecord]
+    models: dict[str, ModelRecord]
+
+    def serving(self, model: str, owner: str) -> list[WorkerRecord]:
+        return [w for w in self.workers if w.model == model and w.only_owner in (None, owner)]
+
+    def outage(self, model: str, owner: str) -> str | None:
+        """Why waiting for this model is futile for now, if it is."""
+        serving = self.serving(model, owner)
+        if any(worker.state in ("loading", "ready") for worker in serving):
+            return None
+        for worker in serving:
+            if worker.state == "failing":
+                return f"the engine for {model} to recover: {worker.report.get('last_error')}"
+        return f"a worker that serves {model}; start one with `solq worker --model {model}`"
+
+    def obstacle(self, model: str, owner: str, fingerprint: str | None = None) -> str | None:
+        """What a queued job is waiting for, other than its turn."""
+        if outage := self.outage(model, owner):
+            return outage
+        ready = [worker for worker in self.serving(model, owner) if worker.state == "ready"]
+        if not ready:
+            return f"{model} to load"
+        if fingerprint and all(worker.fingerprint != fingerprint for worker in ready):
+            return "a worker with the weights and precision that wrote this job's output so far"
+        return None
+
+
+def current(tx: Transaction) -> Fleet:
+    columns = [column for column in workers.c if column.name != "lease_until"]
+    alive = sa.select(*columns).where(workers.c.lease_until >= tx.now).order_by(workers.c.id)
+    known = sa.select(*(column for column in models.c if column.name != "card"))
+    return Fleet(
+        [WorkerRecord(**row._asdict()) for row in tx.execute(alive)],
+        {row.name: ModelRecord(**row._asdict()) for row in tx.execute(known)},
+    )
+
+
+def renew_lease(tx: Transaction, worker: WorkerRecord, seconds: float) -> None:
+    row = asdict(worker) | {"lease_until": tx.now + seconds}
+    if not tx.execute(workers.update().where(workers.c.id == worker.id), row).rowcount:
+        tx.execute(workers.insert(), row)
+
+
+def leave(tx: Transaction, worker_id: str) -> None:
+    tx.execute(workers.delete().where(workers.c.id == worker_id))
+
+
+def forget_expired(tx: Transaction) -> None:
+    expired = sa.select(workers.c.id).where(workers.c.lease_until < tx.now)
+    tx.execute(workers.delete().where(workers.c.id.in_(expired.with_for_update(skip_locked=True))))
+
+
+def register_model(tx: Transaction, card: ModelCard) -> None:
+    row = {
+        "fingerprint": card.fingerprint,
+        "context_length": card.context_length,
+        "card": asdict(card),
+        "registered_at": tx.now,
+    }
+    insert = tx.upsert(models).values(name=card.name, **row)
+    tx.execute(insert.on_conflict_do_update(index_elements=["name"], set_=row))
+
+
+class PromptBuilders:
+    """Keeps each model's tokenizer loaded until a worker registers another version."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, PromptBuilder] = {}
+
+    def remember(self, builder: PromptBuilder) -> None:
+        self._loaded[builder.card.name] = builder
+
+    def loaded(self, model: ModelRecord) -> PromptBuilder | None:
+        builder = self._loaded.get(model.name)
+        wanted = (model.fingerprint, model.context_length)
+        if builder and (builder.card.fingerprint, builder.card.context_length) == wanted:
+            return builder
+        return None
+
+    def get(self, tx: Transaction, name: str) -> PromptBuilder | None:
+        """None if no worker has registered that model yet. Use a read transaction."""
+        model = current(tx).models.get(name)
+        if model is None:
+            return None
+        if builder := self.loaded(model):
+            return builder
+        card = tx.execute(sa.select(models.c.card).where(models.c.name == name)).scalar_one()
+        self.remember(PromptBuilder(ModelCard(**card)))
+        return self._loaded[name]

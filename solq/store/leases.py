@@ -1,0 +1,132 @@
+"""What a worker writes while it holds a job, and how jobs come back from one that cannot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from solq.lifecycle import backoff_seconds
+from solq.store import endings, outputs
+from solq.store.database import Transaction
+from solq.store.endings import LockedJob, Outcome
+from solq.store.outputs import Chunk
+from solq.store.schema import RUNNING, jobs, workers
+
+_HELD = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id == sa.bindparam("id"))
+
+
+@dataclass(frozen=True)
+class Save:
+    job_id: str
+    epoch: int
+    chunk: Chunk
+    outcome: Outcome | None = None
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    prompt_token_ids: list[int] | None = None
+
+
+def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> set[str]:
+    """Appends tokens and results. Returns the ids of the jobs that the worker no longer holds.
+
+    The position is part of the fence: a commit whose answer was lost must not be written twice.
+    """
+    locked = endings.lock(
+        tx, [save.job_id for save in saves], may_end=[save.job_id for save in saves if save.outcome]
+    )
+    lost = set()
+    firsts, laters, chunks, ended = [], [], [], []
+    for save in saves:
+        job = locked.get(save.job_id)
+        if not job or not _held(job, save.epoch) or job["completion_tokens"] != save.chunk.position:
+            lost.add(save.job_id)
+            continue
+        if save.chunk.token_ids:
+            change: dict[str, object] = {"job_id": save.job_id, "completion_tokens": save.chunk.end}
+            if save.chunk.position == 0:
+                change |= {
+                    "fingerprint": fingerprint,
+                    "first_token_at": tx.now,
+                    "fallback_model": None,
+                    "prompt_tokens": save.prompt_tokens,
+                    "cached_tokens": save.cached_tokens,
+                    "prompt_token_ids": save.prompt_token_ids,
+                }
+                firsts.append(change)
+            else:
+                laters.append(change)
+            job.update(change)
+            chunks.append((save.job_id, save.chunk))
+            tx.news.topics.add(save.job_id)
+        if save.outcome:
+            ended.append((job, save.outcome))
+    tx.execute_each(endings.UPDATE, firsts)
+    tx.execute_each(endings.UPDATE, laters)
+    outputs.append(tx, chunks)
+    endings.end(tx, ended)
+    return lost
+
+
+def held_by(tx: Transaction, worker_id: str) -> dict[str, int]:
+    """Job ids with their epochs."""
+    return {row.id: row.epoch for row in tx.execute(_HELD, {"id": worker_id})}
+
+
+def hand_back_if_held(tx: Transaction, epochs: Mapping[str, int]) -> None:
+    """Requeues jobs at no cost to their retry budget."""
+    locked = endings.lock(tx, list(epochs), may_end=()).values()
+    _requeue(tx, [job for job in locked if _held(job, epochs[job["id"]])])
+
+
+def retry_if_held(
+    tx: Transaction, epochs: Mapping[str, int], max_attempts: int, cause: str
+) -> None:
+    """Charges each job an attempt, and fails those that have none left."""
+    retried, exhausted = [], []
+    for job in endings.lock(tx, list(epochs)).values():
+        if not _held(job, epochs[job["id"]]):
+            continue
+        job["failures"] += 1
+        if job["failures"] < max_attempts:
+            job["not_before"] = tx.now + backoff_seconds(job["failures"])
+            tx.count(job["owner"], job["model"], "retries")
+            retried.append(job)
+        else:
+            message = (
+                f"The job was tried {job['failures']} times, in the end alone, and the last time "
+                f"{cause}. See the worker's log."
+            )
+            exhausted.append((job, Outcome.failure("worker_crashed", message)))
+    _requeue(tx, retried)
+    endings.end(tx, exhausted)
+
+
+def rescue_expired(tx: Transaction, max_attempts: int) -> int:
+    alive = sa.select(workers.c.id).where(workers.c.lease_until >= tx.now)
+    orphans = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id.not_in(alive))
+    epochs = {row.id: row.epoch for row in tx.execute(orphans)}
+    retry_if_held(tx, epochs, max_attempts, "its worker stopped responding")
+    return len(epochs)
+
+
+def _held(job: LockedJob, epoch: int) -> bool:
+    return bool(job["state"] == "running" and job["epoch"] == epoch)
+
+
+def _requeue(tx: Transaction, locked: Sequence[LockedJob]) -> None:
+    tx.execute_each(
+        endings.UPDATE,
+        [
+            {
+                "job_id": job["id"],
+                "state": "queued",
+                "worker_id": None,
+                "failures": job["failures"],
+                "not_before": job["not_before"],
+            }
+            for job in locked
+        ],
+    )
+    for job in locked:
+        tx.news.topics.add(job["id"])
+        tx.news.job_tickets.add((job["model"], job["priority"]))
