@@ -1,0 +1,1 @@
+"""`solq summarize`: files in, one file of summaries out."""

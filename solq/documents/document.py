@@ -1,0 +1,67 @@
+"""What reading a file gives, and the limits on it."""
+
+from dataclasses import dataclass
+
+MB = 1024 * 1024
+MAX_CHARACTERS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`file_bytes` and `seconds` hold for each file, also inside a zip."""
+
+    file_bytes: int = 512 * MB
+    unpacked_bytes: int = 4096 * MB
+    zip_members: int = 200_000
+    memory_bytes: int = 4096 * MB
+    seconds: float = 120.0  # of processor time, so a busy machine fails no file
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where a table keeps its texts and their ids. `None` guesses."""
+
+    text: str | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text, or the reason why there is none."""
+
+    path: str  # goes on inside a zip: `reports.zip/2025/q3.pdf`
+    text: str = ""
+    row: str | None = None  # in a table: the row's id, or else its number among the data rows
+    row_is_id: bool = False
+    error: tuple[str, str] | None = None  # code and message
+    flags: tuple[str, ...] = ()
+
+    def id(self, sole_file: str | None) -> str:
+        """A row goes by its bare id only when its table is the whole input."""
+        if self.row is None:
+            return self.path
+        if self.row_is_id and self.path == sole_file:
+            return self.row
+        return f"{self.path}#{self.row}"
+
+
+class UnreadableError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    @property
+    def reason(self) -> tuple[str, str]:
+        return self.code, str(self)
+
+
+def text_fault(text: str) -> tuple[str, str] | None:
+    """Why a text can't be summarized, if it can't."""
+    if not text or text.isspace():
+        return "empty_document", "The document holds no text."
+    if len(text) > MAX_CHARACTERS:
+        return "too_large", (
+            f"The document has {len(text):,} characters and the limit is {MAX_CHARACTERS:,}. "
+            "Split it into several."
+        )
+    return None
