@@ -1,0 +1,55 @@
+"""The least time in which this machine could run a workload with int8 weights: a roofline.
+
+Each step takes as long as the slower of reading memory and multiplying. Attention's arithmetic,
+norms and sampling count as free, so no engine can quite reach it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+KV_BYTES_PER_VALUE = 2
+
+
+@dataclass(frozen=True)
+class Machine:
+    bytes_per_second: float
+    int8_ops_per_second: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    layer_weights: int
+    head_weights: int
+    kv_bytes_per_token: int
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        hidden, heads = config["hidden_size"], config["num_attention_heads"]
+        head_size = config.get("head_dim") or hidden // heads
+        kv_width = config.get("num_key_value_heads", heads) * head_size
+        per_layer = hidden * (
+            2 * heads * head_size + 2 * kv_width + 3 * config["intermediate_size"]
+        )
+        layers = config["num_hidden_layers"]
+        return cls(
+            layer_weights=layers * per_layer,
+            head_weights=hidden * config["vocab_size"],
+            kv_bytes_per_token=layers * 2 * kv_width * KV_BYTES_PER_VALUE,
+        )
+
+
+def least_seconds(
+    machine: Machine, shape: Shape, requests: int, prompt_tokens: int, max_tokens: int
+) -> float:
+    weights = shape.layer_weights + shape.head_weights
+
+    def step(multiplications: int, kv_tokens: int) -> float:
+        return max(
+            2 * multiplications / machine.int8_ops_per_second,
+            (weights + kv_tokens * shape.kv_bytes_per_token) / machine.bytes_per_second,
+        )
+
+    prefill = step(prompt_tokens * shape.layer_weights + requests * shape.head_weights, 0)
+    return prefill + sum(
+        step(requests * weights, prompt_tokens + requests * done) for done in range(1, max_tokens)
+    )

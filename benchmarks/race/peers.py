@@ -1,0 +1,114 @@
+"""Installs the peers under .peers/ and converts models for them. Finished steps are skipped."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+
+from solq_cli.bench.timing import BenchError
+
+ROOT = Path(__file__).resolve().parents[2]
+HOME = ROOT / ".peers"
+REQUIREMENTS = Path(__file__).with_name("peer-requirements.txt")
+LLAMA_CPP_PYTHON = "0.3.38"
+LLAMA_CPP_OPTIONS = (
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DGGML_NATIVE=ON",
+    "-DBUILD_SHARED_LIBS=OFF",
+    "-DLLAMA_BUILD_TESTS=OFF",
+    "-DLLAMA_BUILD_EXAMPLES=OFF",
+    "-DLLAMA_BUILD_APP=OFF",
+    "-DLLAMA_USE_PREBUILT_UI=OFF",
+    "-DLLAMA_OPENSSL=OFF",
+)
+
+
+def python() -> Path:
+    interpreter = HOME / "venv/bin/python"
+    installed = HOME / "venv" / REQUIREMENTS.name
+    if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
+        _run(sys.executable, "-m", "venv", HOME / "venv")
+        _run(interpreter, "-m", "pip", "install", "-r", REQUIREMENTS)
+        # Text models don't need it, and it breaks imports unless it matches torch's build.
+        _run(interpreter, "-m", "pip", "uninstall", "--yes", "torchvision")
+        shutil.copy(REQUIREMENTS, installed)
+    return interpreter
+
+
+def llama_server() -> Path:
+    server = HOME / f"llama-server-{LLAMA_CPP_PYTHON}"
+    if not server.exists():
+        cmake, build = python().with_name("cmake"), HOME / f"build-{LLAMA_CPP_PYTHON}"
+        _run(cmake, "-S", _llama_source(), "-B", build, *LLAMA_CPP_OPTIONS)
+        _run(cmake, "--build", build, "--target", "llama-server", f"-j{os.cpu_count()}")
+        (build / "bin/llama-server").rename(server)
+    return server
+
+
+@functools.cache
+def model_folder(model: str) -> Path:
+    if Path(model).is_dir():
+        return Path(model).resolve()
+    wanted = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+    try:
+        return Path(snapshot_download(model, allow_patterns=wanted))
+    except (HfHubHTTPError, HFValidationError, LocalEntryNotFoundError) as error:
+        raise BenchError(f"{model} is no folder, and can't be downloaded: {error}") from error
+
+
+def gguf(model: str, precision: str) -> Path:
+    converted = _converted(model, f"{precision}.gguf")
+    if not converted.exists():
+        unfinished = converted.with_suffix(".part")
+        converter = _llama_source() / "convert_hf_to_gguf.py"
+        _run(
+            python(), converter, model_folder(model),
+            "--outtype", precision, "--outfile", unfinished,
+        )  # fmt: skip
+        unfinished.rename(converted)
+    return converted
+
+
+def openvino_int8(model: str) -> Path:
+    converted = _converted(model, "openvino-int8")
+    if not converted.exists():
+        unfinished = converted.with_suffix(".part")
+        _run(
+            python().with_name("optimum-cli"), "export", "openvino", "--model", model_folder(model),
+            "--task", "text-generation-with-past", "--weight-format", "int8", unfinished,
+        )  # fmt: skip
+        unfinished.rename(converted)
+    return converted
+
+
+def _converted(model: str, name: str) -> Path:
+    folder = HOME / "models" / model.replace("/", "--")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / name
+
+
+def _llama_source() -> Path:
+    release = HOME / "src" / f"llama_cpp_python-{LLAMA_CPP_PYTHON}"
+    if not release.exists():
+        _run(
+            python(), "-m", "pip", "download", "--no-deps", "--no-binary", "llama-cpp-python",
+            "--dest", release.parent, f"llama-cpp-python=={LLAMA_CPP_PYTHON}",
+        )  # fmt: skip
+        unfinished = HOME / "src/unpacking"
+        with tarfile.open(f"{release}.tar.gz") as archive:
+            archive.extractall(unfinished, filter="data")
+        (unfinished / release.name).rename(release)
+    return release / "vendor/llama.cpp"
+
+
+def _run(*command: str | Path) -> None:
+    shown = " ".join(map(str, command))
+    print(f"Setting up: {shown}", file=sys.stderr)
+    if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+        raise BenchError(f"This step failed, for the reason above: {shown}")

@@ -1,0 +1,1 @@
+"""`solq bench`: the workloads, and what it takes to time them over HTTP."""
