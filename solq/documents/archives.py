@@ -63,7 +63,9 @@ class Unpacker:
         except (zipfile.BadZipFile, ValueError, OSError, NotImplementedError) as error:
             raise UnreadableError("corrupt_file", f"The zip is damaged: {error}.") from error
         named = ((f"{path}/{_entry_name(entry)}", entry) for entry in archive.infolist())
-        entries = [pair for pair in named if not pair[0].endswith("/") and not LITTER.search(pair[0])]
+        entries = [
+            pair for pair in named if not pair[0].endswith("/") and not LITTER.search(pair[0])
+        ]
         if not entries:
             raise UnreadableError("empty_document", "The zip holds no files.")
         # zipfile never unpacks more than an entry declares, so these sizes can be trusted.
@@ -95,7 +97,9 @@ class Unpacker:
         except MemoryError:
             raise
         except Exception as error:  # each decompressor has its own
-            raise UnreadableError("corrupt_file", f"The file can't be unpacked: {error}.") from error
+            raise UnreadableError(
+                "corrupt_file", f"The file can't be unpacked: {error}."
+            ) from error
 
     def _check_size(self, size: int) -> None:
         if size > self._limits.file_bytes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MB = 1024 * 1024
 MAX_CHARACTERS = 20_000_000
+SKIPPED_SHEET = "skipped_sheet"
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ class Document:
     error: tuple[str, str] | None = None  # code and message
     flags: tuple[str, ...] = ()
 
-    def id(self, sole_file: str | None) -> str:
-        """A row goes by its bare id only when its table is the whole input."""
+    def id(self, bare_table: str | None) -> str:
+        """Only the rows of `bare_table` go by their ids alone, as ids may repeat across tables."""
         if self.row is None:
             return self.path
-        if self.row_is_id and self.path == sole_file:
+        if self.row_is_id and self.path == bare_table:
             return self.row
         return f"{self.path}#{self.row}"
 

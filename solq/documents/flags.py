@@ -10,7 +10,7 @@ MEANINGS = {
     "looping": "The summary repeats itself.",
     "other_script": "The summary is in another script than its source.",
     "new_number": "The summary holds a number that its source lacks.",
-    "english_only_model": "The source is not in the Latin script, and the model knows English only.",
+    "english_only_model": "The model knows English only, and the source is in another script.",
     "scanned_pages": "Some pages are pictures, and were not read.",
 }
 

@@ -33,6 +33,11 @@ def suffix(path: str) -> str:
     return found if re.fullmatch(r"\.\d?[a-z][a-z0-9]*", found) else ""
 
 
+def needs_a_parser(path: str) -> bool:
+    """Such a file is slow to read, and gives exactly one document."""
+    return SUFFIXES.get(suffix(path)) in ("PDF", "DOCX", "HTML")
+
+
 def read_documents(
     path: str, load: Callable[[], bytes], columns: Columns, limits: Limits
 ) -> Iterator[Document]:
@@ -45,7 +50,9 @@ def read_documents(
                 f"{suffix(path)} files are not supported. Save it as {SUPPORTED}.",
             )
         data = load()
-        kind = _format(path, data, limits)
+        kind = _format(path, data, columns, limits)
+        if kind in TABLE_READERS and needs_a_parser(path):
+            raise UnreadableError("unsupported_format", "The file is XLSX. Rename it to .xlsx.")
         for document in _read(kind, path, data, columns):
             fault = document.error or text_fault(document.text)
             yield dataclasses.replace(document, text="", error=fault) if fault else document
@@ -69,7 +76,7 @@ def _read(kind: str, path: str, data: bytes, columns: Columns) -> Iterator[Docum
         yield Document(path, clean(reader(data)))
 
 
-def _format(path: str, data: bytes, limits: Limits) -> str:
+def _format(path: str, data: bytes, columns: Columns, limits: Limits) -> str:
     """The content decides where it can, since names lie."""
     if not data:
         raise UnreadableError("empty_document", "The file is empty.")
@@ -90,7 +97,9 @@ def _format(path: str, data: bytes, limits: Limits) -> str:
     start = data[:1024].removeprefix(codecs.BOM_UTF8).lstrip().lower()
     if start.startswith((b"<!doctype html", b"<html")):
         return "HTML"
-    return "JSON" if re.match(rb'(\[\s*)?\{\s*"', start) else "text"
+    if re.match(rb'(\[\s*)?\{\s*"', start):
+        return "JSON"
+    return "CSV" if columns.text else "text"
 
 
 def _office_format(data: bytes, limits: Limits) -> str:

@@ -24,17 +24,18 @@ WORD_UNSEEN = {"del", "moveFrom", "pPr", "Fallback"}
 
 
 def read_html(data: bytes) -> str:
+    import lxml.etree
     import lxml.html
     import trafilatura
 
     declared = HTML_CHARSET.search(data[:4096])
     charset = declared[1].decode() if declared else None
     markup = decode(data, None if charset and UNRELIABLE_CHARSET.match(charset) else charset)
-    if not markup.strip():
-        return ""
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
     markup = re.sub("\r\n?", "\n", markup).replace("\0", "")
-    page = lxml.html.document_fromstring(markup.encode(), parser)
+    page = lxml.etree.fromstring(markup.encode() or b" ", parser)
+    if page is None:
+        return ""
     for element in page.xpath(HTML_FURNITURE):
         element.drop_tree()
     if main_text := trafilatura.extract(page, include_comments=False):

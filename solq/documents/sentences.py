@@ -8,9 +8,7 @@ _ABBREVIATIONS = (
 )
 # A full stop ends nothing after an abbreviation, an initial or a list's number.
 _FULL_STOP = (
-    r"\."
-    + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS)
-    + r"(?<!^\d\.)(?<!^\d\d\.)"
+    r"\." + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS) + r"(?<!^\d\.)(?<!^\d\d\.)"
 )
 _CLOSERS = "[\"'”’)\\]」』）》*]{0,3}"
 SENTENCE_END = re.compile(

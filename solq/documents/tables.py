@@ -19,7 +19,7 @@ from solq.documents.columns import (
     names_text_column,
     row_documents,
 )
-from solq.documents.document import Columns, Document, UnreadableError
+from solq.documents.document import SKIPPED_SHEET, Columns, Document, UnreadableError
 from solq.documents.encoding import decode
 
 SEPARATORS = ",\t;|"
@@ -74,7 +74,9 @@ def read_xlsx(path: str, data: bytes, columns: Columns) -> Iterator[Document]:
     import openpyxl
 
     tables = {}
-    for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+    for sheet in openpyxl.load_workbook(
+        io.BytesIO(data), read_only=True, data_only=True
+    ).worksheets:
         sheet.reset_dimensions()  # some writers record a wrong size
         rows = [
             Row(number, [_excel_text(value) for value in values])
@@ -92,7 +94,8 @@ def read_xlsx(path: str, data: bytes, columns: Columns) -> Iterator[Document]:
     for title, table in tables.items():
         sheet_path = f"{path}/{title}"
         if title not in chosen:
-            yield Document(sheet_path, error=("skipped", "The sheet lacks the text column."))
+            reason = f"The sheet was left out: it lacks the text column of {chosen[0]!r}."
+            yield Document(sheet_path, error=(SKIPPED_SHEET, reason))
         elif len(chosen) == 1:
             yield from row_documents(path, table, columns)
         else:

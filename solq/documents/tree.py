@@ -38,12 +38,17 @@ class SummaryTree:
         template_tokens: int,
         instruction: str | None = None,
         max_tokens: int | None = None,
+        json_keys: Sequence[str] | None = None,
     ) -> None:
-        """`template_tokens` is what the chat template adds to a user message."""
+        """`template_tokens` is what the chat template adds to a user message.
+
+        With `json_keys`, even none, the last step asks for JSON. The steps before it write prose.
+        """
         self._tokenizer = tokenizer
         self.max_tokens = max_tokens or min(DEFAULT_MAX_TOKENS, context_length // 4)
         self._request = _request(instruction, max_tokens)
-        self.overhead = template_tokens + count_tokens(tokenizer, self._request)
+        self._last_request = self._request + _json_request(json_keys)
+        self.overhead = template_tokens + count_tokens(tokenizer, self._last_request)
         room = context_length - self.overhead - self.max_tokens - 2 * SEAM_TOKENS
         if room < MIN_ROOM:
             raise NoRoomError(
@@ -60,8 +65,19 @@ class SummaryTree:
 
     def steps(self, texts: Sequence[str]) -> list[Step]:
         """One level of the tree. A level of one step is the last."""
-        max_tokens = self.max_tokens if len(texts) == 1 else self._draft_tokens
-        return [Step(text.strip() + self._request, max_tokens) for text in texts]
+        if len(texts) == 1:
+            return [Step(texts[0].strip() + self._last_request, self.max_tokens)]
+        return [Step(text.strip() + self._request, self._draft_tokens) for text in texts]
+
+    def forecast(self, steps: int) -> tuple[int, int]:
+        """About how many jobs and prompt tokens follow a level of so many steps."""
+        draft = self._draft_tokens // 2  # models stop well short of the cap
+        jobs = tokens = 0
+        while steps > 1:
+            tokens += steps * draft
+            steps = math.ceil(steps * draft / self._capacity)
+            jobs += steps
+        return jobs, tokens + jobs * self.overhead
 
     def merge(self, summaries: Sequence[str]) -> list[str]:
         """The next level's texts: at most half as many, rounded up, so merging always ends."""
@@ -90,6 +106,12 @@ def _request(instruction: str | None, max_tokens: int | None) -> str:
         return f"\n\nSummarize the text above. {instruction}"
     length = _length(max_tokens or DEFAULT_MAX_TOKENS)
     return f"\n\nSummarize the text above in {length}. {instruction or ''}".rstrip()
+
+
+def _json_request(keys: Sequence[str] | None) -> str:
+    if keys is None:
+        return ""
+    return f" Answer in JSON, with the keys {', '.join(keys)}." if keys else " Answer in JSON."
 
 
 def _length(max_tokens: int) -> str:

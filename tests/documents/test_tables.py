@@ -1,0 +1,118 @@
+import csv
+import io
+import json
+
+import pytest
+
+from tests.documents.samples import CHINESE, ENGLISH, read, workbook
+
+HEADER = ["id", "date", "text"]
+ROWS = [
+    ["7", "2025-03-04", ENGLISH],
+    ["A-2", "2025-04-15", CHINESE],
+    ["A-3", "2025-12-30", 'Two lines; the "first" of them, here,\nand the second one | here.'],
+]
+EXPECTED = [(row[0], row[2]) for row in ROWS]
+LAYOUTS = {
+    "plain": [HEADER, *ROWS],
+    "upper case": [["ID", "DATE", " TEXT "], *ROWS],
+    "chinese header": [["编号", "日期", "正文"], *ROWS],
+    "guessed by length": [["TicketID", "date", "complaint"], *ROWS],
+    "titles": [["Tickets"], ["Exported", "today"], [], HEADER, *ROWS],
+    "titles and a guess": [["Tickets"], [], ["ticket_id", "date", "complaint"], *ROWS],
+    "empty rows": [[], HEADER, ROWS[0], ["", "", ""], [], *ROWS[1:], []],
+    "empty first column": [["", *row] for row in [HEADER, *ROWS]],
+    "reversed columns": [row[::-1] for row in [HEADER, *ROWS]],
+}
+
+
+def as_csv(rows, separator=",", line_end="\n"):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator, lineterminator=line_end).writerows(rows)
+    return file.getvalue()
+
+
+def rows_of(name, data, **columns):
+    data = data.encode() if isinstance(data, str) else data
+    return [(row.row, row.error or row.text) for row in read(name, data, **columns)]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_separator_and_encoding_gives_the_same_rows(layout):
+    assert rows_of("a.xlsx", workbook(Tickets=LAYOUTS[layout])) == EXPECTED
+    for separator in ",;\t|":
+        for encoding, line_end in [("utf-8-sig", "\r\n"), ("utf-16", "\n"), ("gb18030", "\r\n")]:
+            data = as_csv(LAYOUTS[layout], separator, line_end).encode(encoding)
+            assert rows_of("a.CSV", data) == EXPECTED, (separator, encoding)
+
+
+def test_excels_separator_line_is_obeyed():
+    assert rows_of("a.csv", "sep=;\r\n" + as_csv([HEADER, *ROWS], ";")) == EXPECTED
+
+
+LINES = [json.dumps(dict(zip(HEADER, row, strict=True)), ensure_ascii=False) for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n".join(LINES),
+        "\ufeff" + "\r\n".join(LINES) + "\r\n",
+        "\n\n" + "\n \n".join(LINES) + "\n\n",
+        "\n".join(LINES).replace("\\n", "\u2028").replace('"7"', "7"),
+        "[\n" + ",\n".join(LINES) + "\n]",
+        '{"data": [' + ",".join(LINES) + "]}",
+    ],
+    ids=["no last newline", "bom and crlf", "blank lines", "u2028", "array", "wrapped array"],
+)
+def test_every_form_of_json_gives_the_same_rows(content):
+    assert rows_of("a.jsonl", content) == EXPECTED
+
+
+def test_a_bad_row_fails_alone_and_names_its_line():
+    content = 'id,text\na,One.\nb,\nc,Three, unquoted.\na,Again.\nd,"Open\ne,Last.\n'
+    found = [outcome for _, outcome in rows_of("a.csv", content, id="id")]
+    assert (found[0], found[5]) == ("One.", "Last.")
+    assert [(code, message[:6]) for code, message in found[1:5]] == [
+        ("empty_document", "Line 3"),
+        ("bad_row", "Line 4"),
+        ("duplicate_id", "Line 5"),
+        ("bad_row", "Line 6"),
+    ]
+    assert "line 2" in found[3][1]
+
+
+def test_a_bad_json_line_fails_alone():
+    found = rows_of("a.jsonl", '{"text": "One."}\n{"text": \n[1]\n{"text": "Lone \\ud800."}\n')
+    assert [outcome[0] for _, outcome in found[1:3]] == ["bad_row", "bad_row"]
+    assert (found[0], found[3]) == (("1", "One."), ("4", "Lone \ufffd."))
+
+
+def test_an_unclear_or_missing_column_lists_the_columns():
+    content = as_csv([["question", "answer"], [ENGLISH, ENGLISH + " Yes."]])
+    for columns in ({}, {"text": "reply"}, {"text": "answer", "id": "key"}):
+        ((_, (code, message)),) = rows_of("a.csv", content, **columns)
+        assert code == "unknown_column"
+        assert "'question', 'answer'" in message
+    assert rows_of("a.csv", content, text="ANSWER") == [("1", ENGLISH + " Yes.")]
+
+
+def test_a_nameless_input_is_a_table_when_a_text_column_is_named():
+    assert rows_of("stdin", as_csv([HEADER, *ROWS]), text="text") == EXPECTED
+
+
+def test_a_lone_column_keeps_its_commas_and_needs_no_header():
+    assert rows_of("a.csv", "text\nOne, two.\nThree.\n") == [("1", "One, two."), ("2", "Three.")]
+    assert rows_of("a.csv", as_csv([[ENGLISH], [CHINESE]])) == [("1", ENGLISH), ("2", CHINESE)]
+
+
+def test_every_sheet_is_read_or_named_as_left_out():
+    data = workbook(Notes=[["Exported today"]], May=[HEADER, ROWS[0]], June=[HEADER, ROWS[1]])
+    notes, may, june = read("a.xlsx", data)
+    assert (notes.path, notes.error[0]) == ("a.xlsx/Notes", "skipped_sheet")
+    assert [row.id("a.xlsx") for row in (may, june)] == ["a.xlsx/May#7", "a.xlsx/June#A-2"]
+
+
+def test_a_row_goes_by_its_bare_id_only_when_its_table_is_the_whole_input():
+    first = read("a.csv", as_csv([HEADER, *ROWS]).encode())[0]
+    assert (first.id("a.csv"), first.id(None)) == ("7", "a.csv#7")
