@@ -11,7 +11,7 @@ from torch import Tensor
 
 from solq_engine.backend import NO_TOKEN, Chunk, Draw
 from solq_engine.checkpoint import Checkpoint
-from solq_engine.errors import RequestError
+from solq_engine.errors import RequestError, is_out_of_memory
 from solq_engine.grammar import MASK_PATIENCE_SECONDS, Grammars, await_masks
 from solq_engine.protocol import Add, EngineConfig, Output, Progress, TokenLogprob
 from solq_engine.request import Request
@@ -84,7 +84,7 @@ class Engine:
         try:
             self._run(plan)
         except (MemoryError, RuntimeError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             self._shrink(list(plan))
         else:
@@ -266,10 +266,3 @@ class Engine:
             self.scheduler.remove(request.sequence)
             if request.constraint:
                 request.constraint.mask.cancel()
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    # torch's CPU allocator raises a plain RuntimeError.
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        "can't allocate memory" in str(error)
-    )

@@ -12,3 +12,9 @@ class RequestError(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # torch raises a RuntimeError, worded one way for a GPU and another for a CPU.
+    text = str(error)
+    return isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text

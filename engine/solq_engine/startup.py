@@ -1,28 +1,69 @@
 """Chooses the fastest backend that works here, and sizes its cache."""
 
+import logging
+import re
+from functools import cache
+from typing import NamedTuple
+
 import torch
 
-from solq_engine import machine
-from solq_engine.attention.reference import ReferenceAttention
-from solq_engine.backend import Backend
+from solq_engine import machine, self_check
+from solq_engine.backend import Backend, Chunk, Draw
 from solq_engine.checkpoint import Checkpoint
-from solq_engine.model import Model
+from solq_engine.errors import StartError, Unavailable, is_out_of_memory
 from solq_engine.pages import PagePool
-from solq_engine.protocol import EngineConfig, Ready
-from solq_engine.torch_backend import DTYPES, TorchBackend
-from solq_engine.weights import Weights
+from solq_engine.paths import Paths, cpu_paths, cuda_paths
+from solq_engine.protocol import EngineConfig, Ready, Sampling
+
+log = logging.getLogger(__name__)
+
+MAX_BATCH = {"cpu": 96, "cuda": 256}
+STEP_TOKENS = {"cpu": 288, "cuda": 4096}
+CPU_CACHE_SHARE = 0.25  # of all memory; only the pages that are written take any
+GPU_CACHE_SHARE = 0.85  # of what is free after the weights and the largest step
+CPU_IDLE_PREFIX_BYTES = 256 * 2**20
 
 
+class Limits(NamedTuple):
+    context: int
+    max_batch: int
+    step_tokens: int
+    cache_mb: int | None
+
+
+@torch.inference_mode()
 def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePool, Ready]:
+    for name in ("threads", "max_batch", "max_context", "kv_cache_mb"):
+        if (value := getattr(config, name)) is not None and value < 1:
+            raise StartError(f"The setting {name} must be at least 1, not {value}.")
+    device = _select_device(config.device)
     threads = config.threads or machine.usable_cores()
     torch.set_num_threads(threads)
-    weights = Weights(checkpoint, DTYPES.get(config.precision, torch.float32), torch.device("cpu"))
-    backend = TorchBackend(Model(weights), ReferenceAttention())
     context = min(checkpoint.architecture.context_length, config.max_context or 2**31)
-    max_batch = config.max_batch or 96
-    budget = config.kv_cache_mb * 2**20 if config.kv_cache_mb else machine.total_memory() // 4
-    pages = min(budget // backend.page_bytes, max_batch * (context // backend.page_size + 2))
-    backend.allocate_cache(pages)
+    max_batch = config.max_batch or MAX_BATCH[device.type]
+    step_tokens = max(STEP_TOKENS[device.type], 2 * max_batch)
+    limits = Limits(context, max_batch, step_tokens, config.kv_cache_mb)
+
+    if device.type == "cuda":
+        paths = cuda_paths(config, checkpoint, device, max_batch, context)
+    else:
+        paths = cpu_paths(config, checkpoint, threads)
+    try:
+        backend, pages, fallbacks = choose(paths, checkpoint, limits)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise StartError(
+            f"The model and its KV cache do not fit in the memory of {device}. "
+            "Use a smaller model, KV cache or batch."
+        ) from error
+    if fallbacks:
+        running = f"{backend.attention} in {backend.precision}"
+        log.warning("Running on %s. Not used: %s.", running, "; ".join(fallbacks))
+    if backend.precision == "int8":
+        torch.set_num_threads(1)  # torch's idle threads spin, on the cores that the kernels need
+    machine.return_freed_memory()
+
     ready = Ready(
         fingerprint=checkpoint.fingerprint(backend.arithmetic),
         context_length=min(context, pages * backend.page_size),
@@ -35,8 +76,74 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
         attention=backend.attention,
         threads=threads,
         max_batch=max_batch,
-        step_tokens=max(256, 2 * max_batch),
+        step_tokens=step_tokens,
         kv_tokens=pages * backend.page_size,
-        fallbacks=[],
+        fallbacks=fallbacks,
     )
-    return backend, PagePool(pages, backend.page_size), ready
+    idle_limit = CPU_IDLE_PREFIX_BYTES // backend.page_bytes if device.type == "cpu" else None
+    return backend, PagePool(pages, backend.page_size, idle_limit), ready
+
+
+def choose(paths: Paths, checkpoint: Checkpoint, limits: Limits) -> tuple[Backend, int, list[str]]:
+    """The first path that passes its check, its number of pages, and why those before it did not."""
+    tokens = checkpoint.vocabulary.encode(self_check.TEXT)[: min(self_check.TOKENS, limits.context)]
+    expected = cache(lambda: self_check.reference_logits(paths.oracle(), tokens))
+    fallbacks = []
+    for name, build in paths.fast.items():
+        try:
+            backend = build()
+            wanted = expected()
+            pages = _allocate_cache(backend, limits)
+            self_check.check(backend, tokens[: pages * backend.page_size], wanted)
+        except (Unavailable, RuntimeError, TypeError) as error:
+            fallbacks.append(f"{name}: {str(error).strip().partition(chr(10))[0]}")
+        else:
+            return backend, pages, fallbacks
+        backend = None  # type: ignore[assignment]  # its memory is needed for the next
+    if paths.plain is None:
+        raise StartError(f"Cannot use {fallbacks[0]}. Leave the precision and kernels at auto.")
+    backend = paths.plain()
+    pages = _allocate_cache(backend, limits)
+    backend.forward([Chunk(tokens[:1], 0, [0], 1)])
+    return backend, pages, fallbacks
+
+
+def _select_device(name: str) -> torch.device:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise StartError(f"The device {name!r} is unknown. Use auto, cpu, cuda or cuda:N.")
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index, count = int(name.partition(":")[2] or 0), torch.cuda.device_count()
+    if index >= count:
+        raise StartError(
+            f"The device {name!r} is not available: torch {torch.__version__} sees {count} GPUs. "
+            "Check the driver and that torch is a CUDA build, or use the device cpu."
+        )
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def _allocate_cache(backend: Backend, limits: Limits) -> int:
+    if limits.cache_mb:
+        budget = limits.cache_mb * 2**20
+    elif backend.device == "cpu":
+        budget = int(machine.total_memory() * CPU_CACHE_SHARE)
+    else:
+        torch.cuda.empty_cache()
+        run_largest_step(backend, limits)  # torch keeps the memory that this takes
+        budget = int(torch.cuda.mem_get_info()[0] * GPU_CACHE_SHARE)
+    useful = limits.max_batch * (limits.context // backend.page_size + 2)
+    pages = min(budget // backend.page_bytes, useful)
+    if pages < 1:
+        needed = -(-backend.page_bytes // 2**20)
+        raise StartError(f"The KV cache has {budget // 2**20} MB, but needs at least {needed} MB.")
+    backend.allocate_cache(pages)
+    return pages
+
+
+def run_largest_step(backend: Backend, limits: Limits) -> None:
+    length = min(limits.context, limits.step_tokens // limits.max_batch)
+    pages = list(range(-(-length // backend.page_size)))
+    backend.allocate_cache(len(pages))
+    logits = backend.forward([Chunk([0] * length, 0, pages, 1)] * limits.max_batch)
+    backend.sample(logits, [Draw(Sampling(temperature=1, top_p=0.9), 0.5)] * limits.max_batch)

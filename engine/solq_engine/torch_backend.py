@@ -20,7 +20,7 @@ class TorchBackend:
         self.attention_kernel = attention
         self.device = str(model.device)
         self.precision = next(name for name, dtype in DTYPES.items() if dtype == model.dtype)
-        self.arithmetic = self.precision
+        self.arithmetic = f"{self.precision} on {model.device.type}"
         self.attention = attention.name
         self.page_size = attention.page_size
         values = model.architecture.kv_values_per_token

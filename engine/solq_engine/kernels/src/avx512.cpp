@@ -1,0 +1,81 @@
+// The vector operations on AVX-512 with VNNI. avx2.cpp gives the same results, bit for bit.
+#include <immintrin.h>
+
+#include "decoder.h"
+
+// Not a compiler flag, which would also apply to library code that other files share.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), apply_to = function)
+#else
+#pragma GCC push_options
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")
+#endif
+
+namespace {
+
+constexpr int kTileRows = 6;
+constexpr int kTileSums = 24;           // vectors that a tile may keep in registers
+constexpr int kActivationOffset = 128;  // vpdpbusd wants its left side unsigned
+
+using Floats = __m512;
+using Ints = __m512i;
+
+inline Floats splat(float value) { return _mm512_set1_ps(value); }
+inline Ints splat_int(int32_t value) { return _mm512_set1_epi32(value); }
+inline Floats load(const float* from) { return _mm512_loadu_ps(from); }
+inline Ints load_ints(const void* from) { return _mm512_loadu_si512(from); }
+inline void store(float* to, Floats v) { _mm512_storeu_ps(to, v); }
+inline void store_ints(int32_t* to, Ints v) { _mm512_storeu_si512(to, v); }
+inline void store_bytes(void* to, Ints v) { _mm_storeu_si128((__m128i*)to, _mm512_cvtepi32_epi8(v)); }
+inline void store_shorts(void* to, Ints v) { _mm256_storeu_si256((__m256i*)to, _mm512_cvtepi32_epi16(v)); }
+
+inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+inline Floats larger(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+inline Floats magnitude(Floats v) { return _mm512_abs_ps(v); }
+inline Ints add(Ints a, Ints b) { return _mm512_add_epi32(a, b); }
+inline Ints to_ints(Floats v) { return _mm512_cvtps_epi32(v); }
+inline Floats to_floats(Ints v) { return _mm512_cvtepi32_ps(v); }
+inline float first_lane(Floats v) { return _mm512_cvtss_f32(v); }
+
+// Adds the low bits of `whole` to the exponent.
+inline Floats shift_exponent(Floats v, Floats whole) {
+  return (Floats)_mm512_add_epi32((Ints)v, _mm512_slli_epi32((Ints)whole, 23));
+}
+
+// One bit per lane.
+inline uint32_t at_least(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+inline Floats choose(uint32_t lanes, Floats yes, Floats no) { return _mm512_mask_blend_ps(lanes, no, yes); }
+
+// Lane i takes lane i ^ Distance.
+template <int Distance>
+inline Floats exchange(Floats v) {
+  if constexpr (Distance == 1) return _mm512_permute_ps(v, 0xB1);
+  if constexpr (Distance == 2) return _mm512_permute_ps(v, 0x4E);
+  if constexpr (Distance == 4) return _mm512_shuffle_f32x4(v, v, 0xB1);
+  return _mm512_shuffle_f32x4(v, v, 0x4E);
+}
+
+// Each lane adds the products of its four bytes, or two shorts. Written as assembly because GCC
+// copies the sum to another register around the intrinsic.
+inline Ints dot_unsigned(Ints sum, Ints left, Ints right) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  return sum;
+}
+inline Ints dot_bytes(Ints sum, Ints left, Ints right) { return dot_unsigned(sum, left, right); }
+inline Ints dot_shorts(Ints sum, Ints left, Ints right) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+  return sum;
+}
+
+}  // namespace
+
+#include "forward.h"
+#include "sampler.h"
+
+#ifdef __clang__
+#pragma clang attribute pop
+#else
+#pragma GCC pop_options
+#endif
+
+const Kernels kAvx512Kernels{pack, forward, sample};

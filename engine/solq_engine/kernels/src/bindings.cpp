@@ -1,0 +1,163 @@
+// The Python module. _native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <stdexcept>
+
+#include "decoder.h"
+
+namespace nb = nanobind;
+
+namespace {
+
+template <class T, int Dimensions>
+using Array = nb::ndarray<T, nb::ndim<Dimensions>, nb::c_contig, nb::device::cpu>;
+using Vector = Array<const float, 1>;
+using Table = Array<const float, 2>;
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return names;
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    names.push_back("avx512");
+  }
+  names.push_back("avx2");
+  return names;
+}
+
+template <class T>
+T field(nb::handle object, const char* name) {
+  return nb::cast<T>(object.attr(name));
+}
+
+template <class T>
+T item(nb::handle tuple, int index) {
+  return nb::cast<T>(tuple[index]);
+}
+
+void create(Decoder* self, const std::string& instruction_set, nb::handle architecture, bool wide_keys,
+            int threads) {
+  const auto available = instruction_sets();
+  if (std::find(available.begin(), available.end(), instruction_set) == available.end()) {
+    throw std::invalid_argument("this CPU lacks the instructions");
+  }
+  Shape shape{field<int>(architecture, "vocab_size"),
+              field<int>(architecture, "hidden_size"),
+              field<int>(architecture, "mlp_size"),
+              field<int>(architecture, "heads"),
+              field<int>(architecture, "kv_heads"),
+              field<int>(architecture, "head_size"),
+              field<float>(architecture, "norm_epsilon"),
+              wide_keys,
+              field<std::vector<int>>(architecture, "windows"),
+              field<std::vector<float>>(architecture, "rope_frequencies")};
+  new (self) Decoder(instruction_set == "avx512" ? kAvx512Kernels : kAvx2Kernels, shape, threads);
+}
+
+std::vector<float> copy_vector(nb::handle source, size_t size) {
+  const auto vector = nb::cast<Vector>(source);
+  if (vector.size() != size) throw std::invalid_argument("a vector has the wrong size");
+  return {vector.data(), vector.data() + size};
+}
+
+void pack(Decoder& decoder, Matrix& matrix, int outputs, nb::handle weight, nb::handle bias) {
+  const auto table = nb::cast<Table>(weight);
+  if (table.shape(0) != size_t(outputs) || table.shape(1) != size_t(matrix.inputs)) {
+    throw std::invalid_argument("a matrix has the wrong shape");
+  }
+  const auto biases = bias.is_none() ? std::vector<float>(outputs) : copy_vector(bias, outputs);
+  nb::gil_scoped_release unlocked;
+  decoder.pack(matrix, table.data(), biases.data(), outputs);
+}
+
+void load_layer(Decoder& decoder, size_t index, nb::dict arrays) {
+  Layer& layer = decoder.layers.at(index);
+  layer.attention_norm = copy_vector(arrays["attention_norm"], decoder.shape.hidden);
+  layer.mlp_norm = copy_vector(arrays["mlp_norm"], decoder.shape.hidden);
+  if (arrays.contains("query_norm")) {
+    layer.query_norm = copy_vector(arrays["query_norm"], decoder.shape.head_size);
+    layer.key_norm = copy_vector(arrays["key_norm"], decoder.shape.head_size);
+  }
+  const std::pair<std::string, Matrix*> matrices[] = {
+      {"qkv", &layer.qkv}, {"output", &layer.output}, {"gate_up", &layer.gate_up}, {"down", &layer.down}};
+  for (const auto& [name, matrix] : matrices) {
+    const nb::object bias = arrays.attr("get")((name + "_bias").c_str());
+    pack(decoder, *matrix, matrix->outputs, arrays[name.c_str()], bias);
+  }
+}
+
+void load_ends(Decoder& decoder, Array<const int16_t, 2> embedding, nb::handle final_norm, nb::handle head) {
+  if (embedding.size() != size_t(decoder.shape.vocab) * decoder.shape.hidden) {
+    throw std::invalid_argument("the embedding has the wrong shape");
+  }
+  std::memcpy(decoder.embedding.data(), embedding.data(), embedding.nbytes());
+  decoder.final_norm = copy_vector(final_norm, decoder.shape.hidden);
+  pack(decoder, decoder.head, decoder.shape.vocab, head, nb::none());
+}
+
+float* logit_rows(const Decoder& decoder, const Array<float, 2>& logits, size_t rows) {
+  if (logits.shape(0) < rows || logits.shape(1) != size_t(decoder.head.outputs)) {
+    throw std::invalid_argument("the logits have the wrong shape");
+  }
+  return logits.data();
+}
+
+void forward(Decoder& decoder, nb::list listed, Array<float, 2> logits) {
+  std::vector<Chunk> chunks;
+  for (nb::handle chunk : listed) {
+    chunks.push_back({item<std::vector<int>>(chunk, 0), item<int>(chunk, 1),
+                      item<std::vector<int>>(chunk, 2), item<int>(chunk, 3)});
+  }
+  nb::gil_scoped_release unlocked;
+  decoder.kernels.forward(decoder, logit_rows(decoder, logits, decoder.prepare(chunks)));
+}
+
+std::vector<int> sample(Decoder& decoder, nb::list listed, Array<float, 2> logits) {
+  std::vector<Draw> draws;
+  for (nb::handle row : listed) {
+    Draw& draw = draws.emplace_back();
+    draw.temperature = item<float>(row, 0);
+    draw.top_k = item<int>(row, 1);
+    draw.top_p = item<float>(row, 2);
+    draw.min_p = item<float>(row, 3);
+    draw.uniform = item<float>(row, 4);
+    if (!(0 <= draw.uniform && draw.uniform < 1 && draw.min_p <= 1 && draw.top_k >= 0)) {
+      throw std::invalid_argument("a draw is out of range");
+    }
+    if (const auto mask = item<std::optional<nb::bytes>>(row, 5)) {
+      if (mask->size() < 2 * size_t(ceil_div(decoder.shape.vocab, kLanes))) {
+        throw std::invalid_argument("a mask is shorter than the vocabulary");
+      }
+      draw.allowed = static_cast<const uint8_t*>(mask->data());  // `listed` keeps it alive
+    }
+    if (const nb::object penalties = row[6]; !penalties.is_none()) {
+      draw.repetition_penalty = item<float>(penalties, 0);
+      draw.repeated = item<std::vector<int>>(penalties, 1);
+      draw.charged = item<std::vector<int>>(penalties, 2);
+      draw.charges = item<std::vector<float>>(penalties, 3);
+    }
+  }
+  nb::gil_scoped_release unlocked;
+  return decoder.sample(logit_rows(decoder, logits, draws.size()), draws);
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);
+  module.attr("PAGE_TOKENS") = kPageTokens;
+  module.attr("PANEL") = kPanel;
+  module.def("instruction_sets", instruction_sets);
+  nb::class_<Decoder>(module, "Decoder")
+      .def("__init__", create)
+      .def_prop_ro("page_bytes", &Decoder::page_bytes)
+      .def("load_layer", load_layer)
+      .def("load_ends", load_ends)
+      .def("allocate_cache", &Decoder::allocate_cache)
+      .def("forward", forward, nb::arg("chunks"), nb::arg("logits").noconvert())
+      .def("sample", sample, nb::arg("draws"), nb::arg("logits").noconvert());
+}

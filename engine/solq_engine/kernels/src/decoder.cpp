@@ -1,0 +1,135 @@
+#include "decoder.h"
+
+#include <stdexcept>
+
+namespace {
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+bool all_below(const std::vector<int>& values, int limit) {
+  return std::all_of(values.begin(), values.end(), [=](int v) { return 0 <= v && v < limit; });
+}
+
+void add_runs(std::vector<QueryRun>& runs, QueryRun whole, int longest) {
+  for (int done = 0; done < whole.count; done += longest) {
+    runs.push_back({whole.block_table, whole.row + done, whole.output_row + done,
+                    whole.position + done, std::min(longest, whole.count - done)});
+  }
+}
+
+void extend_rope(std::vector<float>& rope, const Shape& shape, int positions) {
+  const size_t size = shape.head_size, known = rope.size() / size;
+  if (size_t(positions) > known) rope.resize(positions * size);
+  for (int position = known; position < positions; ++position) {
+    for (size_t pair = 0; pair < size / 2; ++pair) {
+      const double angle = static_cast<float>(position) * shape.rope_frequencies[pair];
+      rope[position * size + pair] = std::cos(angle);
+      rope[position * size + size / 2 + pair] = std::sin(angle);
+    }
+  }
+}
+
+}  // namespace
+
+Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
+    : kernels(kernels), shape(std::move(dimensions)), pool(std::max(1, threads)) {
+  require(shape.head_size == 64 || shape.head_size == kMaxHeadSize, "the head size is not 64 or 128");
+  require(shape.hidden % kPanel == 0, "the hidden size is not a multiple of 64");
+  require(shape.mlp % kPanel == 0, "the MLP size is not a multiple of 64");
+  require(shape.kv_heads > 0 && shape.heads % shape.kv_heads == 0 && shape.group() <= kRunQueries,
+          "the KV heads do not each serve the same number of query heads, at most 48");
+  require(!shape.windows.empty(), "the model has no layers");
+  require(int(shape.rope_frequencies.size()) * 2 == shape.head_size, "RoPE does not span the head");
+
+  std::vector<Matrix*> matrices;
+  const auto declare = [&](Matrix& matrix, int outputs, int inputs, int span) {
+    matrix.outputs = ceil_div(outputs, kPanel) * kPanel;
+    matrix.inputs = inputs;
+    matrix.span = span;
+    matrices.push_back(&matrix);
+  };
+  layers.resize(shape.windows.size());
+  for (Layer& layer : layers) {
+    const int all_heads = shape.heads + 2 * shape.kv_heads;
+    declare(layer.qkv, all_heads * shape.head_size, shape.hidden, shape.head_size / kPanel);
+    declare(layer.output, shape.hidden, shape.heads * shape.head_size, 1);
+    declare(layer.gate_up, 2 * shape.mlp, shape.hidden, 2);
+    declare(layer.down, shape.hidden, shape.mlp, 1);
+  }
+  declare(head, shape.vocab, shape.hidden, 1);
+
+  size_t bytes = 0;
+  for (const Matrix* matrix : matrices) bytes += size_t(matrix->outputs) * matrix->inputs;
+  weights.reserve(bytes);
+  int8_t* next = weights.data();
+  for (Matrix* matrix : matrices) {
+    matrix->panels = next;
+    next += size_t(matrix->outputs) * matrix->inputs;
+  }
+  embedding.reserve(size_t(shape.vocab) * shape.hidden);
+  sampler_scratch.reserve(size_t(pool.threads()) * head.outputs);
+}
+
+void Decoder::pack(Matrix& matrix, const float* source, const float* biases, int outputs) {
+  matrix.scales.assign(matrix.outputs, 0);
+  matrix.corrections.assign(matrix.outputs, 0);
+  // Only the head is padded, and its padding must never be sampled.
+  matrix.biases.assign(matrix.outputs, -INFINITY);
+  std::copy_n(biases, outputs, matrix.biases.begin());
+  kernels.pack(pool, source, outputs, matrix);
+}
+
+void Decoder::allocate_cache(int count) {
+  pages = 0;
+  cache.release();
+  cache.reserve(page_bytes() * ceil_div(count, kPageRun) * kPageRun);
+  pages = count;
+}
+
+int Decoder::prepare(const std::vector<Chunk>& chunks) {
+  tokens.clear(), slots.clear(), logit_rows.clear(), runs.clear(), logit_runs.clear();
+  const int longest_run = kRunQueries / shape.group();
+  for (const Chunk& chunk : chunks) {
+    const int row = tokens.size(), count = chunk.tokens.size(), end = chunk.start + count;
+    const int wanted = chunk.logit_rows, *table = chunk.block_table.data();
+    require(chunk.start >= 0 && 0 <= wanted && wanted <= count, "a chunk's range is invalid");
+    require(all_below(chunk.tokens, shape.vocab), "a token is outside the vocabulary");
+    require(all_below(chunk.block_table, pages), "a page is outside the cache");
+    require(ceil_div(end, kPageTokens) <= int(chunk.block_table.size()), "a chunk lacks pages");
+
+    extend_rope(rope, shape, end);
+    add_runs(runs, {table, row, row, chunk.start, count}, longest_run);
+    add_runs(logit_runs, {table, row + count - wanted, int(logit_rows.size()), end - wanted, wanted},
+             longest_run);
+    tokens.insert(tokens.end(), chunk.tokens.begin(), chunk.tokens.end());
+    for (int at = chunk.start; at < end; ++at) slots.push_back({table[at / kPageTokens], at});
+    for (int at = count - wanted; at < count; ++at) logit_rows.push_back(row + at);
+  }
+
+  const size_t rows = tokens.size();
+  const size_t widest = std::max({shape.hidden, shape.mlp, shape.heads * shape.head_size});
+  hidden.reserve(rows * shape.hidden);
+  activations.reserve(rows * widest);
+  quantized.reserve(rows * widest);
+  queries.reserve(rows * shape.heads * shape.key_bytes());
+  row_scales.resize(rows);
+  query_scales.resize(rows * shape.heads);
+  return logit_rows.size();
+}
+
+std::vector<int> Decoder::sample(float* logits, const std::vector<Draw>& draws) {
+  for (const Draw& draw : draws) {
+    require(all_below(draw.repeated, shape.vocab) && all_below(draw.charged, shape.vocab) &&
+                draw.charged.size() == draw.charges.size(),
+            "a penalty names a token outside the vocabulary");
+  }
+  std::vector<int> chosen(draws.size());
+  const size_t width = head.outputs;
+  pool.run(draws.size(), [&](int row, int thread) {
+    float* scratch = sampler_scratch.data() + thread * width;
+    chosen[row] = kernels.sample(logits + row * width, shape.vocab, draws[row], scratch);
+  });
+  return chosen;
+}

@@ -1,0 +1,143 @@
+// A model's packed weights, its KV cache and the buffers of a step. Knows no instruction set.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <numeric>
+#include <type_traits>
+#include <vector>
+
+#include "memory.h"
+#include "pool.h"
+
+constexpr int kLanes = 16;        // 32-bit lanes in a vector, on every instruction set
+constexpr int kVectorBytes = 64;  // also a cache line
+constexpr int kPanel = 64;        // columns of a weight panel, and the size of a Hadamard block
+constexpr int kPanelVectors = kPanel / kLanes;
+constexpr int kPageTokens = kLanes;
+constexpr int kPageRun = 16;  // pages whose parts for one layer and head lie side by side
+constexpr int kMaxHeadSize = 128;
+constexpr int kNoToken = -1;
+
+constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
+
+struct Shape {
+  int vocab, hidden, mlp, heads, kv_heads, head_size;
+  float norm_epsilon;
+  bool wide_keys;            // 16-bit keys and queries instead of 8-bit
+  std::vector<int> windows;  // per layer; 0 is none
+  std::vector<float> rope_frequencies;
+
+  int group() const { return heads / kv_heads; }
+  int key_bytes() const { return head_size * (wide_keys ? 2 : 1); }
+};
+
+// Rows are rotated by the Hadamard transform and rounded to int8, each with its own scale.
+struct Matrix {
+  int outputs = 0, inputs = 0;  // outputs are padded to whole panels
+  int span = 1;                 // panels that are finished together, such as those of one head
+  int8_t* panels = nullptr;     // [outputs / 64][inputs / 4][64 outputs][4 inputs]
+  std::vector<float> scales, biases;
+  std::vector<int32_t> corrections;  // cancel the offset that makes activations unsigned
+
+  size_t panel_bytes() const { return size_t{kPanel} * inputs; }
+  int spans() const { return outputs / kPanel / span; }
+};
+
+struct Layer {
+  std::vector<float> attention_norm, query_norm, key_norm, mlp_norm;
+  Matrix qkv, output, gate_up, down;  // gate_up has a panel of gates, then a panel of ups, in turn
+};
+
+// One KV head's part of a page is this header, then
+//   keys    [key bytes / 4][16 tokens][4 bytes]
+//   values  [4 groups][head size][4 tokens]
+// so that both are multiplied as they lie. Both are rotated, and scaled per token.
+struct PageHeader {
+  float key_scales[kPageTokens];
+  int32_t key_corrections[kPageTokens];
+  float value_log_scales[kPageTokens];
+  float value_inverse_scales[kPageTokens];
+};
+
+struct Chunk {
+  std::vector<int> tokens;
+  int start;
+  std::vector<int> block_table;
+  int logit_rows;
+};
+
+struct Slot {
+  int page, position;
+};
+
+// Consecutive tokens of one chunk, which attend together.
+struct QueryRun {
+  const int* block_table;
+  int row, output_row, position, count;
+};
+
+struct Draw {
+  float temperature, top_p, min_p, uniform;
+  int top_k;
+  const uint8_t* allowed = nullptr;  // one bit per token
+  float repetition_penalty = 1;
+  std::vector<int> repeated, charged;
+  std::vector<float> charges;  // subtracted from the logits of `charged`
+};
+
+struct Decoder;
+
+struct Kernels {
+  void (*pack)(Pool&, const float* weights, int outputs, Matrix&);
+  void (*forward)(Decoder&, float* logits);
+  int (*sample)(float* logits, int count, const Draw&, float* scratch);
+};
+
+extern const Kernels kAvx512Kernels, kAvx2Kernels;
+
+struct Decoder {
+  Decoder(const Kernels& kernels, Shape shape, int threads);
+
+  void pack(Matrix& matrix, const float* weights, const float* biases, int outputs);
+  void allocate_cache(int pages);
+  // Checks the chunks, which must outlive the step, and returns the number of rows of logits.
+  int prepare(const std::vector<Chunk>& chunks);
+  std::vector<int> sample(float* logits, const std::vector<Draw>& draws);
+
+  size_t values_offset() const { return sizeof(PageHeader) + kPageTokens * shape.key_bytes(); }
+  size_t part_bytes() const { return values_offset() + kPageTokens * shape.head_size; }
+  size_t page_bytes() const { return part_bytes() * layers.size() * shape.kv_heads; }
+  int8_t* part(int page, int layer, int kv_head) const {
+    const size_t run = (size_t(page) / kPageRun * layers.size() + layer) * shape.kv_heads + kv_head;
+    return cache.data() + (run * kPageRun + page % kPageRun) * part_bytes();
+  }
+
+  const Kernels& kernels;
+  const Shape shape;
+  Pool pool;
+
+  Memory<int8_t> weights;
+  Memory<uint16_t> embedding;  // bf16
+  std::vector<Layer> layers;
+  std::vector<float> final_norm;
+  Matrix head;
+
+  Memory<int8_t> cache;
+  int pages = 0;
+  std::vector<float> rope;  // per position, cosines and then sines
+
+  // The step.
+  std::vector<int> tokens, logit_rows;
+  std::vector<Slot> slots;
+  std::vector<QueryRun> runs, logit_runs;
+  Memory<float> hidden, activations, sampler_scratch;
+  Memory<uint8_t> quantized, queries;  // queries are [KV head][row][group][key bytes]
+  std::vector<float> row_scales, query_scales;
+};
+
+// Query heads times tokens in one QueryRun, at most.
+constexpr int kRunQueries = 48;

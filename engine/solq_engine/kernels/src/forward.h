@@ -1,0 +1,142 @@
+// One step of the model. Its torch twin is model.py.
+#pragma once
+
+#include "attention.h"
+#include "linear.h"
+
+namespace {
+
+constexpr int kRowsPerItem = 8;
+
+template <class Body>
+void for_each_row(Decoder& decoder, int rows, const Body& body) {
+  decoder.pool.run(ceil_div(rows, kRowsPerItem), [&](int item, int) {
+    const int end = std::min(rows, (item + 1) * kRowsPerItem);
+    for (int row = item * kRowsPerItem; row < end; ++row) body(size_t(row));
+  });
+}
+
+void embed(Decoder& decoder, int rows) {
+  const size_t size = decoder.shape.hidden;
+  for_each_row(decoder, rows, [&](size_t row) {
+    const uint16_t* stored = decoder.embedding.data() + decoder.tokens[row] * size;
+    float* hidden = decoder.hidden.data() + row * size;
+    for (size_t at = 0; at < size; ++at) {
+      const uint32_t bits = uint32_t{stored[at]} << 16;
+      std::memcpy(hidden + at, &bits, sizeof bits);
+    }
+  });
+}
+
+// Hidden states to quantized rows. The division by the root mean square goes into the row's scale.
+void normalize(Decoder& decoder, int rows, const std::vector<float>& norm) {
+  const size_t size = decoder.shape.hidden;
+  const float* gains = norm.data();
+  for_each_row(decoder, rows, [&](size_t row) {
+    const float* hidden = decoder.hidden.data() + row * size;
+    float* rotated = decoder.activations.data() + row * size;
+    store_rotated(rotated, size, [&](int at) { return load(hidden + at) * load(gains + at); });
+    decoder.row_scales[row] =
+        quantize_bytes(rotated, size, kActivationOffset, decoder.quantized.data() + row * size) *
+        inverse_rms(hidden, size, decoder.shape.norm_epsilon);
+  });
+}
+
+// Activations, which are rotated already, to quantized rows.
+void quantize(Decoder& decoder, int rows, int size) {
+  for_each_row(decoder, rows, [&](size_t row) {
+    decoder.row_scales[row] = quantize_bytes(decoder.activations.data() + row * size, size,
+                                             kActivationOffset, decoder.quantized.data() + row * size);
+  });
+}
+
+inline void apply_rope(const Decoder& decoder, const std::vector<float>& norm, int position, float* head) {
+  const int size = decoder.shape.head_size, half = size / 2;
+  if (!norm.empty()) {
+    const Floats scale = splat(inverse_rms(head, size, decoder.shape.norm_epsilon));
+    for (int at = 0; at < size; at += kLanes) store(head + at, load(head + at) * scale * load(&norm[at]));
+  }
+  const float* angles = decoder.rope.data() + size_t(position) * size;
+  for (int at = 0; at < half; at += kLanes) {
+    const Floats cos = load(angles + at), sin = load(angles + half + at);
+    const Floats first = load(head + at), second = load(head + half + at);
+    store(head + at, first * cos - second * sin);
+    store(head + half + at, second * cos + first * sin);
+  }
+}
+
+// Leaves the queries in their buffer, and the keys and values in the cache.
+void project_heads(Decoder& decoder, int index, int rows) {
+  const Shape& shape = decoder.shape;
+  const Layer& layer = decoder.layers[index];
+  const int size = shape.head_size, group = shape.group();
+  const float score_scale = kLog2E / kRotationGain / std::sqrt(float(size));
+  multiply(decoder, rows, layer.qkv, layer.output, [&](size_t row, int head, float* values) {
+    const auto [page, position] = decoder.slots[row];
+    const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
+    if (value_head < 0) apply_rope(decoder, key_head < 0 ? layer.query_norm : layer.key_norm, position, values);
+    store_rotated(values, size, [&](int at) { return load(values + at); });
+    if (value_head >= 0) {
+      store_value(decoder, values, decoder.part(page, index, value_head), position % kPageTokens);
+    } else if (key_head >= 0) {
+      store_key(shape, values, decoder.part(page, index, key_head), position % kPageTokens);
+    } else {
+      const size_t query = (size_t(head / group) * rows + row) * group + head % group;
+      uint8_t* bytes = decoder.queries.data() + query * shape.key_bytes();
+      const float scale = shape.wide_keys ? quantize_shorts(values, size, bytes)
+                                          : quantize_bytes(values, size, kActivationOffset, bytes);
+      decoder.query_scales[query] = scale * score_scale;
+    }
+  });
+}
+
+void add_projection(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following) {
+  quantize(decoder, rows, matrix.inputs);
+  multiply(decoder, rows, matrix, following, [&](size_t row, int span, const float* values) {
+    float* hidden = decoder.hidden.data() + row * matrix.outputs + span * kPanel;
+    UNROLL for (int at = 0; at < kPanel; at += kLanes) store(hidden + at, load(hidden + at) + load(values + at));
+  });
+}
+
+void gate(Decoder& decoder, int rows, const Layer& layer) {
+  multiply(decoder, rows, layer.gate_up, layer.down, [&](size_t row, int span, const float* values) {
+    float* output = decoder.activations.data() + row * decoder.shape.mlp + span * kPanel;
+    store_rotated(output, kPanel, [&](int at) {
+      const Floats x = load(values + at), up = load(values + kPanel + at);
+      return x * up / (splat(1) + power_of_two<true>(larger(x, splat(-50)) * splat(-kLog2E)));
+    });
+  });
+}
+
+// Past the last layer's keys and values, only the rows that want logits matter.
+int keep_logit_rows(Decoder& decoder) {
+  const size_t size = decoder.shape.hidden;
+  float* hidden = decoder.hidden.data();
+  size_t kept = 0;
+  for (int row : decoder.logit_rows) std::memmove(hidden + kept++ * size, hidden + row * size, size * sizeof(float));
+  return kept;
+}
+
+void forward(Decoder& decoder, float* logits) {
+  int rows = decoder.tokens.size();
+  embed(decoder, rows);
+  for (size_t index = 0; index < decoder.layers.size(); ++index) {
+    const Layer& layer = decoder.layers[index];
+    const bool last = index + 1 == decoder.layers.size();
+    normalize(decoder, rows, layer.attention_norm);
+    project_heads(decoder, index, rows);
+    if (last) rows = keep_logit_rows(decoder);
+    if (rows == 0) return;
+    attend(decoder, index, last ? decoder.logit_runs : decoder.runs);
+    add_projection(decoder, rows, layer.output, layer.gate_up);
+    normalize(decoder, rows, layer.mlp_norm);
+    gate(decoder, rows, layer);
+    add_projection(decoder, rows, layer.down, last ? decoder.head : decoder.layers[index + 1].qkv);
+  }
+  normalize(decoder, rows, decoder.final_norm);
+  multiply(decoder, rows, decoder.head, decoder.layers[0].qkv, [&](size_t row, int span, const float* values) {
+    std::memcpy(logits + row * decoder.head.outputs + span * kPanel, values, kPanel * sizeof(float));
+  });
+}
+
+}  // namespace

@@ -1,0 +1,53 @@
+"""At warm-up, a fast path must agree with plain torch, on the device and weights in use."""
+
+import torch
+from torch import Tensor
+
+from solq_engine.attention.reference import ReferenceAttention
+from solq_engine.backend import Backend, Chunk
+from solq_engine.errors import Unavailable
+from solq_engine.model import Model
+from solq_engine.torch_backend import TorchBackend
+
+TEXT = (
+    "The town council met on Tuesday to decide the future of the old bridge, which has been closed "
+    "since the flood last spring. Engineers said that repairs would take two years and cost more "
+    "than a new crossing, but many residents want to keep it. A vote is expected next month."
+)
+TOKENS = 64
+DECODE_STEPS = 3
+# Rounding to int8 costs under 0.01 on the models measured. A wrong kernel costs well over 1.
+KL_LIMIT = 0.05
+
+
+def reference_logits(model: Model, tokens: list[int]) -> Tensor:
+    reference = TorchBackend(model, ReferenceAttention())
+    pages = _pages(reference, tokens)
+    reference.allocate_cache(len(pages))
+    return reference.forward([Chunk(tokens, 0, pages, len(tokens))])
+
+
+def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
+    """Prefill in two chunks and then decode, so that every kind of step runs once."""
+    decode_from = max(0, len(tokens) - DECODE_STEPS)
+    ends = sorted({decode_from // 2, *range(decode_from, len(tokens) + 1)} - {0})
+    logits = [
+        backend.forward([Chunk(tokens[a:b], a, _pages(backend, tokens), b - a)]).clone()
+        for a, b in zip([0, *ends], ends, strict=False)
+    ]
+    divergence = mean_kl(expected[: len(tokens)], torch.cat(logits))
+    if not divergence <= KL_LIMIT:
+        raise Unavailable(
+            f"the warm-up check failed (KL from plain torch {divergence:.3f}, limit {KL_LIMIT})"
+        )
+
+
+def mean_kl(expected: Tensor, actual: Tensor) -> float:
+    """In nats per row of logits."""
+    wanted, got = expected.log_softmax(dim=-1), actual.log_softmax(dim=-1)
+    return float((wanted.exp() * (wanted - got)).sum(dim=-1).mean())
+
+
+def _pages(backend: Backend, tokens: list[int]) -> list[int]:
+    # Backwards, to catch a path that ignores the block table.
+    return list(reversed(range(-(-len(tokens) // backend.page_size))))

@@ -1,0 +1,68 @@
+"""Builds the CPU kernels. If that is not possible, solq still installs, and runs on torch."""
+
+import os
+import platform
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nanobind
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+SOURCES = Path("engine/solq_engine/kernels/src")
+NANOBIND = Path(nanobind.source_dir()).parent
+FLAGS = [
+    "-std=c++17",
+    "-g0",
+    "-fvisibility=hidden",
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    "-Wno-uninitialized",  # GCC 12 warns about its own intrinsics
+    "-Wno-maybe-uninitialized",
+    # A compiler that fuses multiplications and additions where it likes would make a row's result
+    # depend on the batch.
+    "-ffp-contract=off",
+]
+HOT_SOURCES = {"avx512.cpp", "avx2.cpp"}
+
+
+class BuildKernels(build_ext):
+    def build_extension(self, extension):
+        compile_sources = self.compiler.compile
+
+        def compile_in_parallel(sources, *, extra_postargs, **options):
+            def compile_one(source):
+                level = "-O3" if Path(source).name in HOT_SOURCES else "-O1"
+                flags = [*extra_postargs, level]
+                return compile_sources([source], extra_postargs=flags, **options)[0]
+
+            with ThreadPoolExecutor(os.cpu_count()) as threads:
+                return list(threads.map(compile_one, [*sources, NANOBIND_SOURCE]))
+
+        self.compiler.compile = compile_in_parallel
+        super().build_extension(extension)
+
+    def copy_file(self, source, target, *args, **options):
+        """Replace the library in one move, since a running engine may have the old one mapped."""
+        shutil.copy(source, f"{target}.new")
+        os.replace(f"{target}.new", target)
+        return target, True
+
+
+# Not among the extension's sources, which must lie inside the project.
+NANOBIND_SOURCE = str(NANOBIND / "src/nb_combined.cpp")
+kernels = Extension(
+    "solq_engine.kernels._native",
+    sources=sorted(map(str, SOURCES.glob("*.cpp"))),
+    depends=sorted(map(str, SOURCES.glob("*.h"))),
+    include_dirs=[str(NANOBIND / "include"), str(NANOBIND / "ext/robin_map/include")],
+    define_macros=[("NDEBUG", None), ("NB_COMPACT_ASSERTIONS", None)],
+    extra_compile_args=FLAGS,
+    extra_link_args=["-pthread"],
+    language="c++",
+    optional=True,
+)
+supported = platform.machine() == "x86_64" and sys.platform != "win32"
+setup(ext_modules=[kernels] if supported else [], cmdclass={"build_ext": BuildKernels})
