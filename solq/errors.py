@@ -50,6 +50,11 @@ class JobError(SolqError):
 class StoreUnavailableError(SolqError):
     """The database is down, full, busy or not migrated. Trying again later may work."""
 
+    @property
+    def may_be_starting(self) -> bool:
+        """A server that refuses the password or lacks the database has started."""
+        return "FATAL" not in str(self) or "the database system is" in str(self)
+
 
 def not_found(noun: str, identifier: str) -> APIError:
     return APIError(

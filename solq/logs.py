@@ -2,16 +2,16 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 
-from solq.settings import Settings
+from solq.errors import SolqError
 
 
-def configure_logging(settings: Settings) -> None:
-    as_text = settings.log_format == "text" or (
-        settings.log_format == "auto" and sys.stderr.isatty()
-    )
+def configure_logging(log_format: str, log_level: str) -> None:
+    as_text = log_format == "text" or (log_format == "auto" and sys.stderr.isatty())
     processors: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
@@ -23,7 +23,7 @@ def configure_logging(settings: Settings) -> None:
         if as_text
         else structlog.processors.JSONRenderer(),
     ]
-    level = logging.getLevelNamesMapping()[settings.log_level.upper()]
+    level = logging.getLevelNamesMapping()[log_level.upper()]
     structlog.configure(
         processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
@@ -38,3 +38,31 @@ def configure_logging(settings: Settings) -> None:
     )
     # Below warnings, libraries log headers and frames.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+
+
+class Complaint:
+    """Logs a lasting trouble when it begins and when it ends, and not at every try between."""
+
+    def __init__(self, event: str) -> None:
+        self._event = event
+        self._cause: str | None = None
+
+    def make(self, cause: str, traceback: bool = False) -> None:
+        if cause != self._cause:
+            structlog.get_logger().warning(self._event, cause=cause, exc_info=traceback)
+        self._cause = cause
+
+    def withdraw(self) -> None:
+        if self._cause is not None:
+            structlog.get_logger().info("recovered", trouble=self._event)
+        self._cause = None
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """For one round of a loop that must outlive any error."""
+        try:
+            yield
+        except Exception as error:
+            self.make(str(error), traceback=not isinstance(error, SolqError))
+        else:
+            self.withdraw()

@@ -18,8 +18,3 @@ class News:
 
     def __bool__(self) -> bool:
         return bool(self.topics or self.job_tickets or self.chore_tickets)
-
-    def merge(self, other: "News") -> None:
-        self.topics |= other.topics
-        self.job_tickets |= other.job_tickets
-        self.chore_tickets |= other.chore_tickets

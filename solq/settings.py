@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -29,7 +29,7 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="SOLQ_", env_ignore_empty=True, frozen=True)
 
-    data_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/solq")
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("~/.local/share/solq")
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
     listen_host: str = "127.0.0.1"

@@ -1,6 +1,6 @@
 """What the job routes answer, shared by the service and the client."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, Field
 
@@ -45,3 +45,32 @@ class Job(BaseModel):
     prompt_token_ids: list[int] | None = None
     output_token_ids: list[int] | None = None
     logprobs: list[dict[str, Any]] | None = None
+
+
+class JobOptions(TypedDict, total=False):
+    """The fields of a job besides `text`. docs/api.md describes them."""
+
+    messages: list[dict[str, str]]
+    prompt: str | list[int]
+    model: str
+    max_tokens: int | None
+    temperature: float
+    top_p: float
+    top_k: int
+    min_p: float
+    seed: int
+    stop: str | list[str]
+    repetition_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
+    ignore_eos: bool
+    response_format: dict[str, Any]
+    logprobs: int
+    priority: Priority
+    timeout: float
+    cache: bool
+    truncate: Literal["error", "oldest_turns"]
+    return_token_ids: bool
+    metadata: dict[str, Any]
+    webhook_url: str
+    fallback_model: str

@@ -1,1 +1,1 @@
-"""Schema migrations. Private."""
+"""Alembic migrations. A released one is never edited; add another after it."""

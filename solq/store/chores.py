@@ -87,8 +87,9 @@ def postpone_if_held(
         tx.execute(chores.update().where(_same_lease(held)).values(_RELEASED | later))
 
 
-def hand_back(tx: Transaction, worker_id: str) -> None:
-    tx.execute(chores.update().where(chores.c.worker_id == worker_id).values(_RELEASED))
+def hand_back(tx: Transaction, worker_id: str, leases_to_keep: Collection[str] = ()) -> None:
+    held = (chores.c.worker_id == worker_id) & chores.c.lease.not_in(leases_to_keep)
+    tx.execute(chores.update().where(held).values(_RELEASED))
 
 
 def rescue_expired(tx: Transaction) -> None:

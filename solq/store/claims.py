@@ -51,7 +51,9 @@ _START = (
 )
 # A turn that another worker is recording need not be waited for.
 _UNLOCKED_FLOW = (
-    sa.select(flows.c.id).where(flows.c.id == sa.bindparam("flow")).with_for_update(skip_locked=True)
+    sa.select(flows.c.id)
+    .where(flows.c.id == sa.bindparam("flow"))
+    .with_for_update(skip_locked=True)
 )
 _RECORD_TURN = flows.update().where(flows.c.id.in_(_UNLOCKED_FLOW))
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -79,14 +80,14 @@ class Transaction:
 class Database:
     def __init__(
         self,
-        url: str,
+        location: str | Path,  # a URL, or an SQLite file
         codec: Codec | None = None,
         tell: Callable[[News], None] | None = None,
         lease_seconds: float = 5,
     ) -> None:
         self._codec = codec or Codec()
         self._tell = tell
-        self.engine = _create_engine(url, lease_seconds)
+        self.engine = _create_engine(location, lease_seconds)
         CODECS[self.engine.dialect] = self._codec
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own wait for the write lock polls, and so starves threads.
@@ -134,9 +135,12 @@ class Database:
         self.engine.dispose()
 
 
-def _create_engine(url: str, lease_seconds: float) -> sa.Engine:
+def _create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
     try:
-        address = sa.make_url(url)
+        if isinstance(location, Path):
+            address = sa.URL.create("sqlite", database=str(location.absolute()))
+        else:
+            address = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
         address = sa.URL.create("unreadable")
     # The drivers open no transactions of their own: a read is one round trip.

@@ -182,7 +182,9 @@ def _place(
 ) -> list[tuple[NewJob, Placement]]:
     batch.jobs_left += len(new_jobs)
     batch.tokens_left += sum(job.prompt_tokens for job in new_jobs)
-    placement = Placement(batch.id, item_id, position, batch.paused or batch.status != "in_progress")
+    placement = Placement(
+        batch.id, item_id, position, batch.paused or batch.status != "in_progress"
+    )
     return [(job, placement) for job in new_jobs]
 
 

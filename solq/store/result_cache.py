@@ -23,10 +23,17 @@ def find(tx: Transaction, request_hash: str | None, fingerprint: str) -> str | N
     return tx.execute(_SOURCE, {"hash": request_hash, "weights": fingerprint}).scalar()
 
 
-def find_for(tx: Transaction, job: JobRecord, fingerprint: str) -> str | None:
-    if job.completion_tokens or not job.request.get("cache", True):
-        return None
-    return find(tx, job.request_hash, fingerprint)
+def find_for(
+    tx: Transaction, records: Sequence[JobRecord], fingerprint: str
+) -> list[tuple[JobRecord, str]]:
+    """Each job that may reuse a result, with the id of the job that has it."""
+    return [
+        (job, source_id)
+        for job in records
+        if not job.completion_tokens
+        and job.request.get("cache", True)
+        and (source_id := find(tx, job.request_hash, fingerprint))
+    ]
 
 
 def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:

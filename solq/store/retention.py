@@ -24,7 +24,9 @@ def remove_some_expired(tx: Transaction, seconds: float) -> bool:
         for batch_id in _ids(tx, old_batches.limit(1)):
             erase_some_of_batch(tx, batch_id)
             return True
-        old_jobs = sa.select(jobs.c.id).where(jobs.c.finished_at < cutoff, jobs.c.batch_id.is_(None))
+        old_jobs = sa.select(jobs.c.id).where(
+            jobs.c.finished_at < cutoff, jobs.c.batch_id.is_(None)
+        )
         if job_ids := _ids(tx, old_jobs.limit(_ROWS).with_for_update(skip_locked=True)):
             endings.delete_rows(tx, job_ids)
             return True

@@ -1,0 +1,167 @@
+"""Reading and steering batches, whichever route made them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from functools import partial
+from typing import Any
+
+from fastapi import WebSocket
+from fastapi.responses import JSONResponse
+
+from solq.errors import APIError, StoreUnavailableError, not_found
+from solq.store import batch_control, batch_progress, batches, retention
+from solq.store.batch_progress import BatchRecord
+from solq.store.batches import Result
+from solq.store.database import Transaction
+from solq_api import sockets
+from solq_api.access import Caller
+from solq_api.batch_object import Batch, present_batch
+from solq_api.bodies import new_router
+from solq_api.following import invalid_cursor
+from solq_api.presenting import Json, Page, present_page
+from solq_api.routes.jobs import After, Deleted, Limit
+from solq_api.service import CallerDep, Service, ServiceDep
+
+router = new_router("batches")
+
+_RESULTS_PER_READ = 200
+_PROGRESS_SECONDS = 0.1
+
+
+@router.get("/v1/batches", response_model=Page[Batch])
+async def list_batches(
+    service: ServiceDep, caller: CallerDep, after: After = None, limit: Limit = 20
+) -> Json:
+    def page(tx: Transaction) -> Json:
+        found, has_more = batches.page(tx, caller.sees, after, limit)
+        return present_page([present_batch(tx, batch) for batch in found], has_more)
+
+    return await service.read(page)
+
+
+@router.get("/v1/batches/{batch_id}", response_model=Batch)
+async def get_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    return await service.read(lambda tx: present_batch(tx, find_batch(tx, batch_id, caller.sees)))
+
+
+@router.get("/v1/batches/{batch_id}/results", response_model=Page[dict[str, Any]])
+async def list_results(
+    batch_id: str, service: ServiceDep, caller: CallerDep, after: After = None, limit: Limit = 100
+) -> JSONResponse:
+    """The items that have finished so far, in the order in which they did."""
+
+    def page(tx: Transaction) -> Json:
+        position = _position(tx, find_batch(tx, batch_id, caller.sees), after)
+        found = batches.results_after(tx, batch_id, position, limit + 1)
+        return present_page([result.content for result in found[:limit]], len(found) > limit)
+
+    return JSONResponse(await service.read(page))
+
+
+@router.post("/v1/batches/{batch_id}/pause", response_model=Batch)
+async def pause_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    """Jobs that are running finish; no more start."""
+    pause = partial(batch_control.set_paused, paused=True)
+    return await service.write(_steer, batch_id, caller.sees, pause)
+
+
+@router.post("/v1/batches/{batch_id}/resume", response_model=Batch)
+async def resume_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    resume = partial(batch_control.set_paused, paused=False)
+    return await service.write(_steer, batch_id, caller.sees, resume)
+
+
+@router.post("/v1/batches/{batch_id}/cancel", response_model=Batch)
+async def cancel_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    """Finished results are kept."""
+    return await service.write(_steer, batch_id, caller.sees, batch_control.cancel)
+
+
+@router.post("/v1/batches/{batch_id}/retry", response_model=Batch)
+async def retry_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    """Runs the failed items again, and appends their new results."""
+    return await service.write(_steer, batch_id, caller.sees, batch_control.retry_failed)
+
+
+@router.delete("/v1/batches/{batch_id}")
+async def delete_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+    """Erases a batch that has ended, with its jobs and results. Uploaded files stay."""
+    if not (await service.read(find_batch, batch_id, caller.sees)).finished_at:
+        raise APIError(409, "wrong_status", "This batch has not ended. Cancel it first.")
+    while await service.write(retention.erase_some_of_batch, batch_id):
+        pass
+    return Deleted(id=batch_id, object="batch", deleted=True)
+
+
+@router.websocket("/v1/batches/{batch_id}/ws")
+async def watch_batch(
+    socket: WebSocket, batch_id: str, service: ServiceDep, caller: CallerDep, after: After = None
+) -> None:
+    await sockets.relay(socket, _events(service, caller, batch_id, after), {"batch_id": batch_id})
+
+
+def find_batch(tx: Transaction, batch_id: str, owner: str | None) -> BatchRecord:
+    if batch := batches.get(tx, batch_id, owner):
+        return batch
+    raise not_found("batch", batch_id)
+
+
+def _steer(
+    tx: Transaction,
+    batch_id: str,
+    owner: str | None,
+    change: Callable[[Transaction, BatchRecord], None],
+) -> Json:
+    batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
+    if batch is None or owner not in (None, batch.owner):
+        raise not_found("batch", batch_id)
+    change(tx, batch)
+    return present_batch(tx, batch)
+
+
+def _position(tx: Transaction, batch: BatchRecord, cursor: str | None) -> int:
+    """A cursor is a result's id, for paging and for the socket alike."""
+    if not cursor:
+        return 0
+    if result := batches.result(tx, batch.id, cursor):
+        return result.position
+    raise invalid_cursor()
+
+
+async def _events(
+    service: Service, caller: Caller, batch_id: str, cursor: str | None
+) -> AsyncGenerator[Json]:
+    def look(tx: Transaction, position: int) -> tuple[BatchRecord, Json, list[Result]]:
+        batch = find_batch(tx, batch_id, caller.sees)
+        found = batches.results_after(tx, batch_id, position, _RESULTS_PER_READ)
+        return batch, present_batch(tx, batch), found
+
+    last_shown = None
+    with service.hub.watch(batch_id) as watch:
+        position = await service.read(
+            lambda tx: _position(tx, find_batch(tx, batch_id, caller.sees), cursor)
+        )
+        while True:
+            try:
+                batch, shown, found = await service.read(look, position)
+            except StoreUnavailableError:
+                await watch.changed()
+                continue
+            for result in found:
+                content, position = result.content, result.position
+                yield {
+                    "type": "result",
+                    "batch_id": batch_id,
+                    "result": content,
+                    "cursor": content["id"],
+                }
+            if shown != last_shown:
+                yield {"type": "progress", "batch_id": batch_id, "batch": shown}
+                last_shown = shown
+            if len(found) == _RESULTS_PER_READ:
+                continue
+            if batch.finished_at:
+                yield {"type": "done", "batch_id": batch_id, "batch": shown}
+                return
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            await watch.changed()

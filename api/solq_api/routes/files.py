@@ -1,0 +1,109 @@
+"""Uploaded files, in OpenAI's format."""
+
+from typing import Literal
+
+from fastapi import Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from solq.errors import APIError, not_found
+from solq.store import files
+from solq.store.database import Transaction
+from solq.store.files import FileRecord
+from solq_api.bodies import new_router
+from solq_api.presenting import Json, Page, present_page
+from solq_api.routes.jobs import After, Deleted, Limit
+from solq_api.service import CallerDep, ServiceDep
+from solq_api.uploads import receive_form
+
+router = new_router("files")
+
+PURPOSES = ("batch", "user_data", "assistants")
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {
+        "file": {"type": "string", "format": "binary"},
+        "purpose": {"type": "string", "enum": PURPOSES, "default": "user_data"},
+    },
+}
+
+
+class File(BaseModel):
+    id: str
+    object: Literal["file"]
+    bytes: int
+    filename: str
+    purpose: str
+    status: Literal["processed"]
+    created_at: int
+
+
+@router.post(
+    "/v1/files",
+    response_model=File,
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
+    },
+)
+async def upload_file(request: Request, service: ServiceDep, caller: CallerDep) -> Json:
+    form = await receive_form(request, service, caller.owner)
+    purpose = form.fields.get("purpose", "user_data")
+    if len(form.files) != 1 or purpose not in PURPOSES:
+        await service.write(form.discard_files)
+        message = f"Send one `file`, and a `purpose` out of: {', '.join(PURPOSES)}."
+        param = "file" if purpose in PURPOSES else "purpose"
+        raise APIError(400, "invalid_request", message, param)
+    await service.write(form.keep_files, purpose)
+    return present_file(form.files[0])
+
+
+@router.get("/v1/files", response_model=Page[File])
+async def list_files(
+    service: ServiceDep,
+    caller: CallerDep,
+    purpose: str | None = None,
+    after: After = None,
+    limit: Limit = 100,
+) -> Json:
+    found, has_more = await service.read(files.page, caller.sees, purpose, after, limit)
+    return present_page([present_file(file) for file in found], has_more)
+
+
+@router.get("/v1/files/{file_id}", response_model=File)
+async def get_file(file_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    return present_file(await service.read(find_file, file_id, caller.sees))
+
+
+@router.get("/v1/files/{file_id}/content", response_class=StreamingResponse)
+async def download_file(file_id: str, service: ServiceDep, caller: CallerDep) -> StreamingResponse:
+    file = await service.read(find_file, file_id, caller.sees)
+    return StreamingResponse(
+        files.read_parts(service.database, file),
+        media_type="application/octet-stream",
+        headers={"content-length": str(file.size), "x-content-type-options": "nosniff"},
+    )
+
+
+@router.delete("/v1/files/{file_id}")
+async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+    await service.write(lambda tx: files.erase(tx, [find_file(tx, file_id, caller.sees).id]))
+    return Deleted(id=file_id, object="file", deleted=True)
+
+
+def find_file(tx: Transaction, file_id: str, owner: str | None) -> FileRecord:
+    if file := files.get(tx, file_id, owner):
+        return file
+    raise not_found("file", file_id)
+
+
+def present_file(file: FileRecord) -> Json:
+    return {
+        "id": file.id,
+        "object": "file",
+        "bytes": file.size,
+        "filename": file.filename,
+        "purpose": file.purpose,
+        "status": "processed",
+        "created_at": int(file.created_at),
+    }

@@ -1,0 +1,79 @@
+"""Probes, and the list of workers."""
+
+import asyncio
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from solq.errors import APIError
+from solq.store.fleet import WorkerState
+from solq_api.bodies import new_router
+from solq_api.presenting import Json, Page, present_page
+from solq_api.service import ServiceDep
+
+router = new_router("operations")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    service: Literal["solq"] = "solq"
+
+
+class Worker(BaseModel):
+    """What only the engine knows is null until it has loaded."""
+
+    id: str
+    object: Literal["worker"]
+    model: str
+    status: WorkerState = Field(description="`failing` is an open circuit breaker.")
+    fingerprint: str | None = Field(description="Of the weights, tokenizer and precision.")
+    host: str
+    pid: int
+    engine_pid: int | None
+    requested_device: str
+    device: str | None
+    precision: str | None
+    attention: str | None
+    fallbacks: list[str] = Field(description="Why each faster path stepped aside.")
+    threads: int | None
+    context_length: int | None
+    max_batch: int | None
+    running_jobs: int
+    kv_tokens: int | None
+    kv_tokens_used: int
+    tokens_per_second: float = Field(description="Generated, over the last few seconds.")
+    last_error: str | None
+    started_at: float
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """The process is alive."""
+    return Health()
+
+
+@router.get("/readyz")
+async def readiness(service: ServiceDep) -> Health:
+    """Jobs can be accepted. Under `solq serve`, the model is warm too."""
+    await asyncio.to_thread(service.database.check_schema)
+    if service.own_worker_is_ready and not service.own_worker_is_ready():
+        raise APIError(503, "not_ready", "The model is not ready yet.", retry_after=1)
+    return Health()
+
+
+@router.get("/v1/workers", response_model=Page[Worker])
+async def list_workers(service: ServiceDep) -> Json:
+    return present_page(
+        [
+            worker.report
+            | {
+                "id": worker.id,
+                "object": "worker",
+                "model": worker.model,
+                "status": worker.state,
+                "fingerprint": worker.fingerprint,
+                "started_at": worker.started_at,
+            }
+            for worker in (await service.catalog.fleet(fresh=True)).workers
+        ]
+    )

@@ -1,0 +1,79 @@
+"""One job's live events, over WebSocket or SSE."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import Header, WebSocket
+from sse_starlette import EventSourceResponse
+
+from solq.store.jobs import JobRecord
+from solq.store.outputs import Chunk
+from solq_api import sockets
+from solq_api.access import Caller
+from solq_api.bodies import new_router
+from solq_api.following import parse_cursor
+from solq_api.presenting import Json, present_job
+from solq_api.service import CallerDep, Service, ServiceDep
+
+router = new_router("jobs")
+
+_EXAMPLE = """\
+data: {"type": "status", "task_id": "job_1", "status": "running"}
+
+id: 2
+data: {"type": "delta", "task_id": "job_1", "text": "Paris.", "cursor": "2"}
+
+data: {"type": "done", "task_id": "job_1", "job": {"id": "job_1", "status": "succeeded"}}
+"""
+
+
+async def job_events(
+    service: Service, caller: Caller, job_id: str, cursor: str | None, deltas: bool = True
+) -> AsyncGenerator[Json]:
+    updates = service.follower.follow(job_id, caller.sees, parse_cursor(cursor) if deltas else None)
+    async with aclosing(updates):
+        async for update in updates:
+            if isinstance(update, JobRecord):
+                yield {"type": "done", "task_id": job_id, "job": present_job(update)}
+            elif not isinstance(update, Chunk):
+                yield {"type": "status", "task_id": job_id, "status": update}
+            elif update.text:
+                place = str(update.end)
+                yield {"type": "delta", "task_id": job_id, "text": update.text, "cursor": place}
+
+
+@router.websocket("/v1/jobs/{job_id}/ws")
+async def watch_job(
+    socket: WebSocket, job_id: str, service: ServiceDep, caller: CallerDep, after: str | None = None
+) -> None:
+    await sockets.relay(socket, job_events(service, caller, job_id, after), {"task_id": job_id})
+
+
+@router.get(
+    "/v1/jobs/{job_id}/events",
+    status_code=200,
+    response_class=EventSourceResponse,
+    responses={200: {"content": {"text/event-stream": {"example": _EXAMPLE}}}},
+)
+async def stream_job(
+    job_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    after: str | None = None,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> EventSourceResponse:
+    """Server-sent events, from the start or from a cursor. `/v1/jobs/{id}/ws` sends the same."""
+    cursor = last_event_id or after
+    await service.follower.check_cursor(job_id, caller.sees, parse_cursor(cursor))
+
+    async def frames() -> AsyncGenerator[Json]:
+        try:
+            async with aclosing(job_events(service, caller, job_id, cursor)) as events:
+                async for event in events:
+                    yield {"id": event.get("cursor"), "data": json.dumps(event)}
+        except Exception as error:
+            yield {"data": json.dumps(sockets.error_event(error) | {"task_id": job_id})}
+
+    return EventSourceResponse(frames(), sep="\n")

@@ -1,0 +1,127 @@
+"""Submitting, polling, listing, cancelling and deleting jobs."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+
+from solq.errors import APIError, not_found
+from solq.lifecycle import State
+from solq.request import JobRequest
+from solq.store import endings, jobs
+from solq.store.database import Transaction
+from solq.store.jobs import JobRecord
+from solq.types import Job
+from solq_api.bodies import IdempotencyKey, new_router, unless_hung_up
+from solq_api.presenting import Json, Page, present_job, present_page, present_with_places
+from solq_api.service import CallerDep, ServiceDep
+
+router = new_router("jobs")
+
+After = Annotated[str | None, Query(description="The `last_id` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+class Deleted(BaseModel):
+    id: str
+    object: str
+    deleted: Literal[True]
+
+
+@router.post("/v1/jobs", status_code=202, response_model=Job)
+async def submit_job(
+    body: JobRequest,
+    request: Request,
+    service: ServiceDep,
+    caller: CallerDep,
+    idempotency_key: IdempotencyKey = None,
+) -> JSONResponse:
+    """Answers once the job is committed. From then on it ends exactly once, whatever crashes."""
+    job = await service.submitter.submit(caller, body, idempotency_key=idempotency_key)
+    request.scope["job_id"] = job.id
+    shown = present_job(job, service.catalog.last_fleet)
+    return JSONResponse(shown, 202, {"location": f"/v1/jobs/{job.id}"})
+
+
+@router.post("/v1/process", response_model=Job)
+async def process_job(
+    body: JobRequest,
+    request: Request,
+    service: ServiceDep,
+    caller: CallerDep,
+    idempotency_key: IdempotencyKey = None,
+) -> JSONResponse:
+    """Submits a job and waits for its end. The job goes on if the client hangs up."""
+    job = await service.submitter.submit(
+        caller, body, idempotency_key=idempotency_key, will_wait=True
+    )
+    request.scope["job_id"] = job.id
+    try:
+        ended = await unless_hung_up(request, service.follower.wait(job))
+    except APIError as error:
+        if error.status == 503:
+            error.message += f" The job is kept: GET /v1/jobs/{job.id}"
+        raise
+    return JSONResponse(present_job(ended))
+
+
+@router.get("/v1/jobs", response_model=Page[Job])
+async def list_jobs(
+    service: ServiceDep,
+    caller: CallerDep,
+    status: State | Literal[""] | None = None,
+    batch_id: str | None = None,
+    after: After = None,
+    limit: Limit = 20,
+) -> JSONResponse:
+    """Newest first."""
+
+    def page(tx: Transaction) -> Json:
+        found, has_more = jobs.page(
+            tx, caller.sees, state=status or None, batch_id=batch_id, after=after, limit=limit
+        )
+        return present_page(present_with_places(tx, found), has_more)
+
+    return JSONResponse(await service.read(page))
+
+
+@router.get("/v1/jobs/{job_id}", response_model=Job)
+async def get_job(
+    job_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    wait: Annotated[
+        float, Query(ge=0, le=60, description="Wait up to this many seconds for the job to end.")
+    ] = 0,
+) -> JSONResponse:
+    if wait and (ended := await service.follower.wait_up_to(job_id, caller.sees, wait)):
+        return JSONResponse(present_job(ended))
+    shown = await service.read(
+        lambda tx: present_with_places(tx, [find_job(tx, job_id, caller.sees)])
+    )
+    return JSONResponse(shown[0])
+
+
+@router.post("/v1/jobs/{job_id}/cancel", response_model=Job)
+async def cancel_job(job_id: str, service: ServiceDep, caller: CallerDep) -> JSONResponse:
+    """Keeps the output so far. A job that has already ended stays as it is."""
+    return JSONResponse(present_job(await service.write(cancel, job_id, caller.sees)))
+
+
+@router.delete("/v1/jobs/{job_id}")
+async def delete_job(job_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+    """Stops the job if need be, and erases it with its output."""
+    await service.write(lambda tx: endings.erase(tx, find_job(tx, job_id, caller.sees).id))
+    return Deleted(id=job_id, object="job", deleted=True)
+
+
+def find_job(tx: Transaction, job_id: str, owner: str | None) -> JobRecord:
+    if job := jobs.get(tx, job_id, owner):
+        return job
+    raise not_found("job", job_id)
+
+
+def cancel(tx: Transaction, job_id: str, owner: str | None) -> JobRecord:
+    endings.stop(tx, [find_job(tx, job_id, owner).id], endings.CANCELLED)
+    return find_job(tx, job_id, owner)

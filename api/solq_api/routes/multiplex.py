@@ -1,0 +1,138 @@
+"""Many jobs on one WebSocket."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import aclosing, suppress
+from typing import Annotated, Any, Literal
+
+from fastapi import WebSocket, WebSocketDisconnect
+from pydantic import Field, TypeAdapter
+
+from solq.errors import APIError
+from solq.request import JobRequest, Strict
+from solq_api import sockets
+from solq_api.access import Caller
+from solq_api.bodies import new_router, parse_body
+from solq_api.presenting import Json, present_job
+from solq_api.routes import jobs
+from solq_api.routes.job_streams import job_events
+from solq_api.service import CallerDep, Service, ServiceDep
+
+router = new_router("jobs")
+
+MAX_WATCHED = 10_000
+_COMMANDS_AT_ONCE = 256
+
+
+class _Submit(Strict):
+    type: Literal["submit"]
+    job: JobRequest
+    ref: Any = None
+    idempotency_key: str | None = Field(default=None, min_length=1, max_length=500)
+    deltas: bool = True
+
+
+class _Watch(Strict):
+    type: Literal["watch"]
+    task_id: str
+    after: str | None = None
+    ref: Any = None
+    deltas: bool = True
+
+
+class _Cancel(Strict):
+    type: Literal["cancel"]
+    task_id: str
+    ref: Any = None
+
+
+_Command = Annotated[_Submit | _Watch | _Cancel, Field(discriminator="type")]
+_COMMAND: TypeAdapter[_Command] = TypeAdapter(_Command)
+
+
+class _Session:
+    def __init__(self, socket: WebSocket, service: Service, caller: Caller) -> None:
+        self._socket, self._service, self._caller = socket, service, caller
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._watching: dict[str, asyncio.Task[None]] = {}
+        # Commands overlap so that submissions share commits, but only so many.
+        self._turns = asyncio.Semaphore(_COMMANDS_AT_ONCE)
+
+    async def serve(self) -> None:
+        try:
+            while (message := await self._socket.receive())["type"] != "websocket.disconnect":
+                await self._turns.acquire()
+                obeying = self._spawn(self._obey(message.get("text") or message.get("bytes") or ""))
+                obeying.add_done_callback(lambda _: self._turns.release())
+        finally:
+            for task in self._watching.values():
+                task.cancel()
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _obey(self, data: str | bytes) -> None:
+        labels: Json = {}
+        try:
+            fields = await parse_body(data)
+            if isinstance(fields, dict):
+                labels = {name: fields[name] for name in ("ref", "task_id") if name in fields}
+            command = _COMMAND.validate_python(fields)
+            # The key may have been revoked since the socket opened.
+            self._caller = await self._service.gate.admit(self._socket)
+            if isinstance(command, _Cancel):
+                await self._service.write(jobs.cancel, command.task_id, self._caller.sees)
+                if command.task_id not in self._watching:
+                    self._watch(command.task_id, None, False, labels)
+                return
+            if len(self._watching) >= MAX_WATCHED:
+                message = f"One socket may follow {MAX_WATCHED} jobs at a time. Open another."
+                raise APIError(429, "too_many_watched", message)
+            if isinstance(command, _Submit):
+                await self._submit(command, labels)
+            else:
+                self._watch(command.task_id, command.after, command.deltas, labels)
+        except Exception as error:
+            await self._report(error, labels)
+
+    async def _submit(self, command: _Submit, labels: Json) -> None:
+        service = self._service
+        await service.rate_limits.charge_request(self._caller)
+        job = await service.submitter.submit(
+            self._caller, command.job, idempotency_key=command.idempotency_key
+        )
+        labels = labels | {"task_id": job.id}
+        shown = present_job(job, service.catalog.last_fleet)
+        await sockets.send(self._socket, {"type": "submitted", **labels, "job": shown})
+        self._watch(job.id, None, command.deltas, labels)
+
+    def _watch(self, job_id: str, cursor: str | None, deltas: bool, labels: Json) -> None:
+        """Watching a job again replaces the earlier watch."""
+
+        async def send_events() -> None:
+            try:
+                events = job_events(self._service, self._caller, job_id, cursor, deltas)
+                async with aclosing(events):
+                    async for event in events:
+                        await sockets.send(self._socket, event | labels)
+            except Exception as error:
+                await self._report(error, labels)
+            del self._watching[job_id]
+
+        if earlier := self._watching.get(job_id):
+            earlier.cancel()
+        self._watching[job_id] = self._spawn(send_events())
+
+    async def _report(self, error: Exception, labels: Json) -> None:
+        if not isinstance(error, WebSocketDisconnect):
+            with suppress(WebSocketDisconnect):
+                await sockets.send(self._socket, sockets.error_event(error) | labels)
+
+
+@router.websocket("/v1/ws")
+async def multiplex(socket: WebSocket, service: ServiceDep, caller: CallerDep) -> None:
+    await sockets.accept(socket)
+    await _Session(socket, service, caller).serve()

@@ -1,0 +1,61 @@
+"""Serves the application from a thread, which leaves signals to the command that started it."""
+
+import errno
+import socket
+import threading
+
+import uvicorn
+
+from solq.errors import SolqError
+from solq_api.app import create_app
+from solq_api.service import Service
+
+_BACKLOG = 4096
+_SHUTDOWN_SECONDS = 3
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            message = f"Port {port} is in use. Stop what listens there, or pass another --port."
+        else:
+            message = f"Cannot listen on {host}, port {port}: {error}. Check --host and --port."
+        raise SolqError(message) from None
+
+
+def local_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Server:
+    def __init__(self, service: Service, listener: socket.socket) -> None:
+        self._service = service
+        self._uvicorn = uvicorn.Server(
+            uvicorn.Config(
+                create_app(service),
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                proxy_headers=False,
+                backlog=_BACKLOG,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+                ws_max_size=service.settings.max_body_mb << 20,
+                # Its buffers take several times the memory of the socket that they serve.
+                ws_per_message_deflate=False,
+            )
+        )
+        self.thread = threading.Thread(
+            target=self._uvicorn.run, args=[[listener]], name="api", daemon=True
+        )
+
+    def stop(self) -> None:
+        self._service.hub.close()
+        self._uvicorn.should_exit = True
+        self.thread.join()

@@ -1,0 +1,157 @@
+"""Checks a job and commits it. Every route that generates text comes through here."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from solq.errors import APIError, StoreUnavailableError
+from solq.grammar import grammar_for
+from solq.prompts import Prompt, PromptBuilder
+from solq.request import JobRequest
+from solq.settings import Settings
+from solq.store import backlog, jobs, result_cache, submissions
+from solq.store.database import Database
+from solq.store.jobs import JobRecord
+from solq.store.submissions import NewJob
+from solq_api.access import Caller
+from solq_api.catalog import Catalog
+from solq_api.rate_limits import RateLimits
+from solq_api.sharing import Batcher, Cached
+
+# Below this, tokenizing takes less time than handing it to a thread.
+_SHORT_PROMPT_TOKENS = 100
+_DEPTH_SECONDS = 10.0
+_DEPTH_SECONDS_WHEN_FULL = 0.2
+
+
+@dataclass(frozen=True)
+class _Checked:
+    job: NewJob
+    fingerprint: str | None  # of the weights whose results it may reuse
+
+
+@dataclass
+class _Depth:
+    """A count of the queued jobs, plus those that this process has accepted since."""
+
+    jobs: int
+
+
+class Submitter:
+    def __init__(
+        self, settings: Settings, database: Database, catalog: Catalog, rate_limits: RateLimits
+    ) -> None:
+        self._settings, self._database = settings, database
+        self._catalog, self._rate_limits = catalog, rate_limits
+        self._commits: Batcher[_Checked, JobRecord] = Batcher(self._commit_together)
+        self._depth = Cached(self._count_queued)
+
+    async def submit(
+        self,
+        caller: Caller,
+        request: JobRequest,
+        *,
+        idempotency_key: str | None = None,
+        envelope: dict[str, Any] | None = None,
+        will_wait: bool = False,
+    ) -> JobRecord:
+        """Returns once the job is committed. With `will_wait`, a model that is down is a 503."""
+        model = await self._catalog.resolve(request.model)
+        if request.fallback_model:
+            await self._catalog.resolve(request.fallback_model, "fallback_model")
+        builder = await self._catalog.prompt_builder(model)
+        if request.response_format or request.estimate_prompt_tokens() > _SHORT_PROMPT_TOKENS:
+            prompt = await asyncio.to_thread(_check, request, builder)
+        else:
+            prompt = _check(request, builder)
+        job = NewJob(
+            request,
+            caller.owner,
+            model,
+            prompt.token_ids if prompt else None,
+            idempotency_key=idempotency_key,
+            envelope=envelope,
+        )
+        checked = _Checked(job, builder.card.fingerprint if builder and request.cache else None)
+        try:
+            if will_wait:
+                await self._refuse_if_down(checked)
+            most_tokens = prompt.max_tokens if prompt else request.max_tokens or 0
+            await self._rate_limits.charge_tokens(caller, job.prompt_tokens + most_tokens)
+            await self.make_room(1)
+        except APIError:
+            # The client is asking after a job that was accepted, not adding one.
+            if idempotency_key and (first := await asyncio.to_thread(self._find_repeat, job)):
+                return first
+            raise
+        return await self._commits.ask(checked)
+
+    async def make_room(self, count: int) -> None:
+        """Raises 429 unless the queue can take this many more jobs."""
+        limit = self._settings.max_queued
+        if count > limit:
+            message = f"This is {count} jobs, but the queue holds {limit} (SOLQ_MAX_QUEUED)."
+            raise APIError(400, "too_many_jobs", message)
+        depth = await self._depth.get(_DEPTH_SECONDS)
+        if depth.jobs + count > limit:
+            depth = await self._depth.get(_DEPTH_SECONDS_WHEN_FULL)
+        if depth.jobs + count > limit:
+            message = (
+                f"The queue is full: it holds {limit} jobs (SOLQ_MAX_QUEUED). Try again later."
+            )
+            raise APIError(429, "queue_full", message, retry_after=5)
+        depth.jobs += count
+
+    async def _refuse_if_down(self, checked: _Checked) -> None:
+        job = checked.job
+        outage = await self._catalog.outage(job.model, job.owner, job.request.fallback_model)
+        if outage and not await asyncio.to_thread(self._has_cached_result, checked):
+            raise outage
+
+    def _has_cached_result(self, checked: _Checked) -> bool:
+        with self._database.read() as tx:
+            wanted = submissions.request_hash(tx, checked.job)
+            return bool(checked.fingerprint and result_cache.find(tx, wanted, checked.fingerprint))
+
+    def _find_repeat(self, job: NewJob) -> JobRecord | None:
+        with self._database.read() as tx:
+            first = submissions.find_repeat(tx, job)
+        if isinstance(first, APIError):
+            raise first
+        return first
+
+    def _count_queued(self) -> _Depth:
+        with self._database.read() as tx:
+            return _Depth(backlog.depth(tx, self._settings.max_queued))
+
+    def _commit_together(self, group: list[_Checked]) -> Sequence[JobRecord | Exception]:
+        try:
+            return self._commit(group)
+        except StoreUnavailableError:
+            raise
+        except Exception as error:
+            if len(group) == 1:
+                return [error]
+            return [answer for checked in group for answer in self._commit_together([checked])]
+
+    def _commit(self, group: list[_Checked]) -> Sequence[JobRecord | Exception]:
+        with self._database.write() as tx:
+            answers = submissions.submit(tx, [checked.job for checked in group])
+            hits = [
+                hit
+                for checked, answer in zip(group, answers, strict=True)
+                if checked.fingerprint
+                and isinstance(answer, JobRecord)
+                and answer.id == checked.job.id
+                for hit in result_cache.find_for(tx, [answer], checked.fingerprint)
+            ]
+            copies = jobs.get_many(tx, list(result_cache.copy(tx, hits))) if hits else {}
+        return [copies.get(a.id, a) if isinstance(a, JobRecord) else a for a in answers]
+
+
+def _check(request: JobRequest, builder: PromptBuilder | None) -> Prompt | None:
+    """The prompt of a model that no worker has registered yet is checked when it is claimed."""
+    grammar_for(request.response_format)
+    return builder.build(request, time.time()) if builder else None

@@ -1,0 +1,3 @@
+from solq_cli.main import main
+
+main()

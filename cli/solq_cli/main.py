@@ -1,0 +1,58 @@
+"""The `solq` command."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from solq.errors import SolqError
+from solq_cli import batches, jobs, keys, serving
+from solq_cli.generate import generate
+from solq_cli.printing import plain
+from solq_cli.summarize.command import summarize
+
+app = typer.Typer(
+    help="A self-hosted, durable job queue for LLM generation.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks would show local variables, and so prompts and keys.
+    pretty_exceptions_enable=False,
+)
+for _command in (
+    serving.serve,
+    generate,
+    summarize,
+    serving.migrate,
+    serving.api,
+    serving.worker,
+):
+    app.command()(_command)
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(batches.app, name="batches")
+app.add_typer(keys.app, name="keys")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"solq {version('solq')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The tokenizer's thread pool would compete with the engine's.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    try:
+        app(prog_name="solq")
+    except SolqError as error:
+        sys.exit(f"solq: {plain(str(error))}")

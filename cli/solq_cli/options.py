@@ -1,0 +1,92 @@
+"""The flags that override settings, declared once for every command that takes them."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from solq.errors import SolqError
+from solq.logs import configure_logging
+from solq.settings import DEFAULT_MODEL, DEFAULT_PORT, Settings
+
+Command = Callable[..., None]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+# By setting: its flag, its type and its help.
+_FLAGS: dict[str, tuple[str, type, str]] = {
+    "data_dir": ("--data-dir", Path, "Where the database is kept. Default: ~/.local/share/solq"),
+    "listen_host": ("--host", str, "The address to listen on. Default: 127.0.0.1"),
+    "listen_port": ("--port", int, f"The port to listen on. Default: {DEFAULT_PORT}"),
+    "url": ("--url", str, "A running service. Default: the local one, or else none is needed."),
+    "api_key": ("--api-key", str, "The key for that service."),
+    "model": ("--model", str, f"A Hugging Face name or a folder. Default: {DEFAULT_MODEL}"),
+    "device": ("--device", str, "auto, cpu, cuda or cuda:N."),
+    "precision": ("--precision", str, "auto, int8, bf16, fp16 or fp32."),
+    "kernels": ("--kernels", str, "On a CPU: auto, avx512, avx2 or torch."),
+    "speculation": ("--speculation", str, "auto or off."),
+    "threads": ("--threads", int, "CPU threads for the engine."),
+    "max_batch": ("--max-batch", int, "The most jobs in the engine at once."),
+    "max_context": ("--max-context", int, "The most tokens in a prompt and its answer."),
+    "kv_cache_mb": ("--kv-cache-mb", int, "Memory for the KV cache."),
+}
+
+LISTENING = ("listen_host", "listen_port")
+CLIENT = ("url", "api_key", "data_dir")
+ENGINE = (
+    "model",
+    "device",
+    "precision",
+    "kernels",
+    "speculation",
+    "threads",
+    "max_batch",
+    "max_context",
+    "kv_cache_mb",
+)
+
+
+def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command], Command]:
+    """Gives a command these settings' flags, and passes the result as its first argument."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            settings = _load_settings({name: arguments.pop(name) for name in names})
+            chosen = "log_level" in settings.model_fields_set
+            configure_logging(settings.log_format, settings.log_level if chosen else log_level)
+            command(settings, **arguments)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        parameters = [*own, *map(_parameter, names)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    flag, kind, description = _FLAGS[name]
+    panel = "Engine" if name in ENGINE else "Service"
+    option = typer.Option(flag, help=description, rich_help_panel=panel, show_default=False)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+def _load_settings(flags: dict[str, Any]) -> Settings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        source = _FLAGS[name][0] if name in given else f"SOLQ_{name.upper()}"
+        raise SolqError(f"{source} is not valid: {problem['msg']}.") from None

@@ -1,0 +1,27 @@
+"""Opens the database that the settings name."""
+
+from collections.abc import Callable
+
+from solq.news import News
+from solq.settings import Settings
+from solq.store.content import Codec
+from solq.store.database import Database
+from solq_cli import data_folder
+from solq_migrations.migrate import migrate
+
+
+def open_database(settings: Settings, tell: Callable[[News], None] | None = None) -> Database:
+    location = (
+        settings.database_url.get_secret_value()
+        if settings.database_url
+        else data_folder.prepare(settings.data_dir) / data_folder.DATABASE
+    )
+    codec = Codec([key.get_secret_value() for key in settings.encryption_keys])
+    return Database(location, codec, tell, settings.lease_seconds)
+
+
+def make_current(settings: Settings, database: Database) -> None:
+    """A data folder is migrated in passing. A shared database is left to `solq migrate`."""
+    if not settings.database_url:
+        migrate(database)
+    database.check_schema()

@@ -1,0 +1,68 @@
+"""Celery's messages. A ticket says that there is work of some kind; which work is asked of SQL."""
+
+import hashlib
+import secrets
+
+from celery import Celery
+
+RUN_JOBS = "solq.run_jobs"
+RUN_CHORES = "solq.run_chores"
+
+# More would tell a worker nothing new, and would pile up while there is no worker.
+_MOST_WAITING = 8
+REDIS_SOCKET_OPTIONS = {
+    "socket_connect_timeout": 2,
+    "socket_timeout": 5,
+    "socket_keepalive": True,
+    "health_check_interval": 10,
+}
+
+
+class Tickets:
+    def __init__(self, redis_url: str | None) -> None:
+        # kombu's in-memory queues are shared by the whole process.
+        self._prefix = "solq" if redis_url else f"solq-{secrets.token_hex(4)}"
+        self.app = Celery("solq", set_as_current=False, fixups=[])
+        self.app.conf.update(
+            # Unlike `broker_url`, these two outrank another program's CELERY_BROKER_URL.
+            broker_read_url=redis_url or "memory://localhost/",
+            broker_write_url=redis_url or "memory://localhost/",
+            broker_channel_error_retry=True,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            task_acks_late=True,
+            worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            # With emulated acks, a restart of Redis makes the worker exit. SQL redelivers instead.
+            broker_transport_options={"ack_emulation": False, **REDIS_SOCKET_OPTIONS}
+            if redis_url
+            else {"polling_interval": 0.01},
+        )
+        self._connection = self.app.connection_for_write(transport_options={"max_retries": 0})
+
+    @property
+    def chore_queue(self) -> str:
+        return f"{self._prefix}.chores"
+
+    def job_queue(self, model: str, priority: int) -> str:
+        return f"{self._prefix}.jobs.{hashlib.sha256(model.encode()).hexdigest()[:16]}.{priority}"
+
+    def publish_for_jobs(self, model: str, priority: int, hops: int = 0) -> None:
+        self._publish(RUN_JOBS, self.job_queue(model, priority), priority, hops)
+
+    def publish_for_chores(self, kind: str) -> None:
+        self._publish(RUN_CHORES, self.chore_queue, kind)
+
+    def _publish(self, task: str, queue: str, *arguments: object) -> None:
+        """For one thread only. Raises if the broker is down."""
+        try:
+            if self._connection.default_channel.queue_declare(queue).message_count < _MOST_WAITING:
+                self.app.send_task(
+                    task, arguments, queue=queue, connection=self._connection, ignore_result=True
+                )
+        except Exception:
+            self._connection.collect()
+            raise

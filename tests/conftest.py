@@ -1,0 +1,100 @@
+"""Shared fixtures. They import late, so that the engine's tests run where only torch is."""
+
+import os
+import shutil
+
+import pytest
+
+
+def require(found, what, package):
+    if not found:
+        message = f"{what} is not installed. On Debian or Ubuntu: apt-get install {package}"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A folder, as a string, since it is also the model's name."""
+    from tests.tiny_model import make_tiny_model
+
+    return str(make_tiny_model(tmp_path_factory.mktemp("tiny")))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.servers import Postgres, postgres_programs
+
+    require(postgres_programs(), "PostgreSQL", "postgresql")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_redis():
+    """Makes a server, to be used in a `with` block."""
+    from tests.servers import Redis
+
+    require(shutil.which("redis-server"), "Redis", "redis-server")
+    return Redis
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def _migrated_database(request, tmp_path_factory):
+    from solq.store.database import Database
+    from solq_migrations.migrate import migrate
+
+    if request.param == "sqlite":
+        database = Database(tmp_path_factory.mktemp("store") / "solq.db")
+    else:
+        database = Database(request.getfixturevalue("postgres").new_database())
+    migrate(database)
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def database(_migrated_database):
+    """An empty store, once on SQLite and once on PostgreSQL."""
+    from tests.store.rows import empty
+
+    empty(_migrated_database)
+    return _migrated_database
+
+
+@pytest.fixture(scope="session")
+def service(tiny_model, tmp_path_factory):
+    """One `solq serve` with the tiny model and no keys, shared by tests that do not harm it."""
+    from tests.processes import Solq
+
+    with Solq("serve", model=tiny_model, data_dir=tmp_path_factory.mktemp("data")) as server:
+        yield server.ready()
+
+
+@pytest.fixture(scope="session")
+def cluster(tiny_model, postgres, new_redis):
+    """The API of a shared cluster with two workers. Its clients hold an admin key."""
+    from tests.processes import Solq, run_solq
+    from tests.waiting import until
+
+    with new_redis() as redis:
+        shared = {
+            "model": tiny_model,
+            "database_url": postgres.new_database(),
+            "redis_url": redis.url,
+        }
+        # The parts start before their tables exist, as they may in production.
+        with (
+            Solq("worker", **shared),
+            Solq("worker", **shared),
+            Solq("api", api_key="admin-key", **shared) as api,
+        ):
+            assert run_solq("migrate", **shared).returncode == 0
+            api.ready()
+            until(lambda: len(api.workers()) == 2)
+            yield api
+
+
+@pytest.fixture(params=["service", "cluster"])
+def either(request):
+    """Runs a test against both ways of deploying."""
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,66 @@
+"""The Celery worker, which turns tickets into calls."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from celery.worker import WorkController
+from celery.worker.consumer import Consumer
+
+from solq.lifecycle import PRIORITIES
+from solq.logs import Complaint
+from solq.tickets import RUN_CHORES, RUN_JOBS, Tickets
+
+_RECONNECT_SECONDS = 0.5
+
+
+class _EagerConsumer(Consumer):  # type: ignore[misc]
+    def ensure_connected(self, connection: Any) -> Any:
+        """Celery's own reconnection backs off to 30 s."""
+        complaint = Complaint("cannot take tickets from Redis; falling back on polling")
+        connection.ensure_connection(
+            lambda error, _interval: complaint.make(str(error)),
+            max_retries=None,
+            interval_start=_RECONNECT_SECONDS,
+            interval_step=0,
+            interval_max=_RECONNECT_SECONDS,
+        )
+        complaint.withdraw()
+        return connection
+
+
+def consume(
+    tickets: Tickets,
+    model: str,
+    threads: int,
+    run_jobs: Callable[[int, int], None],
+    run_chores: Callable[[str], None],
+) -> None:
+    """Starts consuming, for as long as the process lives."""
+    app = tickets.app
+
+    def jobs_task(priority: int, hops: int) -> None:
+        run_jobs(priority, hops)
+
+    def chores_task(kind: str) -> None:
+        run_chores(kind)
+
+    app.task(jobs_task, name=RUN_JOBS, shared=False)
+    app.task(chores_task, name=RUN_CHORES, shared=False)
+    job_queues = [tickets.job_queue(model, priority) for priority in range(len(PRIORITIES))]
+
+    def run() -> None:
+        app.set_current()
+        controller = WorkController(
+            app=app,
+            pool_cls="threads",
+            consumer_cls=_EagerConsumer,
+            concurrency=threads,
+            queues=[*job_queues, tickets.chore_queue],
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        )
+        controller.start()
+
+    threading.Thread(target=run, name="celery", daemon=True).start()

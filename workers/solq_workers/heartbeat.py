@@ -1,0 +1,105 @@
+"""Renews the worker's lease, and publishes what its engine has been doing."""
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from solq.logs import Complaint
+from solq.store import counters, fleet
+from solq.store.database import Database
+from solq.store.fleet import WorkerRecord
+from solq_engine.protocol import Progress
+
+_BEATS_PER_LEASE = 5
+_BEATS_PER_SPEED_READING = 5
+
+
+class Heartbeat:
+    """Has a thread of its own, so that no slow step elsewhere costs the worker its jobs."""
+
+    def __init__(
+        self, database: Database, lease_seconds: float, describe: Callable[[], WorkerRecord | None]
+    ) -> None:
+        self._database, self._lease_seconds, self._describe = database, lease_seconds, describe
+        self._lock = threading.Lock()
+        self._unsaved: Counter[str] = Counter()
+        self._generated = 0
+        self._readings: deque[tuple[float, int]] = deque(maxlen=_BEATS_PER_SPEED_READING)
+        self._renewed_at = self._in_contact_since = -math.inf
+        self._due = threading.Event()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
+        self.published: WorkerRecord | None = None
+
+    @property
+    def holds_lease(self) -> bool:
+        """With time to spare, so that what is claimed now is not rescued at once."""
+        return time.monotonic() - self._renewed_at < self._lease_seconds * 0.6
+
+    @property
+    def may_judge_others(self) -> bool:
+        """After an outage every lease has expired. Living workers get a whole one to renew it."""
+        in_contact = time.monotonic() - self._in_contact_since
+        return self.holds_lease and in_contact >= self._lease_seconds
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def beat_soon(self) -> None:
+        self._due.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._due.set()
+        self._thread.join()
+
+    def count(self, progress: Progress) -> None:
+        generated = sum(len(output.token_ids) for output in progress.outputs)
+        with self._lock:
+            self._generated += generated
+            self._unsaved.update(
+                generated_tokens=generated,
+                computed_tokens=progress.computed_tokens,
+                steps=progress.steps,
+                step_microseconds=round(progress.step_seconds * 1e6),
+                drafted_tokens=progress.drafted_tokens,
+                accepted_draft_tokens=progress.accepted_draft_tokens,
+                preemptions=progress.preemptions,
+            )
+
+    def _run(self) -> None:
+        complaint = Complaint("waiting for the database")
+        while True:
+            last = self._stopping
+            with complaint.catching():
+                self._beat()
+            if last:
+                return
+            self._due.wait(self._lease_seconds / _BEATS_PER_LEASE)
+            self._due.clear()
+
+    def _beat(self) -> None:
+        worker = self._describe()
+        if worker is None:
+            return
+        if not self.holds_lease:
+            self._database.check_schema()
+        began = time.monotonic()
+        with self._lock:
+            counts = self._unsaved.copy()
+            self._readings.append((began, self._generated))
+        since, generated_then = self._readings[0]
+        speed = (self._readings[-1][1] - generated_then) / max(began - since, 1e-3)
+        worker = replace(worker, report=worker.report | {"tokens_per_second": round(speed, 1)})
+        with self._database.write() as tx:
+            fleet.renew_lease(tx, worker, self._lease_seconds)
+            for name, amount in counts.items():
+                tx.count(counters.ENGINE, worker.model, name, amount)
+        with self._lock:
+            self._unsaved.subtract(counts)
+        if not self.holds_lease:
+            self._in_contact_since = time.monotonic()
+        self._renewed_at, self.published = began, worker

@@ -1,0 +1,110 @@
+"""A worker: one engine, the jobs in it, and a share of the chores and the upkeep."""
+
+import threading
+from collections.abc import Collection, Sequence
+
+from solq import news
+from solq.errors import SolqError
+from solq.logs import Complaint
+from solq.messenger import Messenger
+from solq.settings import Settings
+from solq.store import chores, fleet
+from solq.store.database import Database
+from solq.store.fleet import PromptBuilders
+from solq_workers import batch_closing, summaries
+from solq_workers.chore_runner import ChoreContext, ChoreRunner
+from solq_workers.consumer import consume
+from solq_workers.engine_process import ENGINE_COMMAND
+from solq_workers.runner import Cancellations, Drain, Runner, Ticket
+from solq_workers.upkeep import Upkeep
+
+CHORE_KINDS = [*summaries.KINDS, *batch_closing.KINDS]
+
+_THREADS_FOR_JOB_TICKETS = 2
+_MOST_HOPS = 3
+_CHORE_GRACE_SECONDS = 1
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        messenger: Messenger,
+        prompt_builders: PromptBuilders,
+        only_owner: str | None = None,
+        engine_command: Sequence[str] = ENGINE_COMMAND,
+    ) -> None:
+        self._settings, self._database, self._messenger = settings, database, messenger
+        self._stopping = threading.Event()
+        self._runner = runner = Runner(
+            settings, database, prompt_builders, engine_command, self._pass_on, only_owner
+        )
+        self._chores = ChoreRunner(
+            ChoreContext(settings, database, prompt_builders, self._stopping),
+            CHORE_KINDS,
+            runner.claimant,
+            lambda: runner.heartbeat.holds_lease,
+        )
+        self._upkeep = Upkeep(
+            settings,
+            database,
+            runner.heartbeat,
+            lambda: self._chores.reconcile(messenger.tell),
+            self._stopping,
+        )
+
+    @property
+    def is_ready(self) -> bool:
+        """As other processes see it."""
+        published = self._runner.heartbeat.published
+        return published is not None and published.state == "ready"
+
+    @property
+    def has_drained(self) -> bool:
+        return not self._runner.thread.is_alive()
+
+    def check_first_start(self) -> None:
+        """An engine that has never started is misconfigured, and retrying would hide that."""
+        supervisor = self._runner.supervisor
+        if supervisor.cannot_start and not self._runner.claimant.fingerprint:
+            raise SolqError(supervisor.last_error)
+
+    def start(self) -> None:
+        self._runner.thread.start()
+        self._runner.heartbeat.start()
+        self._upkeep.thread.start()
+        self._messenger.listen(self._hear)
+        consume(
+            self._messenger.tickets,
+            self._settings.model,
+            _THREADS_FOR_JOB_TICKETS + sum(kind.threads for kind in CHORE_KINDS),
+            lambda priority, hops: self._runner.post(Ticket(priority, hops)),
+            self._chores.run,
+        )
+
+    def drain(self, seconds: float) -> None:
+        """Claims no more. Jobs still running after `seconds` are handed back at no cost."""
+        self._stopping.set()
+        self._runner.post(Drain(seconds))
+
+    def join(self) -> None:
+        """Call `drain` first."""
+        self._runner.thread.join()
+        self._upkeep.thread.join()
+        self._chores.wait_until_idle(_CHORE_GRACE_SECONDS)
+        self._runner.heartbeat.stop()
+        if self._runner.heartbeat.published:
+            worker_id = self._runner.claimant.worker_id
+            with Complaint("cannot sign off").catching(), self._database.write() as tx:
+                chores.hand_back(tx, worker_id)
+                fleet.leave(tx, worker_id)
+
+    def _hear(self, topics: Collection[str]) -> None:
+        if news.CANCELLATIONS in topics:
+            self._runner.post(Cancellations())
+
+    def _pass_on(self, ticket: Ticket) -> None:
+        """Another worker may have the room that this one lacks."""
+        if self._messenger.redis and ticket.hops < _MOST_HOPS:
+            self._messenger.pass_on_ticket(self._settings.model, ticket.priority, ticket.hops + 1)
