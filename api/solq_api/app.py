@@ -10,6 +10,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from solq_api.failures import ErrorResponse, error_response
 from solq_api.front_door import OPEN_PATHS, FrontDoor
+from solq_api.openai import models
 from solq_api.routes import batches, files, health, job_streams, jobs, multiplex, summaries
 from solq_api.service import Service
 
@@ -20,6 +21,7 @@ ROUTERS = [
     summaries.router,
     batches.router,
     files.router,
+    models.router,
     health.router,
 ]
 

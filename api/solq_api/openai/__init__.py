@@ -1,0 +1,1 @@
+"""OpenAI's routes, each a translation onto jobs and batches."""
