@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.race import peers
-from benchmarks.race.contenders import CONTENDERS
-from benchmarks.race.limit import Machine, Shape, least_seconds
-from benchmarks.race.report import SOLQ, cells_of, markdown, short_name
+from benchmarks.race.contenders import CONTENDERS, SOLQ
+from benchmarks.race.limit import Shape
+from benchmarks.race.report import cells_of, markdown, short_name
 from benchmarks.race.results import Cell, Result, append_result, read_results
 from benchmarks.race.rounds import Plan, run_round
 from solq_cli.bench.timing import BenchError
@@ -22,42 +22,38 @@ MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Ins
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.race", description=__doc__)
-    add, names = parser.add_argument, list(CONTENDERS)
+    add, names = parser.add_argument, [contender.name for contender in CONTENDERS]
     add("--questions", type=Path, help="JSONL with a `text` on each line (default: made up)")
     add("--articles", type=Path, help="likewise")
     add("--models", nargs="+", default=MODELS)
     add("--workloads", nargs="+", choices=NAMES, default=NAMES)
+    add("--only", nargs="+", choices=names, default=names, help="run just these contenders")
     add("--rounds", type=int, default=5, help="with --append, 0 just reports (default: 5)")
     add("--threads", type=int, default=psutil.cpu_count(logical=False) or 1)
-    add("--keep", type=int, default=2, help="rerun only a cell's N fastest peers (default: 2)")
-    add("--also", nargs="+", choices=names, default=[], help="run these in every round too")
-    add("--only", nargs="+", choices=names, default=[], help="run just these")
+    add(
+        "--contention",
+        type=float,
+        default=0.5,
+        help="rerun a peer only while it has this share of the fastest one's speed (default: 0.5)",
+    )
     add("--results", type=Path, default=peers.HOME / "race.jsonl")
     add("--append", action="store_true", help="add rounds to --results instead of replacing it")
     add("--chart", type=Path, default=peers.HOME / "race.svg")
-    add("--bandwidth", type=float, help="this machine's GB/s, for the share of the limit")
-    add("--int8-tops", type=float, help="its trillions of int8 operations a second")
     arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.keep) < 0 or arguments.threads < 1:
-        parser.error("--rounds and --keep can't be negative, and --threads is at least 1")
+    if arguments.rounds < 0 or arguments.threads < 1 or not 0 <= arguments.contention <= 1:
+        parser.error("--rounds is at least 0, --threads at least 1, and --contention from 0 to 1")
     if arguments.rounds == 0 and not arguments.append:
         parser.error("--rounds 0 reports on earlier rounds, so it needs --append")
-    limits = (arguments.bandwidth, arguments.int8_tops)
-    if limits != (None, None) and not all(limit and limit > 0 for limit in limits):
-        parser.error("give both --bandwidth and --int8-tops, above 0")
     return arguments
 
 
 def race(arguments: argparse.Namespace) -> list[Result]:
     workloads = load_workloads(arguments.questions, arguments.articles)
-    usual = [name for name, each in CONTENDERS.items() if each.is_peer or name == SOLQ]
-    chosen = {*(arguments.only or usual), *arguments.also}
     plan = Plan(
-        contenders=[each for name, each in CONTENDERS.items() if name in chosen],
+        contenders=[each for each in CONTENDERS if each.name in arguments.only],
         workloads=[workloads[name] for name in NAMES if name in arguments.workloads],
         threads=arguments.threads,
-        keep=arguments.keep,
-        always=frozenset(arguments.only + arguments.also),
+        contention=arguments.contention,
     )
     path: Path = arguments.results
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,16 +71,8 @@ def race(arguments: argparse.Namespace) -> list[Result]:
     return results
 
 
-def limit_of(cell: Cell, machine: Machine) -> float:
-    config = json.loads((peers.model_folder(cell.model) / "config.json").read_text())
-    run = next(iter(cell.runs.values()))[0].figures
-    return least_seconds(
-        machine,
-        Shape.from_config(config),
-        run.requests,
-        run.prompt_tokens,
-        run.output_tokens // run.requests,
-    )
+def shape_of(model: str) -> Shape:
+    return Shape.from_config(json.loads((peers.model_folder(model) / "config.json").read_text()))
 
 
 def draw(cells: list[Cell], path: Path) -> None:
@@ -103,13 +91,9 @@ def main() -> None:
     arguments = parse_arguments()
     try:
         cells = cells_of(race(arguments))
-        limits = {}
-        if arguments.bandwidth:
-            machine = Machine(arguments.bandwidth * 1e9, arguments.int8_tops * 1e12)
-            limits = {(cell.model, cell.workload): limit_of(cell, machine) for cell in cells}
-        print(markdown(cells, limits))
+        print(markdown(cells, {cell.model: shape_of(cell.model) for cell in cells}))
         draw(cells, arguments.chart)
-    except (BenchError, OSError) as error:
+    except (BenchError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit("Stopped. --append carries on from the runs that finished.")

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import json
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,20 +15,49 @@ from typing import Any
 import httpx
 
 from benchmarks.race import peers
+from benchmarks.race.prompts import Prompts
 from solq_cli.bench.child import Child, free_port, running
+from solq_cli.bench.private_service import private_service
 from solq_cli.bench.timing import BenchError, RequestTiming
 
-Prompts = list[list[int]]
+MOST_RUNS = 12  # three workloads, greedy and sampled, each after a warm-up
 
 
 @dataclass(frozen=True)
 class Started:
     child: Child
-    generate: Callable[[Prompts, int], list[RequestTiming]]
+    # Takes prompts and `max_tokens`. Only solq's also takes a `sampling`.
+    generate: Callable[..., list[RequestTiming]]
 
 
 @contextlib.contextmanager
-def runner(python: str | Path, module: str, **settings: Any) -> Iterator[Started]:
+def solq(model: str, threads: int) -> Iterator[Started]:
+    engine = {"model": peers.model_folder(model), "threads": threads}
+    with private_service(peers.HOME / "solq", MOST_RUNS, **engine) as (service, child):
+        yield Started(child, service.generate)
+
+
+def bare_engine(model: str, threads: int) -> AbstractContextManager[Started]:
+    return _runner(sys.executable, "bare_engine", model=peers.model_folder(model), threads=threads)
+
+
+def openvino(
+    model: str, threads: int, weights: str, **settings: Any
+) -> AbstractContextManager[Started]:
+    path = peers.gguf(model, "q8_0") if weights == "gguf" else peers.openvino_model(model, weights)
+    return _runner(peers.python(), "openvino_batching", model=path, threads=threads, **settings)
+
+
+def transformers(model: str, threads: int, **settings: Any) -> AbstractContextManager[Started]:
+    # solq's own environment has the newer transformers; OpenVINO's exporter holds the peers' back.
+    folder = peers.model_folder(model)
+    return _runner(
+        sys.executable, "transformers_generate", model=folder, threads=threads, **settings
+    )
+
+
+@contextlib.contextmanager
+def _runner(python: str | Path, module: str, **settings: Any) -> Iterator[Started]:
     command = [python, "-m", f"benchmarks.race.runners.{module}", json.dumps(settings, default=str)]
     env = {**os.environ, "HF_HUB_OFFLINE": "1"}
     with running(module, command, piped=True, env=env, cwd=peers.ROOT) as child:
@@ -45,12 +76,13 @@ def runner(python: str | Path, module: str, **settings: Any) -> Iterator[Started
 
 
 @contextlib.contextmanager
-def llama_server(model: Path, threads: int, flags: list[str]) -> Iterator[Started]:
+def llama_server(model: str, threads: int, precision: str, flags: str) -> Iterator[Started]:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command: list[str | Path] = [
-        peers.llama_server(), "--model", model, "--threads", str(threads), "--port", str(port),
-        "--offline", "--no-cache-prompt", "--cache-ram", "0", *flags,
+        peers.llama_server(), "--model", peers.gguf(model, precision.lower()),
+        "--threads", str(threads), "--host", "127.0.0.1", "--port", str(port),
+        "--offline", "--no-cache-prompt", "--cache-ram", "0", *flags.split(),
     ]  # fmt: skip
     with running("llama-server", command) as child:
         child.wait_until_answers(f"{url}/health")

@@ -4,9 +4,15 @@ Each step takes as long as the slower of reading memory and multiplying. Attenti
 norms and sampling count as free, so no engine can quite reach it.
 """
 
+import os
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
+from benchmarks.race import peers
+
+PROBE = Path(__file__).with_name("probe.c")
 KV_BYTES_PER_VALUE = 2
 
 
@@ -14,6 +20,19 @@ KV_BYTES_PER_VALUE = 2
 class Machine:
     bytes_per_second: float
     int8_ops_per_second: float
+
+
+def measure_machine(threads: int) -> Machine | None:
+    """None where the probe can't be built: it needs a C compiler, OpenMP and AVX2."""
+    program = peers.HOME / "probe"
+    build = ["cc", "-O2", "-march=native", "-fopenmp", str(PROBE), "-o", str(program)]
+    env = {**os.environ, "OMP_NUM_THREADS": str(threads)}
+    try:
+        subprocess.run(build, capture_output=True, check=True)
+        rates = subprocess.run([program], capture_output=True, check=True, env=env).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return Machine(*map(float, rates.split()))
 
 
 @dataclass(frozen=True)

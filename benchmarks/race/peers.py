@@ -35,8 +35,9 @@ def python() -> Path:
     if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
         _run(sys.executable, "-m", "venv", HOME / "venv")
         _run(interpreter, "-m", "pip", "install", "-r", REQUIREMENTS)
-        # Text models don't need it, and it breaks imports unless it matches torch's build.
-        _run(interpreter, "-m", "pip", "uninstall", "--yes", "torchvision")
+        # Text models don't need torchvision, which breaks imports unless it matches torch's
+        # build. The other would report our use of OpenVINO to its makers.
+        _run(interpreter, "-m", "pip", "uninstall", "--yes", "torchvision", "openvino-telemetry")
         shutil.copy(REQUIREMENTS, installed)
     return interpreter
 
@@ -75,13 +76,13 @@ def gguf(model: str, precision: str) -> Path:
     return converted
 
 
-def openvino_int8(model: str) -> Path:
-    converted = _converted(model, "openvino-int8")
+def openvino_model(model: str, weights: str) -> Path:
+    converted = _converted(model, f"openvino-{weights}")
     if not converted.exists():
         unfinished = converted.with_suffix(".part")
         _run(
             python().with_name("optimum-cli"), "export", "openvino", "--model", model_folder(model),
-            "--task", "text-generation-with-past", "--weight-format", "int8", unfinished,
+            "--task", "text-generation-with-past", "--weight-format", weights, unfinished,
         )  # fmt: skip
         unfinished.rename(converted)
     return converted

@@ -5,7 +5,9 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
+from benchmarks.race.limit import Machine
 from solq_cli.bench.timing import BenchError, Figures
 
 
@@ -21,6 +23,7 @@ class Result:
     figures: Figures
     loaded_bytes: int
     peak_bytes: int
+    machine: Machine | None  # as measured at the start of the round
 
 
 def append_result(path: Path, result: Result) -> None:
@@ -31,9 +34,15 @@ def append_result(path: Path, result: Result) -> None:
 def read_results(path: Path) -> list[Result]:
     try:
         records = [json.loads(line) for line in path.read_text().splitlines() if line]
-        return [Result(**{**each, "figures": Figures(**each["figures"])}) for each in records]
+        return [_result(**each) for each in records]
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise BenchError(f"{path} is not a readable record of a race: {error}") from error
+
+
+def _result(figures: dict[str, Any], machine: dict[str, float] | None, **rest: Any) -> Result:
+    return Result(
+        figures=Figures(**figures), machine=Machine(**machine) if machine else None, **rest
+    )
 
 
 class Cell:
@@ -57,9 +66,11 @@ class Cell:
         peers = [name for name, runs in self.runs.items() if runs[0].is_peer]
         return sorted(peers, key=self.median, reverse=True)
 
-    def wants_peer(self, peer: str, keep: int) -> bool:
-        """Every peer gets one run. After that, only the `keep` fastest so far are rerun."""
-        return keep > 0 and (peer not in self.runs or peer in self.peers_fastest_first()[:keep])
+    def wants_peer(self, peer: str, contention: float) -> bool:
+        """Every peer gets one run, and more while it has this share of the fastest one's speed."""
+        if peer not in self.runs:
+            return True
+        return self.median(peer) >= contention * self.median(self.peers_fastest_first()[0])
 
     def paired_ratios(self, contender: str, other: str) -> list[float]:
         """One for each round that both ran in, since a machine's speed drifts between rounds."""

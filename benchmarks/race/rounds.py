@@ -2,19 +2,22 @@
 
 import functools
 import hashlib
-import itertools
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.race import peers
 from benchmarks.race.contenders import Contender
-from benchmarks.race.launch import Prompts, Started
+from benchmarks.race.launch import Started
+from benchmarks.race.limit import measure_machine
+from benchmarks.race.prompts import Prompts, tokenize
 from benchmarks.race.results import Cell, Result
 from solq_cli.bench.timing import figures_of
 from solq_cli.bench.workloads import Workload, warm_up_for
+
+# The runs that share one process, in order.
+Heat = list[tuple[Contender, Workload]]
 
 
 @dataclass(frozen=True)
@@ -22,83 +25,86 @@ class Plan:
     contenders: list[Contender]
     workloads: list[Workload]
     threads: int
-    keep: int
-    always: frozenset[str]  # peers that run however slow they are
+    contention: float  # see `Cell.wants_peer`
+
+
+def heats_of(plan: Plan, cells: dict[str, Cell], number: int) -> list[Heat]:
+    heats: dict[object, Heat] = {}
+    for contender in plan.contenders:
+        for workload in plan.workloads:
+            settings = contender.settings.get(workload.name)
+            wanted = not contender.is_peer or cells[workload.name].wants_peer(
+                contender.name, plan.contention
+            )
+            if settings is not None and wanted:
+                process = (contender.start, json.dumps(settings))
+                heats.setdefault(process, []).append((contender, workload))
+    ordered = [
+        sorted(heat, key=lambda run: plan.workloads.index(run[1])) for heat in heats.values()
+    ]
+    # Taking turns to go first cancels a drift in the machine's speed.
+    return ordered if number % 2 else [heat[::-1] for heat in ordered[::-1]]
 
 
 def run_round(plan: Plan, model: str, earlier: list[Result]) -> Iterator[Result]:
-    """Each contender gets a new process, with the machine to itself.
+    """Each heat gets a new process, with the machine to itself.
 
     So nothing is cached from an earlier round, and nobody idles in the background.
     """
-    number = 1 + max((result.round for result in earlier if result.model == model), default=0)
     cells = {workload.name: Cell(earlier, model, workload.name) for workload in plan.workloads}
-    conditions = {each.name: _conditions(model, each, plan.threads) for each in plan.workloads}
-    for name, cell in cells.items():
-        cell.check_conditions(conditions[name])
+    runs = [run for cell in cells.values() for runs in cell.runs.values() for run in runs]
+    number = 1 + max((run.round for run in runs), default=0)
+    texts = [text for each in plan.workloads for text in each.texts + warm_up_for(each).texts]
+    token_ids = tokenize(model, texts)
 
-    # Taking turns to go first cancels a drift in the machine's speed.
-    for contender in plan.contenders if number % 2 else plan.contenders[::-1]:
-        due = [
-            workload
-            for workload in plan.workloads
-            if not contender.is_peer
-            or contender.name in plan.always
-            or cells[workload.name].wants_peer(contender.name, plan.keep)
-        ]
-        for settings, workloads in itertools.groupby(due, contender.settings_for):
-            with contender.start(model, plan.threads, **settings) as started:
-                for workload in workloads:
-                    result = Result(
-                        model=model,
-                        workload=workload.name,
-                        contender=contender.name,
-                        is_peer=contender.is_peer,
-                        round=number,
-                        conditions=conditions[workload.name],
-                        **_measure(started, model, workload),
-                    )
-                    print(
-                        f"{model}, round {number}, {workload.name}, {contender.name}: "
-                        f"{result.figures.tokens_per_second:,.0f} {workload.unit}",
-                        file=sys.stderr,
-                    )
-                    yield result
+    def prompts_of(workload: Workload) -> Prompts:
+        return [token_ids[text] for text in workload.texts]
+
+    def conditions_of(workload: Workload) -> str:
+        described = json.dumps([prompts_of(workload), workload.max_tokens, plan.threads])
+        return hashlib.sha256(described.encode()).hexdigest()[:12]
+
+    for workload in plan.workloads:
+        cells[workload.name].check_conditions(conditions_of(workload))
+    machine = measure_machine(plan.threads)
+    for heat in heats_of(plan, cells, number):
+        first, workload = heat[0]
+        with first.start(model, plan.threads, **first.settings[workload.name]) as started:
+            for contender, workload in heat:
+                result = Result(
+                    model=model,
+                    workload=workload.name,
+                    contender=contender.name,
+                    is_peer=contender.is_peer,
+                    round=number,
+                    conditions=conditions_of(workload),
+                    machine=machine,
+                    **_measure(started, contender, workload, prompts_of),
+                )
+                print(
+                    f"{model}, round {number}, {workload.name}, {contender.name}: "
+                    f"{result.figures.tokens_per_second:,.0f} {workload.unit}",
+                    file=sys.stderr,
+                )
+                yield result
 
 
-def _measure(started: Started, model: str, workload: Workload) -> dict[str, Any]:
-    warm_up = warm_up_for(workload)
-    started.generate(_prompts(model, warm_up), warm_up.max_tokens)
-    prompts = _prompts(model, workload)
+def _measure(
+    started: Started,
+    contender: Contender,
+    workload: Workload,
+    prompts_of: Callable[[Workload], Prompts],
+) -> dict[str, Any]:
+    generate = started.generate
+    if contender.sampling:
+        generate = functools.partial(generate, sampling=contender.sampling)
     loaded_bytes = started.child.memory_bytes()
+    warm_up = warm_up_for(workload)
+    generate(prompts_of(warm_up), warm_up.max_tokens)
     with started.child.sampling_memory() as samples:
-        timings = started.generate(prompts, workload.max_tokens)
+        timings = generate(prompts_of(workload), workload.max_tokens)
     return {
         "figures": figures_of(timings, workload.max_tokens, workload.counts_input),
         "loaded_bytes": loaded_bytes,
         "peak_bytes": max(samples),
     }
-
-
-def _conditions(model: str, workload: Workload, threads: int) -> str:
-    described = json.dumps([_prompts(model, workload), workload.max_tokens, threads])
-    return hashlib.sha256(described.encode()).hexdigest()[:12]
-
-
-def _prompts(model: str, workload: Workload) -> Prompts:
-    return [
-        _tokenizer(model).apply_chat_template(
-            [{"role": "user", "content": text}],
-            add_generation_prompt=True,
-            enable_thinking=False,
-            return_dict=False,
-        )
-        for text in workload.texts
-    ]
-
-
-@functools.cache
-def _tokenizer(model: str) -> Any:
-    from transformers import AutoTokenizer  # takes seconds, which --help shouldn't
-
-    return AutoTokenizer.from_pretrained(peers.model_folder(model))

@@ -9,6 +9,7 @@ import typer
 
 from solq.errors import SolqError
 from solq_cli import batches, jobs, keys, serving
+from solq_cli.bench.command import bench
 from solq_cli.generate import generate
 from solq_cli.printing import plain
 from solq_cli.summarize.command import summarize
@@ -24,6 +25,7 @@ for _command in (
     serving.serve,
     generate,
     summarize,
+    bench,
     serving.migrate,
     serving.api,
     serving.worker,

@@ -4,8 +4,10 @@ import math
 import statistics
 from dataclasses import dataclass
 
+from solq.errors import SolqError
 
-class BenchError(Exception):
+
+class BenchError(SolqError):
     """A benchmark can't run, or its result would mislead. The message says why."""
 
 

@@ -42,11 +42,10 @@ def load_workloads(questions_file: Path | None, articles_file: Path | None) -> d
 
 def warm_up_for(workload: Workload) -> Workload:
     """A short run on other prompts, with as many requests, since engines tune per batch size."""
-    count = len(workload.texts)
+    texts = [f"Count from {number}." for number in range(len(workload.texts))]
     if workload.counts_input:
-        texts = [f"Read this. {article}" for article in made_up_articles(1, seed=1)]
-    else:
-        texts = [f"Count from {number}." for number in range(count)]
+        (article,) = made_up_articles(1, seed=1)
+        texts[0] = f"Read this. {article}"[: min(map(len, workload.texts))]
     return Workload("warm-up", texts, 4)
 
 

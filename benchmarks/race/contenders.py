@@ -1,0 +1,62 @@
+"""Who races, and with which settings. docs/performance.md lists the settings that were tried."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+from benchmarks.race import launch
+from benchmarks.race.launch import Started
+from solq_cli.bench.service import DEFAULT_SAMPLING
+from solq_cli.bench.workloads import NAMES
+
+SOLQ = "solq"
+BARE_ENGINE = "solq's engine alone"
+SAMPLING = "solq, sampling"
+TRANSFORMERS = "transformers"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    start: Callable[..., AbstractContextManager[Started]]
+    # For each workload that it runs, the keyword arguments of `start`.
+    settings: Mapping[str, Mapping[str, Any]]
+    is_peer: bool = True
+    sampling: Mapping[str, float] = field(default_factory=dict)
+
+
+def _everywhere(**settings: Any) -> dict[str, Mapping[str, Any]]:
+    return dict.fromkeys(NAMES, settings)
+
+
+def _llama_cpp(precision: str) -> Contender:
+    # A slot for every request, and a context that holds them all.
+    sizes = {"single": (1, 1024), "chat": (64, 256), "summarize": (16, 2048)}
+    settings = {
+        name: {"precision": precision, "flags": f"-np {slots} -c {slots * context} -fa on"}
+        for name, (slots, context) in sizes.items()
+    }
+    return Contender(f"llama.cpp {precision}", launch.llama_server, settings)
+
+
+def _transformers() -> Contender:
+    batch_sizes = {"single": 64, "chat": 64, "summarize": 4}
+    settings = {name: {"dtype": "bfloat16", "batch_size": n} for name, n in batch_sizes.items()}
+    return Contender(TRANSFORMERS, launch.transformers, settings)
+
+
+# Those whose ratio matters most are neighbours, and so run close together in time.
+CONTENDERS = (
+    Contender(BARE_ENGINE, launch.bare_engine, {"chat": {}, "summarize": {}}, is_peer=False),
+    Contender(SOLQ, launch.solq, _everywhere(), is_peer=False),
+    Contender(
+        SAMPLING, launch.solq, {"single": {}, "chat": {}}, is_peer=False, sampling=DEFAULT_SAMPLING
+    ),
+    Contender(
+        "OpenVINO GenAI", launch.openvino, _everywhere(weights="int8", scheduler={}, properties={})
+    ),
+    _llama_cpp("Q8_0"),
+    _llama_cpp("bf16"),
+    _transformers(),
+)

@@ -1,0 +1,103 @@
+import pytest
+
+from benchmarks.race.contenders import BARE_ENGINE, CONTENDERS, SAMPLING, SOLQ
+from benchmarks.race.limit import Machine, Shape, least_seconds
+from benchmarks.race.report import cells_of, markdown
+from benchmarks.race.results import Cell, Result, append_result, read_results
+from benchmarks.race.rounds import Plan, heats_of
+from solq_cli.bench.timing import BenchError, RequestTiming, figures_of
+from solq_cli.bench.workloads import NAMES, load_workloads
+
+SMOLLM2_135M = {
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+    "num_hidden_layers": 30,
+    "vocab_size": 49152,
+}
+SHAPE = Shape(layer_weights=900, head_weights=100, kv_bytes_per_token=0)
+
+
+def result(contender, number, speed):
+    figures = figures_of([RequestTiming(1, 100, 0.01, 100 / speed)], 100, counts_input=False)
+    is_peer = not contender.startswith(SOLQ)
+    machine = Machine(1e6, 1e12)
+    return Result("org/m", "chat", contender, is_peer, number, "same", figures, 1, 2, machine)
+
+
+def heats(number, earlier=()):
+    plan = Plan(list(CONTENDERS), list(load_workloads(None, None).values()), 2, 0.5)
+    cells = {name: Cell(earlier, "org/m", name) for name in NAMES}
+    return [
+        [(contender.name, workload.name) for contender, workload in heat]
+        for heat in heats_of(plan, cells, number)
+    ]
+
+
+def test_the_first_round_runs_solq_and_every_peer_once_on_each_workload():
+    runs = [run for heat in heats(1) for run in heat if run[0] not in (BARE_ENGINE, SAMPLING)]
+    names = [SOLQ, *(each.name for each in CONTENDERS if each.is_peer)]
+    assert sorted(runs) == sorted((name, workload) for name in names for workload in NAMES)
+
+
+def test_sampling_runs_right_after_greedy_in_the_same_process():
+    assert [
+        (SOLQ, "single"), (SAMPLING, "single"), (SOLQ, "chat"), (SAMPLING, "chat"),
+        (SOLQ, "summarize"),
+    ] in heats(1)  # fmt: skip
+
+
+def test_the_order_turns_round_each_round():
+    assert heats(2) == [heat[::-1] for heat in heats(1)[::-1]]
+
+
+def test_only_a_peer_far_behind_the_fastest_peer_is_dropped():
+    fast, near, slow = [each.name for each in CONTENDERS if each.is_peer][:3]
+    speeds = {SOLQ: 900, BARE_ENGINE: 1, fast: 100, near: 50, slow: 49}
+    earlier = [result(name, 1, speed) for name, speed in speeds.items()]
+    runs = {run for heat in heats(2, earlier) for run in heat}
+    assert {name for name in speeds if (name, "chat") not in runs} == {slow}
+    assert (slow, "single") in runs
+
+
+def test_ratios_are_taken_within_a_round_against_the_fastest_peer():
+    results = [
+        *(result(SOLQ, number, speed) for number, speed in [(1, 200), (2, 500), (3, 800)]),
+        *(result("fast", number, speed) for number, speed in [(1, 100), (3, 200)]),
+        result("transformers", 1, 20),
+    ]
+    report = markdown(cells_of(results), {"org/m": SHAPE})
+    assert "| m | chat | fast | 3.00 (2.00–4.00) | 10.00 | 50% |" in report
+    assert "| chat | **solq** | 3 | 500 (200–800) |" in report
+
+
+def test_the_record_reads_back_and_a_damaged_one_is_refused(tmp_path):
+    path = tmp_path / "race.jsonl"
+    results = [result(SOLQ, 1, 200), result("fast", 1, 100)]
+    for each in results:
+        append_result(path, each)
+    assert read_results(path) == results
+    path.write_text(path.read_text()[:-9])
+    with pytest.raises(BenchError, match="not a readable record"):
+        read_results(path)
+
+
+def test_rounds_on_other_prompts_are_not_mixed():
+    cell = Cell([result(SOLQ, 1, 200)], "org/m", "chat")
+    cell.check_conditions("same")
+    with pytest.raises(BenchError, match="other prompts or threads"):
+        cell.check_conditions("other")
+
+
+def test_a_shape_counts_the_weights_of_a_known_model():
+    shape = Shape.from_config(SMOLLM2_135M)
+    norm_weights = 61 * 576
+    assert shape.layer_weights + shape.head_weights + norm_weights == 134_515_008
+    assert shape.kv_bytes_per_token == 30 * 2 * 3 * 64 * 2
+
+
+def test_the_limit_is_bandwidth_for_one_request_and_compute_for_many():
+    machine = Machine(bytes_per_second=1000, int8_ops_per_second=20_000)
+    assert least_seconds(machine, SHAPE, 1, 1, 10) == pytest.approx(10)
+    assert least_seconds(machine, SHAPE, 100, 100, 10) == pytest.approx(100)
