@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from solq.errors import SolqError
+
 MB = 1024 * 1024
 MAX_CHARACTERS = 20_000_000
 SKIPPED_SHEET = "skipped_sheet"
@@ -46,7 +48,7 @@ class Document:
         return f"{self.path}#{self.row}"
 
 
-class UnreadableError(Exception):
+class UnreadableError(SolqError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code

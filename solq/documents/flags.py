@@ -15,6 +15,7 @@ MEANINGS = {
 }
 
 NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}(?!\d))*")
+JSON_KEY = re.compile(r'"[^"]{0,200}":')
 LIST_NUMBER = re.compile(r"(?m)^\s{0,8}\(?\d{1,2}(?:[.)]\s|、)")
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
 _TEENS = "fifteen sixteen seventeen eighteen nineteen"
@@ -27,7 +28,9 @@ NUMBER_WORDS = {
 SCRIPT_ALIASES = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "FULLWIDTH": "LATIN"}
 
 
-def flag_summary(source: str, summary: str, *, cut_off: bool) -> list[str]:
+def flag_summary(source: str, summary: str, *, cut_off: bool, is_json: bool = False) -> list[str]:
+    if is_json:  # its keys come from the schema, and say nothing about the summary
+        summary = JSON_KEY.sub(" ", summary)
     source_script, summary_script = main_script(source), main_script(summary)
     found = {
         "cut_off": cut_off,

@@ -12,6 +12,8 @@ from solq.documents import prose, tables
 from solq.documents.document import MB, Columns, Document, Limits, UnreadableError, text_fault
 from solq.documents.encoding import clean, decode
 
+# Raise it when the same file would give another text.
+READER_VERSION = 1
 SUFFIXES = {
     **dict.fromkeys((".txt", ".text", ".md", ".markdown", ".rst", ".log"), "text"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "HTML"),

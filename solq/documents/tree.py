@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tokenizers import Tokenizer
 
 from solq.documents.splitting import Part, count_tokens, split
+from solq.errors import APIError
 
 # Raise it when the same text and settings would give another summary.
 RECIPE_VERSION = 1
@@ -24,10 +25,6 @@ class Step:
 
     prompt: str
     max_tokens: int
-
-
-class NoRoomError(ValueError):
-    pass
 
 
 class SummaryTree:
@@ -51,14 +48,18 @@ class SummaryTree:
         self.overhead = template_tokens + count_tokens(tokenizer, self._last_request)
         room = context_length - self.overhead - self.max_tokens - 2 * SEAM_TOKENS
         if room < MIN_ROOM:
-            raise NoRoomError(
+            message = (
                 f"The instruction and template take {self.overhead:,} tokens and max_tokens is "
                 f"{self.max_tokens:,}, which leaves no room for text in the model's context of "
                 f"{context_length:,}. Shorten the instruction or lower max_tokens."
             )
+            raise APIError(400, "context_length_exceeded", message, "max_tokens")
         self._whole = min(room, WHOLE_TOKENS)
         self._capacity = min(room, max(PART_TOKENS, 2 * self.max_tokens))
         self._draft_tokens = min(self.max_tokens, self._capacity // 3)
+
+    def count(self, text: str) -> int:
+        return count_tokens(self._tokenizer, text)
 
     def split(self, text: str) -> list[Part]:
         return split(self._tokenizer, text, self._capacity, self._whole)
@@ -82,7 +83,7 @@ class SummaryTree:
     def merge(self, summaries: Sequence[str]) -> list[str]:
         """The next level's texts: at most half as many, rounded up, so merging always ends."""
         pieces = [self._clip(summary) for summary in summaries]
-        sizes = [count_tokens(self._tokenizer, piece) + SEAM_TOKENS for piece in pieces]
+        sizes = [self.count(piece) + SEAM_TOKENS for piece in pieces]
         share = sum(sizes) / math.ceil(sum(sizes) / self._capacity)
         groups: list[list[str]] = [[]]
         used = 0

@@ -7,7 +7,8 @@ from tokenizers import Tokenizer
 
 from solq.documents.sentences import whole_sentences
 from solq.documents.splitting import count_tokens, split
-from solq.documents.tree import NoRoomError, SummaryTree
+from solq.documents.tree import SummaryTree
+from solq.errors import APIError
 from tests.documents.samples import CHINESE
 from tests.tiny_model import make_tiny_model
 
@@ -94,7 +95,7 @@ def test_the_instruction_follows_the_text_and_only_the_last_step_asks_for_json(t
 
 
 def test_settings_that_leave_no_room_are_refused_with_the_numbers(tokenizer):
-    with pytest.raises(NoRoomError, match=r"max_tokens is 500.*context of 512"):
+    with pytest.raises(APIError, match=r"max_tokens is 500.*context of 512"):
         SummaryTree(tokenizer, CONTEXT, TEMPLATE, max_tokens=500)
 
 

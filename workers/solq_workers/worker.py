@@ -1,7 +1,7 @@
 """A worker: one engine, the jobs in it, and a share of the chores and the upkeep."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from solq import news
 from solq.errors import SolqError
@@ -14,7 +14,6 @@ from solq.store.fleet import PromptBuilders
 from solq_workers import batch_closing, summaries
 from solq_workers.chore_runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume
-from solq_workers.engine_process import ENGINE_COMMAND
 from solq_workers.runner import Cancellations, Drain, Runner, Ticket
 from solq_workers.upkeep import Upkeep
 
@@ -33,12 +32,11 @@ class Worker:
         messenger: Messenger,
         prompt_builders: PromptBuilders,
         only_owner: str | None = None,
-        engine_command: Sequence[str] = ENGINE_COMMAND,
     ) -> None:
         self._settings, self._database, self._messenger = settings, database, messenger
         self._stopping = threading.Event()
         self._runner = runner = Runner(
-            settings, database, prompt_builders, engine_command, self._pass_on, only_owner
+            settings, database, prompt_builders, self._pass_on, only_owner
         )
         self._chores = ChoreRunner(
             ChoreContext(settings, database, prompt_builders, self._stopping),

@@ -10,11 +10,12 @@ from shutil import copyfileobj
 
 from solq.documents.archives import LITTER, natural_order
 from solq.documents.encoding import decode_name
+from solq.errors import SolqError
 
 STDIN = "-"
 
 
-class InputError(Exception):
+class InputError(SolqError):
     pass
 
 
@@ -32,17 +33,19 @@ class Inputs:
     sole_file: str | None = None  # its name, if the paths name one file and no folder
 
 
-def find_inputs(paths: Sequence[str], out: Path | None, scratch: Path, stdin_name: str) -> Inputs:
+def find_inputs(paths: Sequence[str], outs: Sequence[Path], scratch: Path) -> Inputs:
     inputs = Inputs()
     seen: set[str] = set()
-    own = os.path.realpath(out) if out else None
+    own = {os.path.realpath(out) for out in outs}
     for given in paths:
         if given == STDIN or Path(given).is_fifo():
-            inputs.files.append(_spool(given, scratch / f"pipe{len(inputs.files)}", stdin_name))
+            inputs.files.append(_spool(given, scratch / f"pipe{len(inputs.files)}"))
         elif not os.path.lexists(given):
             raise InputError(f"There is no file or folder {given!r}.")
-        elif os.path.realpath(given) == own:
+        elif os.path.realpath(given) in own:
             raise InputError(f"{given!r} is both an input and --out. Choose another --out.")
+        elif os.path.isfile(given) and os.path.exists(f"{given}.solq"):  # summaries of summaries
+            inputs.files.append(InputFile(decode_name(os.fsencode(given)), given))
         else:
             inputs.files.extend(_walk(str(Path(given)), own, seen, inputs.hidden))
     if not inputs.files:
@@ -52,12 +55,12 @@ def find_inputs(paths: Sequence[str], out: Path | None, scratch: Path, stdin_nam
     return inputs
 
 
-def _walk(path: str, own: str | None, seen: set[str], hidden: list[str]) -> Iterator[InputFile]:
+def _walk(path: str, own: set[str], seen: set[str], hidden: list[str]) -> Iterator[InputFile]:
     """Follows links. `seen` ends their cycles, and drops what two paths both name."""
     name = "/".join(decode_name(os.fsencode(part)) for part in path.split(os.sep))
     is_folder = os.path.isdir(path)
     identity = os.path.realpath(path) if is_folder else os.path.abspath(path)
-    if identity in seen or (own and _is_output(path, own)):
+    if identity in seen or _is_output(path, own):
         return
     seen.add(identity)
     if not is_folder:
@@ -73,25 +76,25 @@ def _walk(path: str, own: str | None, seen: set[str], hidden: list[str]) -> Iter
         child = str(Path(path, entry))
         if not (entry.startswith(".") or LITTER.search(entry)):
             yield from _walk(child, own, seen, hidden)
-        elif not (own and _is_output(child, own)):
+        elif not _is_output(child, own):
             hidden.append(child)
 
 
-def _is_output(path: str, own: str) -> bool:
+def _is_output(path: str, own: set[str]) -> bool:
     """--out and every ledger, which would otherwise be summarized on the next run."""
-    if re.search(r"\.solq(\.lock)?(\.tmp)?$", path):
+    if re.search(r"\.solq(\.tmp)?$", path):
         return True
-    same_name = os.path.basename(path) == os.path.basename(own)
-    return (same_name and os.path.realpath(path) == own) or os.path.exists(f"{path}.solq")
+    same_name = os.path.basename(path) in map(os.path.basename, own)
+    return (same_name and os.path.realpath(path) in own) or os.path.exists(f"{path}.solq")
 
 
-def _spool(given: str, copy: Path, name: str) -> InputFile:
+def _spool(given: str, copy: Path) -> InputFile:
     if given == STDIN and sys.stdin.isatty():
         print("Reading the document from the keyboard; end it with Ctrl-D.", file=sys.stderr)
     with copy.open("wb") as target:
         if given == STDIN:
             copyfileobj(sys.stdin.buffer, target)
-            return InputFile(name, str(copy))
+            return InputFile("stdin", str(copy))
         with open(given, "rb") as source:
             copyfileobj(source, target)
     return InputFile(given, str(copy))

@@ -13,12 +13,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+from solq.errors import SolqError
 from solq_cli.summarize.atomic import replacing
 
 HEADER = b"solq ledger 1\n"
 
 
-class LedgerError(Exception):
+class LedgerError(SolqError):
     pass
 
 
@@ -32,7 +33,7 @@ def ledger_path(out: Path) -> Path:
 
 class Ledger:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self._path = path
+        self.path = path
         self._offsets: dict[str, int] = {}
         self._records = 0
         self._read_only = read_only
@@ -51,6 +52,9 @@ class Ledger:
 
     def __contains__(self, key: str) -> bool:
         return key in self._offsets
+
+    def keys(self, prefix: str) -> list[str]:
+        return [key for key in self._offsets if key.startswith(prefix)]
 
     def get(self, key: str) -> Any:
         return json.loads(self._line(key).partition(b" ")[2]) if key in self else None
@@ -71,7 +75,7 @@ class Ledger:
         """Drop the other records, once they are most of the file. Call it last."""
         keys = [key for key in dict.fromkeys(in_use) if key in self]
         if self._records > 3 * len(keys) + 10_000:
-            with replacing(self._path) as file:
+            with replacing(self.path) as file:
                 file.write(HEADER)
                 file.writelines(map(self._line, keys))
 
@@ -91,7 +95,7 @@ class Ledger:
         header = self._file.readline()
         if not HEADER.startswith(header.rstrip(b"\0")):
             raise LedgerError(
-                f"{self._path} is not a ledger of this version of solq. Move it away to start over."
+                f"{self.path} is not a ledger of this version of solq. Move it away to start over."
             )
         whole = len(HEADER) if header == HEADER else 0
         for line in self._file:

@@ -4,16 +4,21 @@ import codecs
 import csv
 import io
 import json
+import os
 import re
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import resources
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from solq.documents.flags import MEANINGS
+from solq.errors import SolqError
+from solq_cli.printing import plain
 from solq_cli.summarize.atomic import replacing
 
 Result = dict[str, Any]
@@ -33,11 +38,40 @@ def write_output(path: Path, results: Results) -> None:
             file.write(piece.encode(errors="replace"))
 
 
+def check_writable(path: Path) -> None:
+    """Before the night's work, not after it."""
+    if path.suffix.lower() not in FORMATS:
+        raise SolqError(f"--out {path} must end in one of: {', '.join(FORMATS)}.")
+    if path.is_dir():
+        raise SolqError(f"--out {path} is a folder. Name a file.")
+    if not path.parent.is_dir():
+        raise SolqError(f"There is no folder {path.parent} for --out. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise SolqError(f"The folder of --out {path} is not writable.")
+
+
+def print_text(pieces: Iterable[str]) -> None:
+    """In UTF-8, whatever the locale."""
+    for piece in pieces:
+        sys.stdout.buffer.write(plain(piece).encode(errors="replace"))
+    sys.stdout.buffer.flush()
+
+
+def as_text(results: Results) -> Iterator[str]:
+    """For reading on a terminal. A lone summary comes bare, so that it can be piped."""
+    several = len(list(islice(results(), 2))) > 1
+    for result in results():
+        if not result["error"]:
+            flags = "".join(f" [{flag}]" for flag in result["flags"])
+            title = f"== {result['document_id']}{flags}\n" if several else ""
+            yield f"{title}{result['summary']}\n" + "\n" * several
+
+
 def as_jsonl(results: Results) -> Iterator[str]:
     for result in results():
         line = json.dumps(result, ensure_ascii=False)
         # Legal in JSON, but `splitlines` and some editors end a line there.
-        yield re.sub("[\x85\u2028\u2029]", lambda mark: f"\\u{ord(mark[0]):04x}", line) + "\n"
+        yield re.sub("[\x7f-\x9f\u2028\u2029]", lambda mark: f"\\u{ord(mark[0]):04x}", line) + "\n"
 
 
 def as_csv(results: Results) -> Iterator[str]:

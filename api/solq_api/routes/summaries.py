@@ -1,0 +1,189 @@
+"""Making a batch of summaries, and reading the text that a document gave."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import JSONResponse, PlainTextResponse
+from pydantic import ValidationError
+
+from solq.documents.request import DocumentInput, SummaryOptions, SummaryRequest
+from solq.errors import APIError, not_found
+from solq.grammar import grammar_for
+from solq.json_text import parse_json
+from solq.request import invalid_request
+from solq.store import batches, documents, files
+from solq.store.batch_progress import SUMMARIES, BatchRecord
+from solq.store.batches import NewBatch
+from solq.store.database import Database, Transaction
+from solq.store.files import FileRecord
+from solq.store.items import NewItem
+from solq_api.access import Caller
+from solq_api.batch_object import Batch, present_batch
+from solq_api.bodies import IdempotencyKey, new_router, read_json
+from solq_api.routes.batches import find_batch
+from solq_api.service import CallerDep, Service, ServiceDep
+from solq_api.uploads import Form, receive_form
+
+router = new_router("summaries")
+
+_TEXT_FIELDS = ("model", "instruction", "text_column", "id_column", "priority", "webhook_url")
+_FILES_PER_QUERY = 2000
+
+
+def _request_body() -> dict[str, Any]:
+    """FastAPI describes one content type a route, and this one takes two."""
+    schema = SummaryRequest.model_json_schema()
+    definitions = schema.pop("$defs")
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(item) for item in node]
+        if isinstance(node, dict) and "$ref" in node:
+            return inline(definitions[node["$ref"].rpartition("/")[2]])
+        return {key: inline(node[key]) for key in node} if isinstance(node, dict) else node
+
+    schema = inline(schema)
+    fields = {name: schema["properties"][name] for name in SummaryOptions.model_fields}
+    fields["files"] = {"type": "array", "items": {"type": "string", "format": "binary"}}
+    form = {"type": "object", "required": ["files"], "properties": fields}
+    content = {"application/json": {"schema": schema}, "multipart/form-data": {"schema": form}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+@router.post(SUMMARIES, status_code=202, response_model=Batch, openapi_extra=_request_body())
+async def summarize(
+    request: Request, service: ServiceDep, caller: CallerDep, idempotency_key: IdempotencyKey = None
+) -> JSONResponse:
+    """Summarizes documents of any length. One that can't be read fails alone, and says why."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        form = await receive_form(request, service, caller.owner)
+        batch = await _from_form(service, caller, form, idempotency_key)
+    else:
+        body = await asyncio.to_thread(_validate, await read_json(request))
+        batch, _ = await _create(service, caller, body, Form(), idempotency_key)
+    shown = await service.read(present_batch, batch)
+    return JSONResponse(shown, 202, {"location": f"/v1/batches/{batch.id}"})
+
+
+@router.get("/v1/batches/{batch_id}/results/{item}/text", response_class=PlainTextResponse)
+async def get_extracted_text(
+    batch_id: str, item: str, service: ServiceDep, caller: CallerDep
+) -> PlainTextResponse:
+    """The text that a result's `sections` index, in code points. `item` is the result's `id`."""
+
+    def read(tx: Transaction) -> str:
+        result = batches.result(tx, find_batch(tx, batch_id, caller.sees).id, item)
+        if result is None:
+            raise not_found("result", item)
+        if (text := documents.text_of(tx, result.item_id)) is None:
+            raise APIError(404, "text_not_found", "No text was read for this result.")
+        return text
+
+    return PlainTextResponse(await service.read(read), 200, {"x-content-type-options": "nosniff"})
+
+
+async def _from_form(service: Service, caller: Caller, form: Form, key: str | None) -> BatchRecord:
+    try:
+        if not form.files:
+            message = "Send the documents as `files`, as `curl -F files=@PATH` does."
+            raise APIError(400, "invalid_request", message, "files")
+        fields = {name: _field(name, value) for name, value in form.fields.items() if value}
+        body = _validate(fields | {"documents": [{"file_id": file.id} for file in form.files]})
+        batch, is_new = await _create(service, caller, body, form, key)
+    except APIError:
+        await service.write(form.discard_files)
+        raise
+    if not is_new:
+        await service.write(form.discard_files)
+    return batch
+
+
+async def _create(
+    service: Service, caller: Caller, body: SummaryRequest, form: Form, key: str | None
+) -> tuple[BatchRecord, bool]:
+    """Also says whether the batch is new."""
+    options = body.model_dump(exclude={"documents"}, exclude_defaults=True, by_alias=True)
+    if body.bare_row_ids is None:
+        options["bare_row_ids"] = len(body.documents) == 1
+    spec = {"options": options, "metadata": body.metadata}
+    if key:
+        spec["input"] = await asyncio.to_thread(_input_hash, service.database, body, form)
+    new = NewBatch(caller.owner, SUMMARIES, None, spec, body.webhook_url, idempotency_key=key)
+    if first := await service.read(batches.find_repeat, new):
+        return first, False
+
+    model = await service.catalog.resolve(body.model)
+    await asyncio.to_thread(grammar_for, body.response_format)
+    if builder := await service.catalog.prompt_builder(model):
+        await asyncio.to_thread(body.tree, builder)
+    if form.files:
+        await service.write(form.keep_files, "user_data")
+    new_items = await service.read(_items, body.documents, caller.owner)
+    await service.submitter.make_room(len(new_items))
+    new = replace(new, model=model)
+    batch = await asyncio.to_thread(batches.create_filled, service.database, new, new_items)
+    return batch, batch.id == new.id
+
+
+def _validate(body: Any) -> SummaryRequest:
+    try:
+        return SummaryRequest.model_validate(body)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+def _field(name: str, value: str) -> Any:
+    """A form holds only text. What isn't JSON is left for validation to name."""
+    try:
+        return value if name in _TEXT_FIELDS else parse_json(value)
+    except ValueError:
+        return value
+
+
+def _input_hash(database: Database, body: SummaryRequest, form: Form) -> str:
+    """A form's files get new ids on each try, so they count by name and content."""
+    found = hashlib.sha256()
+    for file in form.files:
+        found.update(repr((file.filename, file.size)).encode())
+        for part in files.read_parts(database, file):
+            found.update(part)
+    for document in () if form.files else body.documents:
+        found.update(document.model_dump_json().encode())
+    return found.hexdigest()
+
+
+def _items(tx: Transaction, given: list[DocumentInput], owner: str) -> list[NewItem]:
+    file_ids = [document.file_id for document in given if document.file_id is not None]
+    stored: dict[str, FileRecord] = {}
+    for start in range(0, len(file_ids), _FILES_PER_QUERY):
+        stored |= files.get_many(tx, file_ids[start : start + _FILES_PER_QUERY], owner)
+    uses = Counter(_chosen_ids(given))
+    new_items = []
+    for position, document in enumerate(given):
+        name, source = str(position + 1), {"text": document.text}
+        if document.file_id is not None:
+            if document.file_id not in stored:
+                raise not_found("file", document.file_id)
+            name, source = stored[document.file_id].filename or name, {"file_id": document.file_id}
+        if document.id is not None:
+            name = str(document.id)
+        else:  # Files from two folders may share a name.
+            uses[name] += 1
+            name = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        new_items.append(NewItem(position, {"id": name, **source}))
+    return new_items
+
+
+def _chosen_ids(given: list[DocumentInput]) -> list[str]:
+    first_use: dict[str, int] = {}
+    for position, document in enumerate(given):
+        name = str(document.id)
+        if document.id is not None and first_use.setdefault(name, position) != position:
+            both = f"`documents.{first_use[name]}` and `documents.{position}`"
+            message = f"{both} have the same id, {name[:100]!r}. Give each its own."
+            raise APIError(400, "duplicate_id", message, f"documents.{position}.id")
+    return list(first_use)

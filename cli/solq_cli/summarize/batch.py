@@ -1,0 +1,163 @@
+"""Getting the missing results from the service: in a new batch, or in an earlier run's."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from solq.documents.request import SummaryOptions
+from solq.errors import APIError, UnreachableError
+from solq_cli.connecting import Connection
+from solq_cli.summarize.display import Display
+from solq_cli.summarize.memory import Memory
+from solq_cli.summarize.speed import Speedometer
+from solq_cli.summarize.survey import Entry, Survey
+from solq_cli.summarize.uploads import Uploads, delete_uploads
+
+PENDING = "batch"
+_ENDED = ("completed", "failed", "expired", "cancelled")
+_RESULTS_PER_PAGE = 100
+_POLL_SECONDS = 0.25
+_OUTAGE_PAUSE_SECONDS = 5
+
+
+class BatchRun:
+    """The ledger gets the request before the service does, so no crash can lose the batch."""
+
+    def __init__(
+        self, service: Connection, memory: Memory, display: Display, options: SummaryOptions
+    ) -> None:
+        self._client, self._is_embedded = service.client, service.is_embedded
+        self._memory, self._display, self._options = memory, display, options
+        self._ledger = memory.ledger
+        self._id = ""
+        self._keys: dict[str, str] = {}
+        self._answered: set[str] = set()
+        self._after: str | None = None
+
+    def complete(self, entries: Sequence[Entry], survey: Survey) -> None:
+        if self._take_up_earlier(entries) or self._submit(entries, survey):
+            self._follow()
+        self._ledger.put(PENDING, None)
+        delete_uploads(self._client, self._ledger)
+        self._ledger.sync()
+
+    def leave(self, *, can_continue: bool) -> None:
+        """After Ctrl-C."""
+        if self._id and not can_continue:
+            self._steer("cancel")
+        elif self._id and not self._is_embedded:
+            self._display.say(f"The service goes on, unless you `solq batches cancel {self._id}`.")
+
+    @property
+    def _path(self) -> str:
+        return f"/v1/batches/{self._id}"
+
+    def _take_up_earlier(self, entries: Sequence[Entry]) -> bool:
+        """Keeps its results. The batch goes on only if the rest of it is just what is missing."""
+        if PENDING not in self._ledger:
+            return False
+        try:
+            batch = self._open(self._ledger.get(PENDING))
+        except APIError as error:
+            if error.status not in (400, 404):  # It has expired, or was on another service.
+                raise
+            return False
+        self._collect()
+        missing = self._memory.missing(entries).keys() - self._answered
+        if batch["status"] == "in_progress" and missing == {*self._keys.values()} - self._answered:
+            batch = self._steer("resume")
+            # An embedded service runs no batch that a server began.
+            if not (self._is_embedded and batch["waiting_for"]):
+                self._display.say(f"Continuing {self._id}.")
+                return True
+        self._steer("cancel")
+        self._collect()
+        return False
+
+    def _steer(self, action: str) -> dict[str, Any]:
+        try:
+            return dict(self._client.request("POST", f"{self._path}/{action}"))
+        except APIError as error:
+            if error.status != 409:  # It has ended.
+                raise
+            return dict(self._client.request("GET", self._path))
+
+    def _submit(self, entries: Sequence[Entry], survey: Survey) -> bool:
+        uploads = Uploads(self._client, survey, self._memory)
+        for key, entry in self._display.track("Uploading", self._memory.missing(entries).items()):
+            uploads.add(key, entry)
+        uploads.flush()
+        if not uploads.documents:
+            return False
+        body = self._options.model_dump(exclude_defaults=True, by_alias=True)
+        body |= {"text_column": "text", "id_column": "id", "bare_row_ids": True}
+        pending = {
+            "body": body | {"documents": uploads.documents},
+            "idempotency_key": secrets.token_hex(16),
+            "keys": uploads.keys,
+        }
+        self._ledger.put(PENDING, pending)
+        self._ledger.sync()
+        self._open(pending)
+        self._display.say(f"Started {self._id}, to summarize {len(uploads.keys):,}.")
+        return True
+
+    def _open(self, pending: dict[str, Any]) -> dict[str, Any]:
+        key = pending["idempotency_key"]
+        if known := self._ledger.get(f"{PENDING}:{key}"):
+            batch = self._client.request("GET", f"/v1/batches/{known}")
+        else:
+            body = pending["body"]
+            batch = self._client.request("POST", "/v1/summaries", json=body, idempotency_key=key)
+            self._ledger.put(f"{PENDING}:{key}", batch["id"])
+        self._id, self._keys = batch["id"], pending["keys"]
+        self._answered, self._after = set(), None
+        return dict(batch)
+
+    def _follow(self) -> None:
+        speedometer = Speedometer()
+        with self._display.summarizing(len(self._keys)) as show:
+            while True:
+                batch = self._poll()
+                speedometer.note(batch)
+                show(len(self._answered), speedometer.tokens_per_second, batch)
+                if batch["status"] in _ENDED:
+                    break
+                time.sleep(_POLL_SECONDS)
+        speedometer.save(self._ledger, batch["model"])
+
+    def _poll(self) -> dict[str, Any]:
+        """Nobody may be watching, so it outwaits an outage of any length."""
+        while True:
+            try:
+                batch = self._client.request("GET", self._path)
+                self._collect()  # after the status, so that an ended batch's results are all in
+                return dict(batch)
+            except (UnreachableError, APIError) as error:
+                if isinstance(error, APIError) and error.status < 500:
+                    raise
+                self._display.say(f"{error} Still trying.")
+                time.sleep(_OUTAGE_PAUSE_SECONDS)
+
+    def _collect(self) -> None:
+        while True:
+            after = {"after": self._after} if self._after else {}
+            params = {"limit": _RESULTS_PER_PAGE, **after}
+            page = self._client.request("GET", f"{self._path}/results", params=params)
+            for result in page["data"]:
+                self._after = result["id"]
+                self._keep(result)
+            if page["data"]:
+                self._ledger.sync()
+            if not page["has_more"]:
+                return
+
+    def _keep(self, result: dict[str, Any]) -> None:
+        if key := self._keys.get(result["document_id"]):
+            self._answered.add(key)
+            self._memory.record(key, result)
+            if "english_only_model" in result["flags"]:
+                self._display.warn_of_script(result["document_id"])
+        elif result["error"]:  # a whole bundle failed
+            self._display.say(f"{result['document_id']}: {result['error']['message']}")

@@ -1,0 +1,114 @@
+"""The chores that take a document from its file to its summary."""
+
+import time
+from collections.abc import Sequence
+
+from solq.documents.extractor import Extractor
+from solq.errors import APIError
+from solq.store import chores, documents, fleet, items
+from solq.store.chores import Chore
+from solq.store.items import Item, Step
+from solq_workers import summaries_files
+from solq_workers.chore_runner import ChoreContext, ChoreKind
+from solq_workers.summaries_rounds import Rounds, failure
+
+_ITEMS_PER_RUN = 32
+_SECONDS_BETWEEN_SAVES = 0.5
+_OWN_MODEL_WAIT_SECONDS = 10
+_POSTPONED_PER_SECOND = 200
+
+
+def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
+    steps: list[tuple[Item, Step]] = []
+    saved_at = time.monotonic()
+    with Extractor() as extractor:
+        for item, rounds in _plannable(context, held):
+            if context.stopping.is_set():
+                break
+            if "file_id" not in item.input:
+                steps.append((item, rounds.first(item.input)))
+            elif step := summaries_files.start(context, extractor, item, rounds):
+                steps.append((item, step))
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                _apply(context, steps)
+                steps, saved_at = [], time.monotonic()
+    _apply(context, steps)
+
+
+def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
+    steps = []
+    for item, rounds in _plannable(context, held, needs_engine=False):
+        text = item.input.get("text")
+        if text is None and len(item.jobs) == 1:
+            with context.database.read() as tx:
+                text = documents.text_of(tx, item.id)
+        steps.append((item, rounds.next(item, text or "")))
+    _apply(context, steps)
+
+
+def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
+    message = "Workers failed on this document again and again. Their logs say why."
+    found = _load(context, held)
+    _apply(context, [(item, failure(item.input["id"], "worker_failed", message)) for item in found])
+
+
+def _plannable(
+    context: ChoreContext, held: Sequence[Chore], needs_engine: bool = True
+) -> list[tuple[Item, Rounds]]:
+    """Postpones the items whose tokenizer isn't known yet, and fails those it can't serve."""
+    found = _load(context, held)
+    plannable = []
+    for batch in {item.batch.id: item.batch for item in found}.values():
+        own = [item for item in found if item.batch.id == batch.id]
+        model = batch.model or context.settings.model
+        if needs_engine and model == context.settings.model and not _loaded(context, batch.owner):
+            continue
+        with context.database.read() as tx:
+            builder = context.prompt_builders.get(tx, model)
+        if builder is None:
+            seconds = min(30, 1 + batch.unplanned / _POSTPONED_PER_SECOND)
+            with context.database.write() as tx:
+                chores.postpone_if_held(tx, [item.chore for item in own], seconds)
+            continue
+        try:
+            rounds = Rounds(batch, builder)
+        except APIError as error:
+            refusal = error.code, error.message
+            _apply(context, [(item, failure(item.input["id"], *refusal)) for item in own])
+        else:
+            plannable += [(item, rounds) for item in own]
+    return plannable
+
+
+def _loaded(context: ChoreContext, owner: str) -> bool:
+    """Waits a while. Until it loads, the model's row may hold an earlier run's context length."""
+    deadline = time.monotonic() + _OWN_MODEL_WAIT_SECONDS
+    while True:
+        with context.database.read() as tx:
+            if fleet.current(tx).obstacle(context.settings.model, owner) is None:
+                return True
+        if context.stopping.wait(0.1) or time.monotonic() > deadline:
+            return False
+
+
+def _load(context: ChoreContext, held: Sequence[Chore]) -> list[Item]:
+    with context.database.read() as tx:
+        found = items.load(tx, held)
+    if len(found) < len(held):
+        still_open = {item.id for item in found}
+        with context.database.write() as tx:
+            chores.complete_if_held(tx, [c for c in held if c.subject_id not in still_open])
+    return found
+
+
+def _apply(context: ChoreContext, steps: Sequence[tuple[Item, Step]]) -> None:
+    if steps:
+        with context.database.write() as tx:
+            items.apply(tx, steps)
+
+
+KINDS = [
+    # Two threads, so that one batch's huge zip holds up no other batch.
+    ChoreKind("summary.start", _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
+    ChoreKind("summary.advance", _advance, _give_up, per_run=_ITEMS_PER_RUN),
+]

@@ -1,0 +1,68 @@
+"""Reading a batch's uploaded file: it is one document, or it makes way for many."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from solq.documents.document import Document
+from solq.documents.extractor import Extractor
+from solq.errors import APIError, not_found
+from solq.store import documents, files
+from solq.store.batches import ITEMS_PER_TRANSACTION
+from solq.store.items import Item, Replace, Step
+from solq_workers.chore_runner import ChoreContext
+from solq_workers.summaries_rounds import Rounds, failure
+
+_CHARACTERS_PER_TRANSACTION = 2_000_000
+
+
+def start(context: ChoreContext, extractor: Extractor, item: Item, rounds: Rounds) -> Step | None:
+    """`None` if the work was broken off, for a later run to continue."""
+    try:
+        with context.database.read() as tx:
+            file = files.get(tx, item.input["file_id"], item.batch.owner)
+        if file is None:
+            raise not_found("file", item.input["file_id"])
+        found = extractor.extract(
+            file.filename, lambda: files.read_parts(context.database, file), rounds.options.columns
+        )
+        with contextlib.closing(found):
+            head = list(islice(found, 2))
+            label, bare = item.input["id"], bool(rounds.options.bare_row_ids)
+            inputs = (_input(each, file.filename, label, bare) for each in chain(head, found))
+            if len(head) == 1 and head[0].path == file.filename and head[0].row is None:
+                return dataclasses.replace(rounds.first(next(inputs)), text=head[0].text or None)
+            return Replace() if _add_all(context, item, inputs) else None
+    except APIError as error:  # the file was deleted
+        return failure(item.input["id"], error.code, error.message)
+
+
+def _input(document: Document, filename: str, label: str, bare: bool) -> dict[str, Any]:
+    labelled = dataclasses.replace(document, path=label + document.path.removeprefix(filename))
+    given = {"id": labelled.id(label if bare else None), "flags": document.flags}
+    return given | ({"error": document.error} if document.error else {"text": document.text})
+
+
+def _add_all(context: ChoreContext, item: Item, inputs: Iterable[dict[str, Any]]) -> bool:
+    added = item.input.get("added", 0)
+    for piece in _pieces(islice(inputs, added, None)):
+        with context.database.write() as tx:
+            if context.stopping.is_set() or not documents.add_from_file(tx, item, piece, added):
+                return False
+        added += len(piece)
+    return True
+
+
+def _pieces(inputs: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    piece: list[dict[str, Any]] = []
+    characters = 0
+    for given in inputs:
+        piece.append(given)
+        characters += len(given.get("text", ""))
+        if len(piece) == ITEMS_PER_TRANSACTION or characters > _CHARACTERS_PER_TRANSACTION:
+            yield piece
+            piece, characters = [], 0
+    if piece:
+        yield piece
