@@ -7,6 +7,7 @@ values above the bound before it. Workers add their engine's totals under the ow
 """
 
 import math
+from collections import defaultdict
 
 import sqlalchemy as sa
 
@@ -22,3 +23,14 @@ def totals(tx: Transaction, owner: str | None = None) -> dict[tuple[str, str, st
     """By owner, model and name."""
     rows = tx.execute(sa.select(counters).where(owned(counters, owner)))
     return {(row.owner, row.model, row.name): row.value for row in rows}
+
+
+def by_key_and_model(
+    tx: Transaction, owner: str | None = None
+) -> dict[tuple[str, str], defaultdict[str, float]]:
+    """Commands that ran without a server have an owner each, `local:WORK`, shown as `local:`."""
+    grouped: dict[tuple[str, str], defaultdict[str, float]] = {}
+    for (its_owner, model, name), value in sorted(totals(tx, owner).items()):
+        key = "".join(its_owner.partition(":")[:2])
+        grouped.setdefault((key, model), defaultdict(float))[name] += value
+    return grouped

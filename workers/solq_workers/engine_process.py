@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
@@ -27,13 +27,11 @@ EngineEvent = Ready | StartFailed | Progress | Exited
 class EngineProcess:
     """Threads do the reading and writing, so that a hung engine cannot block its worker."""
 
-    def __init__(
-        self, config: EngineConfig, command: Sequence[str], report: Callable[[EngineEvent], None]
-    ) -> None:
+    def __init__(self, config: EngineConfig, report: Callable[[EngineEvent], None]) -> None:
         self._pipe, far_end = Pipe()
         with far_end:
             self._process = subprocess.Popen(
-                [*command, str(far_end.fileno())],
+                [*ENGINE_COMMAND, str(far_end.fileno())],
                 pass_fds=[far_end.fileno()],
                 stdin=subprocess.DEVNULL,
             )

@@ -59,7 +59,6 @@ class Runner:
         settings: Settings,
         database: Database,
         prompt_builders: PromptBuilders,
-        engine_command: Sequence[str],
         pass_on: Callable[[Ticket], None],
         only_owner: str | None = None,
     ) -> None:
@@ -68,7 +67,7 @@ class Runner:
         self._events: SimpleQueue[Event] = SimpleQueue()
         self.post = self._events.put
         self.claimant = Claimant(new_id("worker"), settings.model, "", only_owner)
-        self.supervisor = Supervisor(settings, engine_command, self.post)
+        self.supervisor = Supervisor(settings, self.post)
         self.heartbeat = Heartbeat(database, settings.lease_seconds, self._describe)
         self._holdings = Holdings(database, self.claimant, self.supervisor.send)
         self._prompts: PromptBuilder | None = None  # set once the running engine is registered

@@ -1,7 +1,7 @@
 """Keeps an engine running: replaces a dead or hung one, and is the model's circuit breaker."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import structlog
 
@@ -30,11 +30,9 @@ def engine_config(settings: Settings) -> EngineConfig:
 class Supervisor:
     """Belongs to the runner's thread, which passes every engine event to `observe`."""
 
-    def __init__(
-        self, settings: Settings, command: Sequence[str], report: Callable[[EngineEvent], None]
-    ) -> None:
+    def __init__(self, settings: Settings, report: Callable[[EngineEvent], None]) -> None:
         self._settings = settings
-        self._start = lambda: EngineProcess(engine_config(settings), command, report)
+        self._start = lambda: EngineProcess(engine_config(settings), report)
         self.process: EngineProcess | None = None
         self.ready: Ready | None = None
         self.last_error: str | None = None
