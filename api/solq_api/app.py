@@ -8,10 +8,21 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
+from solq_api.dashboard import pages
 from solq_api.failures import ErrorResponse, error_response
 from solq_api.front_door import OPEN_PATHS, FrontDoor
 from solq_api.openai import models
-from solq_api.routes import batches, files, health, job_streams, jobs, multiplex, summaries
+from solq_api.routes import (
+    batches,
+    files,
+    health,
+    job_streams,
+    jobs,
+    metrics,
+    multiplex,
+    stats,
+    summaries,
+)
 from solq_api.service import Service
 
 ROUTERS = [
@@ -23,6 +34,9 @@ ROUTERS = [
     files.router,
     models.router,
     health.router,
+    stats.router,
+    metrics.router,
+    pages.router,
 ]
 
 _DESCRIPTION = """\
@@ -49,6 +63,7 @@ def create_app(service: Service) -> FastAPI:
         title="solq",
         version=version("solq"),
         description=_DESCRIPTION,
+        docs_url=None,  # FastAPI's page needs a CDN.
         redoc_url=None,
         swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,

@@ -10,8 +10,10 @@ import typer
 from solq.errors import SolqError
 from solq_cli import batches, jobs, keys, serving
 from solq_cli.bench.command import bench
+from solq_cli.doctor import doctor
 from solq_cli.generate import generate
 from solq_cli.printing import plain
+from solq_cli.stats import stats
 from solq_cli.summarize.command import summarize
 
 app = typer.Typer(
@@ -26,6 +28,8 @@ for _command in (
     generate,
     summarize,
     bench,
+    stats,
+    doctor,
     serving.migrate,
     serving.api,
     serving.worker,

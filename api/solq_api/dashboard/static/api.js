@@ -1,0 +1,87 @@
+// Calls the public API. Paths are relative, so that a proxy may serve solq under a prefix.
+
+const KEY_ITEM = "solq.key";
+const READ_TIMEOUT_MS = 15_000;
+const RECONNECT_MS = 1000;
+
+export const key = {
+  get: () => sessionStorage.getItem(KEY_ITEM),
+  set: (value) => sessionStorage.setItem(KEY_ITEM, value),
+};
+
+/** `status` is 0 when there was no answer. */
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+
+  get mayPass() {
+    return this.status === 0 || this.status === 401 || this.status > 500;
+  }
+}
+
+const unreachable = () => new Refusal(0, "The server does not answer.");
+
+async function send(path, { headers = {}, ...options }) {
+  if (key.get()) headers.authorization = `Bearer ${key.get()}`;
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => null);
+  if (!response) throw unreachable();
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  const message = body?.error?.message ?? `The server answered ${response.status}.`;
+  throw new Refusal(response.status, message);
+}
+
+const readJson = (response) => response.json().catch(() => Promise.reject(unreachable()));
+
+export function get(path, parameters = {}) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  return send(`${path}?${query}`, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }).then(readJson);
+}
+
+export function post(path, body) {
+  const isJson = body && !(body instanceof FormData);
+  const headers = isJson ? { "content-type": "application/json" } : {};
+  return send(path, { method: "POST", headers, body: isJson ? JSON.stringify(body) : body }).then(readJson);
+}
+
+export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
+export const batchPath = (id) => `v1/batches/${encodeURIComponent(id)}`;
+export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+
+/**
+ * A job's events up to `done`, across lost connections. These are server-sent events, since
+ * a WebSocket cannot carry every key: a subprotocol may hold no `=` or `/`.
+ */
+export async function* jobEvents(id, signal) {
+  let cursor = "";
+  while (!signal.aborted) {
+    try {
+      const response = await send(`${jobPath(id)}/events?after=${cursor}`, { signal });
+      for await (const line of lines(response)) {
+        if (!line.startsWith("data: ")) continue;
+        const event = JSON.parse(line.slice("data: ".length));
+        if (event.type === "error") throw new Refusal(event.status, event.error.message);
+        cursor = event.cursor ?? cursor;
+        yield event;
+        if (event.type === "done") return;
+      }
+    } catch (error) {
+      if (!error.mayPass) throw error;
+    }
+    await pause(RECONNECT_MS);
+  }
+}
+
+async function* lines(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (;;) {
+    const { done, value } = await reader.read().catch(() => ({ done: true }));
+    if (done) return;
+    const parts = (rest + value).split("\n");
+    rest = parts.pop();
+    yield* parts;
+  }
+}

@@ -1,0 +1,106 @@
+// Chooses the view, keeps it fresh, and asks for a key when the server wants one.
+
+import { Refusal, get, key } from "./api.js";
+import { h, paint } from "./dom.js";
+import { History } from "./history.js";
+import { notice } from "./parts.js";
+import { batchView } from "./views/batch.js";
+import { batchesView } from "./views/batches.js";
+import { jobView } from "./views/job.js";
+import { jobsView } from "./views/jobs.js";
+import { overviewView } from "./views/overview.js";
+import { promptView } from "./views/prompt.js";
+import { summarizeView } from "./views/summarize.js";
+
+const REFRESH_MS = 2000;
+const BACKGROUND_REFRESH_MS = 30_000;
+
+// A view is a function of `{root, id, query, signal, service}`. It returns its `refresh`.
+const VIEWS = { batches: batchesView, jobs: jobsView, prompt: promptView, summarize: summarizeView };
+const DETAIL_VIEWS = { batches: batchView, jobs: jobView };
+
+const byId = (id) => document.getElementById(id);
+const service = { stats: null, workers: [], history: new History() };
+let shown;
+let timer;
+let isRefreshing = false;
+let isStale = false;
+
+function show() {
+  const [path, query] = location.hash.slice(2).split("?");
+  const [name, id] = path.split("/");
+  const views = id ? DETAIL_VIEWS : VIEWS;
+  const section = Object.hasOwn(views, name) ? name : "";
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
+    if (link.ariaCurrent) document.title = `${link.textContent} · solq`;
+  }
+  const main = document.querySelector("main");
+  const [root, leaving] = [h("div.stack"), new AbortController()];
+  main.replaceChildren(root);
+  if (shown) main.focus({ preventScroll: true });
+  shown?.leaving.abort();
+  const context = { root, id, query: new URLSearchParams(query), signal: leaving.signal, service };
+  shown = { root, leaving, refresh: (section ? views[section] : overviewView)(context) };
+  refresh();
+}
+
+/** One at a time, so that an old answer never overwrites a newer one. */
+async function refresh() {
+  isStale = isRefreshing;
+  if (isRefreshing) return;
+  isRefreshing = true;
+  clearTimeout(timer);
+  try {
+    await load(shown);
+    showConnection(null);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    showConnection(error);
+  } finally {
+    isRefreshing = false;
+    const wait = document.hidden ? BACKGROUND_REFRESH_MS : REFRESH_MS;
+    if (!byId("key-dialog").open) timer = setTimeout(refresh, isStale ? 0 : wait);
+  }
+}
+
+async function load(view) {
+  const [stats, workers] = await Promise.all([get("v1/stats"), get("v1/workers")]);
+  Object.assign(service, { stats, workers: workers.data });
+  service.history.add(stats, workers.data);
+  try {
+    await view.refresh();
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.mayPass) throw error;
+    paint(view.root, notice("bad", error.message));
+  }
+}
+
+function showConnection(refusal) {
+  const needsKey = refusal?.status === 401;
+  const isDown = Boolean(refusal) && !needsKey;
+  paint(byId("connection"), isDown ? "reconnecting" : needsKey ? "no key" : "live");
+  byId("connection").className = `badge ${refusal ? "bad" : "good"}`;
+  byId("outage").hidden = !isDown;
+  paint(byId("outage"), isDown && `${refusal.message} What you see may be old. Trying again.`);
+  document.body.classList.toggle("stale", Boolean(refusal));
+  byId("forget-key").hidden = !key.get();
+  if (needsKey && !byId("key-dialog").open) {
+    byId("key-problem").textContent = key.get() ? refusal.message : "";
+    byId("key-dialog").showModal();
+  }
+}
+
+byId("key-dialog").addEventListener("submit", ({ target: form }) => {
+  key.set(form.elements.key.value.trim());
+  form.reset();
+});
+byId("key-dialog").addEventListener("close", refresh);
+byId("forget-key").addEventListener("click", () => {
+  sessionStorage.clear();
+  location.reload();
+});
+document.addEventListener("visibilitychange", refresh);
+addEventListener("solq-changed", refresh);
+addEventListener("hashchange", show);
+show();

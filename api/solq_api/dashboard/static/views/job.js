@@ -1,0 +1,60 @@
+import { get, jobEvents, jobPath } from "../api.js";
+import { h, paint } from "../dom.js";
+import { clock, duration, number, shortId, shortModel } from "../format.js";
+import { badge, card, facts, heading, notice, toast } from "../parts.js";
+import { cancelButton, whyQueued } from "./jobs.js";
+
+export function jobView({ root, id, signal }) {
+  const panel = h("div");
+  root.append(heading("Job"), panel);
+  return followJob(panel, id, signal);
+}
+
+/** Shows a job's text as it comes. Returns the function that refreshes its other facts. */
+export function followJob(root, id, signal) {
+  let job;
+  let text = "";
+  const draw = () => job && !signal.aborted && paint(root, jobCard(job, job.finished_at ? job.output : text));
+
+  async function stream() {
+    for await (const event of jobEvents(id, signal)) {
+      if (event.type === "delta") text += event.text;
+      else if (event.type === "done") job = event.job;
+      else if (!job.finished_at) job = { ...job, status: event.status };
+      draw();
+    }
+  }
+
+  return async () => {
+    if (job?.finished_at) return;
+    const [isFirst, latest] = [!job, await get(jobPath(id))];
+    if (!job?.finished_at) job = latest;
+    if (isFirst && !job.finished_at) stream().catch((error) => toast(error.message));
+    draw();
+  };
+}
+
+function jobCard(job, text) {
+  const { usage, created_at: created, first_token_at: first, finished_at: finished } = job;
+  const since = (moment) => duration(moment && moment - created);
+  const hasSpeed = first && finished > first && usage.completion_tokens > 1 && !job.cached;
+  return card(
+    null,
+    h("div.heading", h("div.title", h("a.id", { href: `#/jobs/${job.id}` }, job.id), badge(job.status)), cancelButton(job)),
+    h("p", { hidden: job.status !== "queued" }, whyQueued(job)),
+    h("p.text.output", { dir: "auto", tabindex: 0, role: "region", "aria-label": "Output", "aria-busy": String(!finished) }, text),
+    job.error && notice("bad", `${job.error.message} (${job.error.code})`),
+    facts({
+      Model: shortModel(job.model),
+      Created: clock(created, { seconds: true }),
+      "First token": since(first),
+      Took: since(finished),
+      Tokens: `${number(usage.prompt_tokens)} in, ${number(usage.completion_tokens)} out`,
+      "Tokens/s": job.cached ? "from the cache" : number(hasSpeed ? (usage.completion_tokens - 1) / (finished - first) : null),
+      "Ended by": job.finish_reason ?? "–",
+      Priority: job.priority,
+      Attempts: job.attempts,
+      ...(job.batch_id && { Batch: h("a.id", { href: `#/batches/${job.batch_id}` }, shortId(job.batch_id)) }),
+    }),
+  );
+}

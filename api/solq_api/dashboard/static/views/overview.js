@@ -1,0 +1,103 @@
+import { chart } from "../chart.js";
+import { h, paint } from "../dom.js";
+import { compact, cost, count, duration, number, percent, shortModel } from "../format.js";
+import { sum } from "../history.js";
+import { badge, card, empty, meter, table, withCode } from "../parts.js";
+import { verdict } from "../verdict.js";
+import { batchRow } from "./batches.js";
+
+const SIGNS = { good: "✓", busy: "…", warn: "!", bad: "!" };
+
+export function overviewView({ root, service }) {
+  return () => {
+    const { stats, workers, history } = service;
+    paint(
+      root,
+      headline(verdict(stats, workers)),
+      h("div.charts", charts(stats, history.samples)),
+      card("Unfinished batches", batches(stats)),
+      card("Workers", workers.length ? table(WORKER_COLUMNS, workers) : empty("No worker is running.")),
+      card("Usage, all time", usage(stats)),
+    );
+  };
+}
+
+function headline({ tone, headline, detail, href, concerns }) {
+  const more = (to) => to && [" ", h("a", { href: to }, "Show")];
+  const line = (concern) =>
+    h(`li.${concern.tone}`, h("strong", `${concern.headline}. `), withCode(concern.detail), more(concern.href));
+  return h(
+    `section.verdict.${tone}`,
+    h("span.sign", { "aria-hidden": "true" }, SIGNS[tone]),
+    h("div", h("h1", headline), h("p", withCode(detail), more(href)), h("ul", concerns.map(line))),
+  );
+}
+
+function charts({ engine, queues, recent }, samples) {
+  const speeds = { written: (sample) => sample.written, ...(engine && { read: (sample) => sample.read }) };
+  // A bulk job's latency is mostly its wait, which would dwarf the others'.
+  const lane = recent.interactive.latency.p50 == null && recent.bulk.latency.p50 != null ? "bulk" : "interactive";
+  const latencies = { p50: (sample) => sample[lane].p50, p95: (sample) => sample[lane].p95 };
+  const depths = { queued: (sample) => sample.queued, running: (sample) => sample.running };
+  const firstToken = recent[lane].first_token.p50;
+  const oldest = Math.max(0, ...queues.map((queue) => queue.oldest_seconds));
+  const waits = [
+    oldest ? `Longest wait ${duration(oldest)}.` : "Nothing waits its turn.",
+    sum(queues, "paused") ? `${count(sum(queues, "paused"), "job")} paused.` : "",
+    queues.some((queue) => queue.capped) ? "There are more than are counted." : "",
+  ];
+  const window = `in the last ${duration(recent.seconds)}`;
+  const outcome = recent.success_rate == null
+    ? `No job finished ${window}.`
+    : `${percent(recent.success_rate)} of ${count(recent.succeeded + recent.failed, "job")} succeeded ${window}.`;
+  const first = firstToken == null ? `No job succeeded ${window}.` : `First token after ${duration(firstToken)} (p50).`;
+  return [
+    chart("Tokens per second", samples, speeds, number, outcome),
+    chart(`Latency of ${lane} jobs`, samples, latencies, duration, first),
+    chart("Queue", samples, depths, number, waits.join(" ")),
+  ];
+}
+
+function batches({ unfinished_batches: unfinished, time }) {
+  if (unfinished.length) return unfinished.map((batch) => batchRow(batch, time));
+  return empty("None. ", h("a", { href: "#/summarize" }, "Summarize some files"), " or ", h("a", { href: "#/batches" }, "see finished batches"), ".");
+}
+
+const twoLines = (first, second) => [h("div", first), h("div.muted.small", second)];
+
+const WORKER_COLUMNS = [
+  ["Worker", (worker) => twoLines(shortModel(worker.model), `${worker.host}, pid ${worker.pid}`), "wide"],
+  ["Status", (worker) => badge(worker.status)],
+  ["Device", (worker) => [worker.device ?? worker.requested_device, worker.precision && `, ${worker.precision}`]],
+  ["Attention", (worker) => [h("div", worker.attention ?? "–"), troubles(worker)], "notes"],
+  ["Jobs", (worker) => `${worker.running_jobs} of ${number(worker.max_batch)}`, "numeric"],
+  ["Tokens/s", (worker) => number(worker.tokens_per_second), "numeric"],
+  ["KV cache", kvCache, "gauge"],
+];
+
+function troubles({ fallbacks, last_error: error }) {
+  return [
+    fallbacks.map((reason) => h("div.text-warn.small", `Not used: ${reason}`)),
+    error && h("div.text-bad.small", `Last error: ${error}`),
+  ];
+}
+
+function kvCache({ kv_tokens: size, kv_tokens_used: used }) {
+  if (!size) return "–";
+  return [meter("KV cache in use", { busy: used / size }), h("div.muted.small", `${compact(used)} of ${compact(size)} tokens`)];
+}
+
+function usage({ usage: rows, totals }) {
+  if (!rows.length) return empty("No job has finished yet. ", h("a", { href: "#/prompt" }, "Try a prompt"), ".");
+  const figure = (title, field) => [title, (row) => number(row[field]), "numeric"];
+  const columns = [
+    ["Key", (row) => row.key],
+    ["Model", (row) => shortModel(row.model)],
+    figure("Succeeded", "succeeded"),
+    figure("Failed", "failed"),
+    figure("Tokens in", "prompt_tokens"),
+    figure("Tokens out", "completion_tokens"),
+    ...(totals.cost ? [["Cost", (row) => cost(row.cost), "numeric"]] : []),
+  ];
+  return table(columns, rows.length > 1 ? [...rows, { ...totals, key: h("strong", "All") }] : rows);
+}

@@ -1,0 +1,56 @@
+import { post } from "../api.js";
+import { h, paint } from "../dom.js";
+import { heading, notice } from "../parts.js";
+import { field, form, modelField } from "./form.js";
+import { followJob } from "./job.js";
+
+const NUMBERS = ["max_tokens", "temperature"];
+
+export function promptView({ root, signal }) {
+  const answer = h("div");
+  const [model, fillModels] = modelField();
+  let following = new AbortController();
+  let refreshJob = null;
+  signal.addEventListener("abort", () => following.abort());
+
+  async function run(fields) {
+    const body = fields.map(([name, value]) => [name, NUMBERS.includes(name) ? Number(value) : value]);
+    const job = await post("v1/jobs", Object.fromEntries(body));
+    if (signal.aborted) return;
+    following.abort();
+    following = new AbortController();
+    refreshJob = followJob(answer, job.id, following.signal);
+    dispatchEvent(new Event("solq-changed"));
+  }
+
+  const onkeydown = ({ key, ctrlKey, metaKey, target }) => {
+    if (key === "Enter" && (ctrlKey || metaKey)) target.form.requestSubmit();
+  };
+  const placeholder = "Explain in two sentences why the sky is blue.";
+  root.append(
+    heading("Try a prompt"),
+    form(
+      run,
+      field("Prompt", "textarea", { name: "text", rows: 5, required: true, dir: "auto", placeholder, onkeydown }),
+      h(
+        "div.fields",
+        model,
+        field("Max tokens", "input", { name: "max_tokens", type: "number", min: 1, value: 256 }),
+        field("Temperature", "input", { name: "temperature", type: "number", min: 0, max: 2, step: "any", value: 0.7 }),
+        h("button.primary", { title: "Ctrl+Enter" }, "Run"),
+      ),
+    ),
+    answer,
+  );
+  root.querySelector("textarea").focus();
+
+  return async () => {
+    await fillModels();
+    try {
+      await refreshJob?.();
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      paint(answer, notice("bad", error.message)); // The job was deleted; the form stays.
+    }
+  };
+}

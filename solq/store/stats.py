@@ -1,0 +1,110 @@
+"""What is waiting, running and just finished. Every read stops at a cap."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from solq.lifecycle import State
+from solq.store.batch_progress import BatchRecord
+from solq.store.database import Transaction
+from solq.store.paging import owned
+from solq.store.schema import QUEUED, RUNNING, batches, flows, jobs
+
+MAX_COUNTED = 250_000
+MAX_ENDINGS = 2000
+MAX_BATCHES = 20
+# Once `MAX_COUNTED` is spent, a flow still shows that it is not empty.
+_MIN_COUNTED_PER_FLOW = 100
+# A batch's merges go to the front of its flow, so the first job may not be the oldest.
+_FRONT = 100
+
+_HAS_JOBS = (
+    sa.select(jobs.c.rank)
+    .where(QUEUED, jobs.c.flow_id == flows.c.id)
+    .order_by(jobs.c.rank)
+    .limit(1)
+)
+_WAITING_FLOWS = (
+    sa.select(flows).where(_HAS_JOBS.scalar_subquery().is_not(None)).order_by(flows.c.priority)
+)
+_IN_FLOW = sa.select().where(QUEUED, jobs.c.flow_id == sa.bindparam("flow")).order_by(jobs.c.rank)
+_COUNTED = _IN_FLOW.add_columns(jobs.c.rank).limit(sa.bindparam("cap")).subquery()
+_AT_FRONT = _IN_FLOW.add_columns(jobs.c.created_at).limit(_FRONT).subquery()
+_LENGTH_AND_OLDEST = sa.select(
+    sa.select(sa.func.count()).select_from(_COUNTED).scalar_subquery(),
+    sa.select(sa.func.min(_AT_FRONT.c.created_at)).scalar_subquery(),
+)
+_RUNNING = (
+    sa.select(jobs.c.owner, jobs.c.model, sa.func.count())
+    .where(RUNNING)
+    .group_by(jobs.c.owner, jobs.c.model)
+)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The queued jobs of one flow."""
+
+    owner: str
+    model: str
+    priority: int
+    paused: bool
+    jobs: int
+    capped: bool
+    seconds: float  # that the oldest at its front has waited
+
+
+@dataclass(frozen=True)
+class Ending:
+    owner: str
+    priority: int
+    state: State
+    prompt_tokens: int
+    completion_tokens: int
+    created_at: float
+    first_token_at: float | None
+    finished_at: float
+
+
+def waiting(tx: Transaction, owner: str | None = None, most: int = MAX_COUNTED) -> list[Waiting]:
+    found = []
+    for flow in tx.execute(_WAITING_FLOWS.where(owned(flows, owner))).all():
+        cap = max(most, _MIN_COUNTED_PER_FLOW)
+        length, oldest = tx.execute(_LENGTH_AND_OLDEST, {"flow": flow.id, "cap": cap}).one()
+        most -= length
+        if length:
+            place = (flow.owner, flow.model, flow.priority, flow.paused)
+            found.append(Waiting(*place, length, length == cap, max(0, tx.now - oldest)))
+    return found
+
+
+def running(tx: Transaction, owner: str | None = None) -> dict[str, int]:
+    """By model. The owner is picked out here, so that the planner reads only the running rows."""
+    counts: dict[str, int] = {}
+    for its_owner, model, count in tx.execute(_RUNNING):
+        if owner in (None, its_owner):
+            counts[model] = counts.get(model, 0) + count
+    return counts
+
+
+def endings(
+    tx: Transaction, owner: str | None, seconds: float, most: int = MAX_ENDINGS
+) -> tuple[list[Ending], float]:
+    """The jobs that ended lately, and the seconds that they cover, which the cap may shorten."""
+    latest = (
+        sa.select(*(jobs.c[name] for name in Ending.__annotations__))
+        .where(jobs.c.finished_at >= tx.now - seconds)
+        .order_by(jobs.c.finished_at.desc())
+    )
+    found = [Ending(*row) for row in tx.execute(latest.limit(most))]
+    if len(found) == most:
+        seconds = max(tx.now - found[-1].finished_at, 1e-3)
+    return [ending for ending in found if owner in (None, ending.owner)], seconds
+
+
+def unfinished_batches(tx: Transaction, owner: str | None) -> list[BatchRecord]:
+    """The oldest ones."""
+    query = sa.select(batches).where(batches.c.finished_at.is_(None), owned(batches, owner))
+    # Ordered by id, the planner might walk through all the finished ones.
+    rows = tx.execute(query.order_by(batches.c.created_at).limit(MAX_BATCHES))
+    return [BatchRecord(**row._asdict()) for row in rows]
