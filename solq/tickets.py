@@ -30,13 +30,11 @@ class Tickets:
             broker_channel_error_retry=True,
             task_ignore_result=True,
             task_publish_retry=False,
-            task_acks_late=True,
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
-            worker_cancel_long_running_tasks_on_connection_loss=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
-            # With emulated acks, a restart of Redis makes the worker exit. SQL redelivers instead.
+            # SQL does the redelivering, and emulated acks can end a worker when Redis restarts.
             broker_transport_options={"ack_emulation": False, **REDIS_SOCKET_OPTIONS}
             if redis_url
             else {"polling_interval": 0.01},

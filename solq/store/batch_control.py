@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from solq.errors import APIError
-from solq.store import batch_progress, chores, endings
+from solq.store import batch_progress, chores, endings, files
 from solq.store.batch_progress import CLOSE, BatchRecord
 from solq.store.chores import Chore
 from solq.store.database import Transaction
@@ -61,6 +61,7 @@ def retry_failed(tx: Transaction, batch: BatchRecord) -> None:
     reopened = [(row.id, row.position) for row in tx.execute(reopen)]
     failures = results.update().where(results.c.batch_id == batch.id, ~results.c.succeeded)
     tx.execute(failures.values(retried=True))
+    files.erase(tx, [files.result_file_id(batch.id, succeeded=False)])
     chores.add(tx, batch.start_chore, batch.owner, reopened)
     batch.unplanned += len(reopened)
     if batch.finished_at or batch.expired_at:
@@ -75,6 +76,8 @@ def close_some(tx: Transaction, chore: Chore) -> bool:
     if not chores.is_held(tx, chore):
         return False
     if batch and batch.status == "validating":
+        if batch.expires_at:  # A chore is filling it. Its lines expire once they are all in.
+            return False
         batch.status, batch.cancelling_at = "cancelling", tx.now
     if not batch or not _stop_items(tx, batch):
         chores.complete_if_held(tx, [chore])

@@ -19,6 +19,7 @@ from solq.store.schema import RUNNING, batches, jobs, results
 # One transaction for 50,000 rows would hold up every other writer.
 ITEMS_PER_TRANSACTION = 250
 _FILLING_SECONDS = 3600
+FILL = "request.fill"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,25 @@ def create(tx: Transaction, new: NewBatch) -> BatchRecord:
     due_at = expires_at or tx.now + _FILLING_SECONDS
     chores.add(tx, batch_progress.CLOSE, new.owner, [(new.id, due_at)])
     return batch_progress.lock(tx, [new.id])[new.id]
+
+
+def create_from_file(database: Database, new: NewBatch) -> BatchRecord:
+    """Makes an empty batch, with the chore that checks its input file and fills it."""
+
+    def create_once() -> BatchRecord:
+        with database.write() as tx:
+            if first := find_repeat(tx, new):
+                return first
+            batch = create(tx, new)
+            key = submissions.stored_idempotency_key(new.idempotency_key)
+            tx.execute(batches.update().where(batches.c.id == new.id).values(idempotency_key=key))
+            chores.add(tx, FILL, new.owner, [(new.id, tx.now)])
+            return batch
+
+    try:
+        return create_once()
+    except sa.exc.IntegrityError:  # The same key came twice at once.
+        return create_once()
 
 
 def create_filled(database: Database, new: NewBatch, new_items: Iterable[NewItem]) -> BatchRecord:

@@ -1,16 +1,22 @@
-"""Uploaded files, kept in the database so that no two processes need to share a disk."""
+"""Files, kept in the database so that no two processes need to share a disk.
 
+A batch's output and error files have no parts of their own: they are views of its results.
+"""
+
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
 from solq.errors import not_found
 from solq.store.database import Database, Transaction
-from solq.store.paging import newest_first, owned
-from solq.store.schema import file_parts, files
+from solq.store.paging import owned
+from solq.store.schema import file_parts, files, results
 
 PART_BYTES = 1 << 20
+_RESULTS_PER_READ = 200
 
 
 @dataclass(frozen=True)
@@ -46,17 +52,28 @@ def get_many(tx: Transaction, file_ids: Sequence[str], owner: str | None) -> dic
 
 
 def page(
-    tx: Transaction, owner: str | None, purpose: str | None, after: str | None, limit: int
+    tx: Transaction,
+    owner: str | None,
+    purpose: str | None,
+    after: str | None,
+    limit: int,
+    oldest_first: bool = False,
 ) -> tuple[list[FileRecord], bool]:
-    query = sa.select(files).where(files.c.complete)
+    query = sa.select(files).where(files.c.complete, owned(files, owner))
     if purpose:
         query = query.where(files.c.purpose == purpose)
-    rows, has_more = newest_first(tx, query, files, owner, after, limit)
-    return [FileRecord(**row._asdict()) for row in rows], has_more
+    if after:
+        query = query.where(files.c.id > after if oldest_first else files.c.id < after)
+    query = query.order_by(files.c.id if oldest_first else files.c.id.desc())
+    found = [FileRecord(**row._asdict()) for row in tx.execute(query.limit(limit + 1))]
+    return found[:limit], len(found) > limit
 
 
 def read_parts(database: Database, file: FileRecord) -> Iterator[bytes]:
     """Holds no connection between parts. Raises `APIError` if the file is deleted meanwhile."""
+    if file.batch_id:
+        yield from _read_results(database, file, file.batch_id)
+        return
     position = read = 0
     while read < file.size:
         part = sa.select(file_parts.c.data).where(
@@ -73,3 +90,48 @@ def read_parts(database: Database, file: FileRecord) -> Iterator[bytes]:
 def erase(tx: Transaction, file_ids: Sequence[str]) -> None:
     tx.execute(files.delete().where(files.c.id.in_(file_ids)))
     tx.execute(file_parts.delete().where(file_parts.c.file_id.in_(file_ids)))
+
+
+def result_file_id(batch_id: str, succeeded: bool) -> str:
+    return batch_id.replace("batch_", "file_") + ("_output" if succeeded else "_errors")
+
+
+def result_line(result: dict[str, Any]) -> bytes:
+    """In ASCII, since `str.splitlines` would also split at a raw U+2028."""
+    return json.dumps(result).encode() + b"\n"
+
+
+def take_in_results(tx: Transaction, batch_id: str, owner: str, after_position: int) -> None:
+    """Lengthens a locked batch's files by its newest results, and makes each when it is due."""
+    for succeeded in (True, False):
+        total = sa.select(sa.func.sum(results.c.size)).where(_in_file(batch_id, succeeded))
+        if not (added := tx.execute(total.where(results.c.position > after_position)).scalar()):
+            continue
+        file_id = result_file_id(batch_id, succeeded)
+        longer = files.update().where(files.c.id == file_id).values(size=files.c.size + added)
+        if not tx.execute(longer).rowcount:
+            name = f"{batch_id}_{'output' if succeeded else 'error'}.jsonl"
+            size = tx.execute(total).scalar_one()
+            put(tx, FileRecord(file_id, owner, name, "batch_output", size, True, batch_id, tx.now))
+
+
+def _in_file(batch_id: str, succeeded: bool) -> sa.ColumnElement[bool]:
+    return (
+        (results.c.batch_id == batch_id) & (results.c.succeeded == succeeded) & ~results.c.retried
+    )
+
+
+def _read_results(database: Database, file: FileRecord, batch_id: str) -> Iterator[bytes]:
+    """Results are only appended, so `file.size` ends at a line's end, however many follow."""
+    lines = sa.select(results.c.position, results.c.content).order_by(results.c.position)
+    lines = lines.where(_in_file(batch_id, file.id == result_file_id(batch_id, succeeded=True)))
+    position, left = 0, file.size
+    while left > 0:
+        with database.read() as tx:
+            next_ones = lines.where(results.c.position > position).limit(_RESULTS_PER_READ)
+            rows = tx.execute(next_ones).all()
+        if not rows:
+            raise not_found("file", file.id)
+        data = b"".join(result_line(row.content) for row in rows)[:left]
+        yield data
+        position, left = rows[-1].position, left - len(data)

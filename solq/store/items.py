@@ -4,7 +4,6 @@ An item with no jobs has a start chore, and one whose jobs have all ended has an
 A chore's handler reads the item with `load`, and says what follows with `apply`.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from solq.ids import new_id
-from solq.store import batch_progress, chores, jobs, schema, submissions
+from solq.store import batch_progress, chores, files, jobs, schema, submissions
 from solq.store.batch_progress import BatchRecord
 from solq.store.chores import Chore
 from solq.store.database import Transaction
@@ -127,6 +126,7 @@ def load(tx: Transaction, held: Sequence[Chore]) -> list[Item]:
 def apply(tx: Transaction, steps: Sequence[tuple[Item, Step]]) -> None:
     """Takes each step whose chore is still held, and completes that chore."""
     batches = batch_progress.lock(tx, {item.batch.id for item, _ in steps})
+    results_before = {batch.id: batch.results for batch in batches.values()}
     held = chores.complete_if_held(tx, [item.chore for item, _ in steps])
     placed: list[tuple[NewJob, Placement]] = []
     results = []
@@ -166,15 +166,13 @@ def apply(tx: Transaction, steps: Sequence[tuple[Item, Step]]) -> None:
     submissions.insert(tx, placed)
     tx.execute_each(schema.results.insert(), results)
     for batch in batches.values():
+        if batch.endpoint != batch_progress.SUMMARIES:
+            files.take_in_results(tx, batch.id, batch.owner, results_before[batch.id])
         batch_progress.save(tx, batch)
 
 
 def text_of(tx: Transaction, item_id: str) -> str | None:
     return tx.execute(sa.select(items.c.text).where(items.c.id == item_id)).scalar()
-
-
-def result_line(result: dict[str, Any]) -> bytes:
-    return json.dumps(result, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
 def _place(
@@ -201,6 +199,6 @@ def _result_row(batch: BatchRecord, item: Item, step: Finish) -> dict[str, Any]:
         "id": content["id"],
         "item_id": item.id,
         "succeeded": step.succeeded,
-        "size": len(result_line(content)),
+        "size": len(files.result_line(content)),
         "content": content,
     }

@@ -1,0 +1,213 @@
+"""Run as `python -m benchmarks.queue_load [PART...]`, with nothing else running."""
+
+import argparse
+import asyncio
+import json
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+from websockets.asyncio.client import connect
+
+from benchmarks.queue_load.posting import post_jobs
+from solq.request import JobRequest
+from solq.store import submissions
+from solq.store.database import Database
+from solq_migrations.migrate import migrate
+from tests.processes import Solq
+from tests.servers import Postgres, Redis
+from tests.tiny_model import make_tiny_model
+from tests.waiting import free_port, until
+
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BARE_ROUTE = [sys.executable, "-m", "benchmarks.queue_load.bare_route"]
+
+
+class Rig(ExitStack):
+    """A PostgreSQL that syncs every commit, a Redis and a tiny model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.postgres = self.enter_context(Postgres(durable=True))
+        self.url = self.postgres.new_database()
+        self.settings = {
+            "model": make_tiny_model(self.folder / "model"),
+            "database_url": self.url,
+            "redis_url": self.enter_context(Redis()).url,
+        }
+        self.database = Database(self.url)
+        self.callback(self.database.close)
+        migrate(self.database)
+
+    def start(self, command: str, **settings) -> Solq:
+        return self.enter_context(Solq(command, **self.settings | settings))
+
+    def query(self, sql: str) -> list[tuple]:
+        with self.database.read() as tx:
+            return list(tx.connection.exec_driver_sql(sql))
+
+    def counter(self, name: str) -> float:
+        return self.query(f"SELECT sum(value) FROM counters WHERE name = '{name}'")[0][0] or 0
+
+    def api_without_worker(self, **settings) -> Solq:
+        """A worker registers the model first, so that every prompt is tokenized and checked."""
+        api, worker = self.start("api", **settings).ready(), self.start("worker", **settings)
+        until(api.workers)
+        worker.process.terminate()
+        worker.process.wait()
+        return api
+
+
+def question(number: int, **fields) -> dict:
+    return {"text": f"What is the capital of country number {number}?", "max_tokens": 16} | fields
+
+
+def spread(values: list[float], digits: int | None = None) -> str:
+    low, middle, high = (round(pick(values), digits) for pick in (min, statistics.median, max))
+    return f"{middle} ({low} to {high})"
+
+
+def cpu_seconds(pid: int) -> float:
+    parent = psutil.Process(pid)
+    return sum(sum(process.cpu_times()[:4]) for process in (parent, *parent.children()))
+
+
+def submitting(rig: Rig) -> None:
+    """solq and the bare route take turns, on the same database."""
+    for name, url in (("PostgreSQL", rig.url), ("SQLite", f"sqlite:///{rig.folder}/solq.db")):
+        migrate(Database(url))
+        api, port = rig.api_without_worker(database_url=url), free_port()
+        bare = rig.enter_context(Solq(url, port, program=BARE_ROUTE, listen_port=port)).ready()
+        for connections in (1, 32):
+            rounds = [
+                [post_jobs(server.port, question, connections, seconds=1) for server in (api, bare)]
+                for _ in range(6)
+            ][1:]
+            ours, theirs = map(list, zip(*rounds, strict=True))
+            print(
+                f"{name}, {connections} connections: solq {spread(ours)}/s, bare route "
+                f"{spread(theirs)}/s, ratio {spread([a / b for a, b in rounds], 2)}"
+            )
+        api.kill()
+
+
+def finishing(rig: Rig) -> None:
+    """One worker drains a backlog. PostgreSQL's own CPU time says how many more it could serve."""
+    api = rig.start("api").ready()
+    rig.start("worker")
+    until(api.workers)
+    postgres = rig.postgres.process.pid
+
+    began, cpu = time.perf_counter(), cpu_seconds(postgres)
+    time.sleep(5)
+    idle = (cpu_seconds(postgres) - cpu) / (time.perf_counter() - began)
+    print(f"An idle worker takes {idle:.1%} of a PostgreSQL core")
+
+    def cost(jobs: int, connections: int, **fields) -> tuple[float, float, float]:
+        chunks, ended = "SELECT count(*) FROM outputs", rig.counter("succeeded") + jobs
+        began, cpu, rows = time.perf_counter(), cpu_seconds(postgres), rig.query(chunks)[0][0]
+        post_jobs(api.port, lambda n: question(n, ignore_eos=True, **fields), connections, jobs)
+        until(lambda: rig.counter("succeeded") == ended, pause=0.1)
+        seconds, cpu = time.perf_counter() - began, cpu_seconds(postgres) - cpu
+        return seconds, cpu, rig.query(chunks)[0][0] - rows
+
+    seconds, cpu, _ = cost(5000, 32, priority="low")
+    print(
+        f"Bulk jobs of 16 tokens, submitted and finished: {5000 / seconds:.0f}/s, "
+        f"{cpu / 5000 * 1e3:.2f} ms of PostgreSQL's CPU each"
+    )
+    began, cpu = time.perf_counter(), cpu_seconds(postgres)
+    for number in range(200):
+        api.client.generate(**question(number, ignore_eos=True))
+    seconds, cpu = time.perf_counter() - began, cpu_seconds(postgres) - cpu
+    print(
+        f"One job at a time, sharing no commit: {seconds / 200 * 1e3:.0f} ms from submission to "
+        f"result, {cpu / 200 * 1e3:.1f} ms of PostgreSQL's CPU each"
+    )
+    seconds, cpu, saves = cost(64, 32, max_tokens=1900)
+    print(
+        f"64 long interactive jobs: {saves / seconds:.0f} saves/s, "
+        f"{cpu / seconds:.1%} of a PostgreSQL core"
+    )
+
+
+def watching(rig: Rig, sockets: int = 1000) -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    api = rig.api_without_worker()
+    post_jobs(api.port, lambda n: question(n, max_tokens=64, ignore_eos=True), 32, sockets)
+    process = psutil.Process(api.process.pid)
+
+    def megabytes() -> int:
+        return process.memory_full_info().pss >> 20
+
+    async def is_whole(socket) -> bool:
+        events = [json.loads(message) async for message in socket]
+        return "".join(event.get("text", "") for event in events) == events[-1]["job"]["output"]
+
+    async def watch_all() -> None:
+        before, base = megabytes(), f"ws://127.0.0.1:{api.port}/v1/jobs"
+        job_ids = [job_id for (job_id,) in rig.query("SELECT id FROM jobs")]
+        opened = [await connect(f"{base}/{job_id}/ws", proxy=None) for job_id in job_ids]
+        cpu = cpu_seconds(process.pid)
+        await asyncio.sleep(5)
+        waiting, share = megabytes(), (cpu_seconds(process.pid) - cpu) / 5
+        rig.start("worker")
+        whole = sum(await asyncio.gather(*map(is_whole, opened)))
+        print(
+            f"API memory: {before} MB with no socket, {waiting} MB with {len(opened)} open (taking "
+            f"{share:.0%} of a core), {megabytes()} MB after {whole} whole streams"
+        )
+
+    asyncio.run(watch_all())
+
+
+def overtaking(rig: Rig, backlog: int = 50_000, probes: int = 30) -> None:
+    """A short high-priority job, while a real model is full of long bulk jobs."""
+    for start in range(0, backlog, 1000):
+        text = "The queue takes each job, stores it, and hands it to a worker. " * 12
+        requests = (
+            JobRequest(text=f"{number}. {text}", max_tokens=16, ignore_eos=True, priority="low")
+            for number in range(start, start + 1000)
+        )
+        with rig.database.write() as tx:
+            submissions.submit(tx, [submissions.NewJob(r, "bulk", REAL_MODEL) for r in requests])
+    api = rig.start("api", model=REAL_MODEL).ready()
+    rig.start("worker", model=REAL_MODEL, threads=None)
+    until(lambda: rig.counter("succeeded") > 50, seconds=600, pause=0.5)
+
+    names, waits = ("steps", "step_microseconds", "computed_tokens"), []
+    before = [rig.counter(name) for name in names]
+    with api.socket("/v1/ws") as socket:
+        for number in range(probes):
+            job = question(number, priority="high", max_tokens=1, temperature=0)
+            began = time.perf_counter()
+            socket.send(json.dumps({"type": "submit", "job": job}))
+            while json.loads(socket.recv())["type"] not in ("delta", "done"):
+                pass
+            waits.append((time.perf_counter() - began) * 1e3)
+            while json.loads(socket.recv())["type"] != "done":
+                pass
+            time.sleep(0.1 + number % 7 * 0.03)  # So that probes meet every moment of a step.
+    steps, micros, tokens = (rig.counter(n) - was for n, was in zip(names, before, strict=True))
+    step = micros / steps / 1e3
+    print(
+        f"First token behind {backlog} bulk jobs: {spread(waits)} ms. "
+        f"A step took {step:.0f} ms for "
+        f"{tokens / steps:.0f} tokens, so three steps and 100 ms are {3 * step + 100:.0f} ms"
+    )
+
+
+PARTS = {part.__name__: part for part in (submitting, finishing, watching, overtaking)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=[[], *PARTS], help="default: all")
+    for part in parser.parse_args().parts or PARTS:
+        with Rig() as rig:
+            PARTS[part](rig)
