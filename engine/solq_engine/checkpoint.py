@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -61,10 +62,10 @@ class Checkpoint:
 
 
 def _locate(model: str) -> Path:
-    folder = Path(model).expanduser()
-    if folder.is_dir():
-        return folder
-    if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model) or folder.exists():
+    # Unlike Path's methods, these do not raise on a name that no file could have.
+    if os.path.isdir(folder := os.path.expanduser(model)):
+        return Path(folder)
+    if not re.fullmatch(r"\w[\w.-]{0,95}(/[\w.-]{1,96})?", model) or os.path.exists(folder):
         raise StartError(f"The model {model!r} is neither a folder nor a hub name (owner/model).")
 
     import huggingface_hub as hub  # slow to import, and a folder does not need it

@@ -49,8 +49,8 @@ class GraphBackend(TorchBackend):
         self._capture = capture
         self._graphs: dict[int, tuple[Batch, Step]] = {}
         self._filler = Chunk([0], 0, [0], 1)
-        logits = (self._sizes[-1], model.architecture.vocab_size)
-        self._logits = torch.empty(logits, device=model.device)
+        size = (self._sizes[-1], model.architecture.vocab_size)
+        self._logits = torch.zeros(size, device=model.device)
 
     def allocate_cache(self, pages: int) -> None:
         """A graph holds the cache's address, so all are captured anew."""

@@ -1,5 +1,6 @@
 """The engine as a child process of a worker. See `protocol` for the messages."""
 
+import gc
 import logging
 import os
 import signal
@@ -69,6 +70,7 @@ def _load(pipe: Connection, inbox: SimpleQueue[Any]) -> "Engine":
         log.exception("Could not start")
         message = f"The engine could not start: {type(error).__name__}: {error}"
     else:
+        gc.freeze()  # or each full collection walks all of torch's objects, and stalls a step
         pipe.send(engine.ready)
         return engine
     pipe.send(StartFailed(message))

@@ -94,7 +94,7 @@ class TokenLogprob:
 class Output:
     """A request's new tokens, and the text that they released.
 
-    Only an output with an `error` may have no tokens. An end token is in `token_ids`, not `text`.
+    Only a last output may have no tokens. An end token is in `token_ids`, not `text`.
     """
 
     id: str

@@ -1,5 +1,7 @@
 """At warm-up, a fast path must agree with plain torch, on the device and weights in use."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -27,15 +29,17 @@ def reference_logits(model: Model, tokens: list[int]) -> Tensor:
     return reference.forward([Chunk(tokens, 0, pages, len(tokens))])
 
 
-def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
-    """Prefill in two chunks and then decode, so that every kind of step runs once."""
+def stepwise_logits(backend: Backend, tokens: list[int]) -> Tensor:
+    """Prefill in two chunks and then decode, so that every kind of step runs."""
     decode_from = max(0, len(tokens) - DECODE_STEPS)
-    ends = sorted({decode_from // 2, *range(decode_from, len(tokens) + 1)} - {0})
-    logits = [
-        backend.forward([Chunk(tokens[a:b], a, _pages(backend, tokens), b - a)]).clone()
-        for a, b in zip([0, *ends], ends, strict=False)
-    ]
-    divergence = mean_kl(expected[: len(tokens)], torch.cat(logits))
+    ends = sorted({0, decode_from // 2, *range(decode_from, len(tokens) + 1)})
+    pages = _pages(backend, tokens)
+    chunks = [Chunk(tokens[start:end], start, pages, end - start) for start, end in pairwise(ends)]
+    return torch.cat([backend.forward([chunk]).clone() for chunk in chunks])
+
+
+def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
+    divergence = mean_kl(expected[: len(tokens)], stepwise_logits(backend, tokens))
     if not divergence <= KL_LIMIT:
         raise Unavailable(
             f"the warm-up check failed (KL from plain torch {divergence:.3f}, limit {KL_LIMIT})"

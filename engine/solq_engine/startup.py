@@ -85,7 +85,7 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
 
 
 def choose(paths: Paths, checkpoint: Checkpoint, limits: Limits) -> tuple[Backend, int, list[str]]:
-    """The first path that passes its check, its number of pages, and why those before it did not."""
+    """The first path that passes its check, its number of pages, and why others did not."""
     tokens = checkpoint.vocabulary.encode(self_check.TEXT)[: min(self_check.TOKENS, limits.context)]
     expected = cache(lambda: self_check.reference_logits(paths.oracle(), tokens))
     fallbacks = []

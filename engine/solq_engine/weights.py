@@ -85,7 +85,7 @@ class Weights:
         return self._map(name, *shape).to(self.device, self.dtype, copy=True)
 
     def _map(self, name: str, *shape: int) -> Tensor:
-        """A view of the file. It is opened anew, so that what has been read does not stay mapped."""
+        """A view of the file. It is opened anew, so that what was read does not stay mapped."""
         if name not in self._files:
             raise StartError(f"The model's weights lack {name}.")
         with safe_open(self._files[name], "pt") as file:

@@ -1,0 +1,58 @@
+import os
+import platform
+from functools import cache
+
+import pytest
+
+from solq_engine.errors import Unavailable
+from tests.engine.models import VARIANTS
+from tests.tiny_model import make_tiny_model
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    """The checkpoint of one of VARIANTS, made on first use."""
+
+    @cache
+    def folder(name):
+        architecture, overrides = VARIANTS[name]
+        return str(make_tiny_model(tmp_path_factory.mktemp(name), architecture, **overrides))
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def instruction_sets():
+    from solq_engine.native_backend import instruction_sets
+
+    try:
+        return instruction_sets()
+    except Unavailable as reason:
+        expected = os.environ.get("CI") and platform.machine() == "x86_64"
+        (pytest.fail if expected else pytest.skip)(f"No native kernels: {reason}")
+
+
+@pytest.fixture(params=["avx512", "avx2"])
+def instruction_set(request, instruction_sets):
+    if request.param not in instruction_sets:
+        pytest.skip(f"This CPU lacks {request.param}")
+    return request.param
+
+
+@pytest.fixture
+def native_engine(folders, instruction_sets):
+    """Makes an engine whose output does not depend on the batch."""
+    from tests.engine.driving import new_engine
+
+    return lambda variant="llama", **settings: new_engine(
+        folders(variant), precision="int8", **settings
+    )
+
+
+@pytest.fixture(params=["int8", "fp32"])
+def any_engine(request, folders):
+    from tests.engine.driving import new_engine
+
+    if request.param == "int8":
+        request.getfixturevalue("instruction_sets")
+    return lambda **settings: new_engine(folders("llama"), precision=request.param, **settings)

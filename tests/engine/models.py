@@ -1,0 +1,35 @@
+"""Tiny checkpoints that between them use every feature of the four architectures."""
+
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+VARIANTS = {
+    "llama": ("llama", {}),
+    "llama3": (
+        "llama",
+        {
+            "rope_scaling": LLAMA3_ROPE,
+            "tie_word_embeddings": True,
+            "head_dim": 128,
+            "num_key_value_heads": 4,
+        },
+    ),
+    "llama-biased": ("llama", {"attention_bias": True, "mlp_bias": True}),
+    "mistral": ("mistral", {}),
+    "qwen2": (
+        "qwen2",
+        {
+            "hidden_size": 448,
+            "num_attention_heads": 7,
+            "num_key_value_heads": 1,
+            "use_sliding_window": True,
+            "sliding_window": 150,
+            "max_window_layers": 1,
+        },
+    ),
+    "qwen3": ("qwen3", {"head_dim": 128}),
+}

@@ -1,0 +1,175 @@
+import json
+import shutil
+import sys
+
+import huggingface_hub
+import pytest
+import torch
+
+import solq_engine.kernels
+from solq_engine import machine
+from solq_engine.errors import StartError
+from solq_engine.native_backend import NativeBackend
+from tests.engine.driving import alone, new_engine, request
+from tests.tiny_model import make_tiny_model
+
+
+@pytest.fixture
+def copy(folders, tmp_path):
+    return shutil.copytree(folders("llama"), tmp_path / "model")
+
+
+def change(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def assert_falls_back(folder, caplog, reason):
+    engine = new_engine(folder)
+    assert (engine.ready.precision, engine.ready.attention) == ("fp32", "torch")
+    (fallback,) = engine.ready.fallbacks
+    assert reason in fallback
+    assert [fallback in message for message in caplog.messages] == [True]
+    assert alone(engine, request("a", [5])).finish_reason == "length"
+    with pytest.raises(StartError, match=reason):
+        new_engine(folder, precision="int8")
+
+
+def test_the_native_kernels_are_the_default(folders, instruction_sets, caplog):
+    ready = new_engine(folders("llama")).ready
+    assert (ready.precision, ready.attention) == ("int8", f"native-{instruction_sets[0]}")
+    assert ready.fallbacks == caplog.messages == []
+
+
+def test_an_install_without_a_compiler_runs_on_torch(folders, monkeypatch, caplog):
+    monkeypatch.delattr(solq_engine.kernels, "_native", raising=False)
+    monkeypatch.setitem(sys.modules, "solq_engine.kernels._native", None)
+    assert_falls_back(folders("llama"), caplog, "compiler")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "reason"), [({"head_dim": 32}, "head size"), ({"hidden_size": 96}, "hidden size")]
+)
+def test_another_shape_runs_on_torch(tmp_path, instruction_sets, caplog, overrides, reason):
+    assert_falls_back(make_tiny_model(tmp_path, **overrides), caplog, reason)
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda logits: logits.roll(1, 1), lambda logits: logits * torch.nan]
+)
+def test_wrong_kernels_step_aside(folders, instruction_sets, monkeypatch, caplog, fault):
+    forward = NativeBackend.forward
+    monkeypatch.setattr(NativeBackend, "forward", lambda self, chunks: fault(forward(self, chunks)))
+    assert_falls_back(folders("llama"), caplog, "warm-up check")
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_half_precision_runs(folders, precision):
+    engine = new_engine(folders("llama"), precision=precision)
+    assert engine.ready.precision == precision
+    assert alone(engine, request("a", [5], 4)).finish_reason == "length"
+
+
+def test_the_fingerprint_follows_all_that_decides_the_output(folders, copy, tmp_path):
+    def fingerprint(folder, **settings):
+        return new_engine(folder, **{"precision": "fp32", **settings}).ready.fingerprint
+
+    seen = [fingerprint(folders("llama"))]
+    assert fingerprint(copy, threads=2, max_batch=3, speculation="off") == seen[0]
+    seen += [fingerprint(copy, precision="bf16"), fingerprint(make_tiny_model(tmp_path, seed=1))]
+    if (default := new_engine(copy).ready).precision == "int8":
+        seen.append(default.fingerprint)
+    for file, fields in [
+        ("config.json", {"rope_theta": 500.0}),
+        ("generation_config.json", {"eos_token_id": [2, 9]}),
+        ("tokenizer_config.json", {"chat_template": "{{ messages }}"}),
+    ]:
+        change(copy / file, **fields)
+        seen.append(fingerprint(copy))
+    assert len(set(seen)) == len(seen)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"model_type": "gpt2"}, "'gpt2' is not supported.*Llama, Mistral, Qwen2, Qwen3"),
+        ({"quantization_config": {"bits": 4}}, "Quantized"),
+        ({"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
+        ({"intermediate_size": 512}, "has the shape"),
+        ({"num_hidden_layers": 3}, "lack model.layers.2"),
+    ],
+)
+def test_an_unsupported_config_is_named(copy, fields, message):
+    change(copy / "config.json", **fields)
+    with pytest.raises(StartError, match=message):
+        new_engine(copy)
+
+
+@pytest.mark.parametrize("file", ["config.json", "tokenizer.json", "model.safetensors"])
+def test_a_damaged_or_missing_file_is_named(copy, file):
+    (copy / file).write_bytes((copy / file).read_bytes()[:-40])
+    with pytest.raises(StartError, match=file):
+        new_engine(copy)
+    (copy / file).unlink()
+    with pytest.raises(StartError, match=f"lacks {file}"):
+        new_engine(copy)
+
+
+@pytest.mark.parametrize(
+    "name", ["", "/no/such/folder", "a b", "x/y/z", "a\0b", "~nobody9/x", "x" * 300]
+)
+def test_a_bad_model_name_is_refused_without_the_network(name):
+    with pytest.raises(StartError, match="neither a folder nor a hub name"):
+        new_engine(name)
+
+
+def test_a_model_that_cannot_be_downloaded(monkeypatch):
+    def refuse(*_):
+        raise OSError("connection\nrefused")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    with pytest.raises(
+        StartError, match=r"'owner/absent'.*could not be downloaded.*connection refused"
+    ):
+        new_engine("owner/absent")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"device": "tpu"}, "'tpu' is unknown"),
+        ({"device": "cuda:99"}, "not available"),
+        ({"threads": 0}, "threads must be at least 1"),
+        ({"precision": "int8", "kernels": "torch"}, "do not run in int8"),
+        ({"precision": "fp32", "kernels": "avx2"}, "do not run in fp32"),
+    ],
+)
+def test_impossible_settings_are_named(folders, settings, message):
+    with pytest.raises(StartError, match=message):
+        new_engine(folders("llama"), **settings)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "proc/self/cgroup": "0::/pod/app",
+            "pod/cpu.max": "250000 100000",
+            "pod/app/cpu.max": "max 100000",
+            "pod/app/memory.max": "4096",
+        },
+        {
+            "proc/self/cgroup": "2:cpu,cpuacct:/\n1:memory:/",
+            "cpu/cpu.cfs_quota_us": "200000",
+            "cpu/cpu.cfs_period_us": "100000",
+            "memory/memory.limit_in_bytes": "4096",
+        },
+    ],
+)
+def test_container_limits_are_respected(tmp_path, monkeypatch, files):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
+    assert machine.usable_cores(tmp_path) == 64
+    for name, content in files.items():
+        path = tmp_path / ("" if name.startswith("proc") else "sys/fs/cgroup") / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content)
+    assert (machine.usable_cores(tmp_path), machine.total_memory(tmp_path)) == (2, 4096)
