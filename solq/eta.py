@@ -32,6 +32,7 @@ def estimate_seconds(
     left = Work(
         jobs_left,
         max(0, prompt_tokens_left - in_flight.prompt_tokens),
-        max(output_left / 4, output_left - in_flight.output_tokens),
+        # The jobs that end first are the short ones, so the last always outrun their mean.
+        max(output_left / 2, output_left - in_flight.output_tokens),
     )
     return left.cost * seconds / done

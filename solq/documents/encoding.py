@@ -63,8 +63,8 @@ def _decode(data: bytes, declared: str | None) -> str:
     for mark, encoding in BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return data.decode(encoding, errors="replace")
-    if encoding := _unmarked_utf16(data[:SAMPLE]):
-        return data.decode(encoding, errors="replace")
+    if utf16 := _unmarked_utf16(data[:SAMPLE]):
+        return data.decode(utf16, errors="replace")
     with contextlib.suppress(UnicodeDecodeError):
         return data.decode()
     if declared:

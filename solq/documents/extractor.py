@@ -133,4 +133,5 @@ class Extractor:
 
 def _document(fields: dict[str, Any]) -> Document:
     error = tuple(fields["error"]) if fields["error"] else None
-    return Document(**fields | {"error": error, "flags": tuple(fields["flags"])})
+    fields |= {"error": error, "flags": tuple(fields["flags"])}
+    return Document(**fields)

@@ -109,7 +109,7 @@ async def _create(
     options = body.model_dump(exclude={"documents"}, exclude_defaults=True, by_alias=True)
     if body.bare_row_ids is None:
         options["bare_row_ids"] = len(body.documents) == 1
-    spec = {"options": options, "metadata": body.metadata}
+    spec: dict[str, Any] = {"options": options, "metadata": body.metadata}
     if key:
         spec["input"] = await asyncio.to_thread(_input_hash, service.database, body, form)
     new = NewBatch(caller.owner, SUMMARIES, None, spec, body.webhook_url, idempotency_key=key)

@@ -84,9 +84,11 @@ class BatchRun:
             return dict(self._client.request("GET", self._path))
 
     def _submit(self, entries: Sequence[Entry], survey: Survey) -> bool:
-        uploads = Uploads(self._client, survey, self._memory)
+        uploads = Uploads(self._client, self._memory)
         for key, entry in self._display.track("Uploading", self._memory.missing(entries).items()):
-            uploads.add(key, entry)
+            text = None if entry.unread else survey.text(entry)
+            self._display.check_script(self._options.model or "", entry.id, text or "")
+            uploads.add(key, entry, text)
         uploads.flush()
         if not uploads.documents:
             return False

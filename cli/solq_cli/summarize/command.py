@@ -13,11 +13,14 @@ from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 def summarize(
     settings: Settings,
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders, zips, or - for stdin.")
+        list[str], typer.Argument(metavar="PATH", help="Files, folders, zips, or - for stdin.")
     ],
     out: Annotated[
         list[Path] | None,
-        typer.Option(help="A .csv, .jsonl, .md or .html file. May be repeated. Default: stdout"),
+        typer.Option(
+            metavar="FILE",
+            help="A .csv, .jsonl, .md or .html file. May be repeated. Default: stdout",
+        ),
     ] = None,
     instruction: Annotated[
         str | None, typer.Option(help="What to focus on, or which form to take.")
@@ -26,7 +29,8 @@ def summarize(
         int | None, typer.Option(min=1, help="A summary's cap, which sets its length. Default: 256")
     ] = None,
     schema: Annotated[
-        Path | None, typer.Option(help="A JSON schema file that each summary must follow.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A JSON schema file that each summary must follow."),
     ] = None,
     text_column: Annotated[
         str | None, typer.Option(help="The column of a table that holds the text.")

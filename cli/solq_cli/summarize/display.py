@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from solq.documents.flags import is_foreign_to
 from solq_cli.printing import plain
 
 _SECONDS_BETWEEN_LOG_LINES = 10
@@ -22,6 +23,10 @@ class Display:
 
     def say(self, line: str) -> None:
         self._console.print(plain(line), soft_wrap=True)
+
+    def check_script(self, model: str, document_id: str, text: str) -> None:
+        if not self._warned_of_script and is_foreign_to(model, text):
+            self.warn_of_script(document_id)
 
     def warn_of_script(self, document_id: str) -> None:
         if not self._warned_of_script:
@@ -80,5 +85,7 @@ def _note(tokens_per_second: float, batch: dict[str, Any]) -> str:
         return f"paused; continue with `solq batches resume {batch['id']}`"
     if batch["waiting_for"]:
         return f"waiting for {batch['waiting_for']}"
-    eta = "unknown" if batch["eta_seconds"] is None else duration(batch["eta_seconds"])
-    return f"documents, {tokens_per_second:,.0f} tokens/s, ETA {eta}"
+    if not tokens_per_second:
+        return "documents, measuring the speed"
+    eta = "" if batch["eta_seconds"] is None else f", ETA {duration(batch['eta_seconds'])}"
+    return f"documents, {tokens_per_second:,.0f} tokens/s{eta}"

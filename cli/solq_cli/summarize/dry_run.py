@@ -9,7 +9,6 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from solq.documents.flags import is_foreign_to
 from solq.documents.request import SummaryOptions
 from solq.documents.tree import SummaryTree
 from solq.errors import SolqError
@@ -21,7 +20,7 @@ from solq_cli.summarize.survey import Entry, Survey
 
 _TEMPLATE_TOKENS = 32
 # `Work.cost` a second, times the model's parameters, on one recent server core with int8.
-_CORE_SPEED = 1.5e11
+_CORE_SPEED = 2.4e11
 
 
 @dataclass
@@ -62,7 +61,7 @@ def forecast(
     model = options.model or ""
     config = json.loads(_model_file(model, "config.json").read_bytes())
     tree = SummaryTree(
-        _tokenizer(model),
+        load_tokenizer(model),
         max_context or config.get("max_position_embeddings", 8192),
         _TEMPLATE_TOKENS,
         options.instruction,
@@ -79,8 +78,7 @@ def forecast(
             faults[key] = read.error
             continue
         text = survey.text(read) or ""
-        if is_foreign_to(model, text):
-            display.warn_of_script(entry.id)
+        display.check_script(model, entry.id, text)
         parts = tree.split(text)
         tokens = sum(part.tokens for part in parts)
         found.tokens += tokens
@@ -109,7 +107,7 @@ def _guess_speed(config: dict[str, Any]) -> float:
     return _CORE_SPEED * (os.cpu_count() or 1) / parameters
 
 
-def _tokenizer(model: str) -> Tokenizer:
+def load_tokenizer(model: str) -> Tokenizer:
     tokenizer = Tokenizer.from_file(str(_model_file(model, "tokenizer.json")))
     tokenizer.no_truncation()
     tokenizer.no_padding()

@@ -8,7 +8,8 @@ from typing import Any
 from solq.eta import Work
 from solq_cli.summarize.ledger import Ledger, digest
 
-_WINDOW_SECONDS = 30
+# Tokens count when their job ends, and jobs end in waves.
+_WINDOW_SECONDS = 180
 _FEWEST_TOKENS_WORTH_KEEPING = 1000
 
 

@@ -12,7 +12,7 @@ from solq.documents.results import failed_result
 from solq.errors import APIError
 from solq_cli.summarize.ledger import Ledger
 from solq_cli.summarize.memory import Memory
-from solq_cli.summarize.survey import Entry, Survey, file_hash
+from solq_cli.summarize.survey import Entry, file_hash
 
 # A worker reads a file whole, so small ones keep its memory flat.
 BUNDLE_BYTES = 1 << 19
@@ -22,14 +22,14 @@ UPLOAD = "upload:"
 class Uploads:
     """Texts travel many to a JSONL file, and a file that needs a parser as it is."""
 
-    def __init__(self, client: Client, survey: Survey, memory: Memory) -> None:
-        self._client, self._survey, self._memory = client, survey, memory
+    def __init__(self, client: Client, memory: Memory) -> None:
+        self._client, self._memory = client, memory
         self._bundle: list[bytes] = []
         self._bundle_bytes = 0
         self.documents: list[dict[str, str]] = []
         self.keys: dict[str, str] = {}  # by the `document_id` that the service will report
 
-    def add(self, key: str, entry: Entry) -> None:
+    def add(self, key: str, entry: Entry, text: str | None) -> None:
         name = clean(entry.id)[: MAX_ID_LENGTH - 50]
         if not name or name in self.keys:
             name = f"{name}~{key}"
@@ -37,7 +37,7 @@ class Uploads:
             if file_id := self._upload_unread(key, entry):
                 self.keys[name] = key
                 self.documents.append({"id": name, "file_id": file_id})
-        elif text := self._survey.text(entry):
+        elif text:
             self.keys[name] = key
             self._bundle.append(json.dumps({"id": name, "text": text}, ensure_ascii=False).encode())
             self._bundle_bytes += len(self._bundle[-1])
