@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, wait
 
-import torch
 from torch import Tensor
 
 from solq_engine.backend import NO_TOKEN, Chunk, Draw
@@ -117,7 +116,6 @@ class Engine:
             self.step()
         return {output.id: output for output in self.take_progress().outputs}
 
-    @torch.inference_mode()
     def _run(self, plan: dict[Sequence, int]) -> None:
         spare_rows = SPECULATIVE_ROWS - sum(plan.values()) if self.speculate else 0
         chunks: list[Chunk] = []

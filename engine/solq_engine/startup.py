@@ -31,7 +31,6 @@ class Limits(NamedTuple):
     cache_mb: int | None
 
 
-@torch.inference_mode()
 def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePool, Ready]:
     for name in ("threads", "max_batch", "max_context", "kv_cache_mb"):
         if (value := getattr(config, name)) is not None and value < 1:

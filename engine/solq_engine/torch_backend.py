@@ -38,8 +38,10 @@ class TorchBackend:
     def forward(self, chunks: list[Chunk]) -> Tensor:
         return self.run(make_batch(chunks, self.page_size, self.model.device))
 
+    @torch.inference_mode()
     def run(self, batch: Batch) -> Tensor:
         return self.model.forward(batch, self.cache, self.attention_kernel.plan(batch))
 
+    @torch.inference_mode()
     def sample(self, logits: Tensor, draws: list[Draw]) -> list[int]:
         return sampler.sample(logits, draws)

@@ -58,7 +58,6 @@ def record_logits(engine):
     return seen
 
 
-@torch.inference_mode()
 def all_logits(backend, prompts, sizes=(10_000,), seed=0):
     """Every position's logits, with the prompts batched, cut into chunks and paged at random."""
     generator = random.Random(seed)

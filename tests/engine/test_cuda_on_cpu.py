@@ -77,8 +77,7 @@ def pretend(monkeypatch, folders):
         config = replace(EngineConfig(folders("mistral")), **settings)
         checkpoint = Checkpoint(config.model)
         options = paths.cuda_paths(config, checkpoint, CPU, LIMITS.max_batch, LIMITS.context)
-        with torch.inference_mode():
-            backend, _, fallbacks = startup.choose(options, checkpoint, LIMITS)
+        backend, _, fallbacks = startup.choose(options, checkpoint, LIMITS)
         return backend, " | ".join(fallbacks)
 
     choose.replays = replays
@@ -123,8 +122,7 @@ def test_decoding_in_padded_buckets_gives_the_right_logits(pretend, folders):
     actual = all_logits(backend, prompts, sizes=(1,) * 15 + (100,))
     assert len(pretend.replays) > 20
     assert mean_kl(expected, actual) < 1e-4
-    with torch.inference_mode():
-        startup.run_largest_step(backend, LIMITS)
+    startup.run_largest_step(backend, LIMITS)
 
 
 def test_a_captured_step_never_asks_the_device_for_a_value(pretend):
@@ -138,7 +136,7 @@ def test_a_captured_step_never_asks_the_device_for_a_value(pretend):
     used, (backend, _) = set(), pretend()
     backend.attention_kernel = flash.TorchPaged(lambda queries, *_, **__: queries)
     batch = make_batch([Chunk([5], 0, [0], 1)], backend.page_size, CPU)
-    with torch.inference_mode(), Operations():
+    with Operations():
         backend.run(batch)
     assert "index_copy_" in used
     assert not used & {"item", "_local_scalar_dense", "is_nonzero", "nonzero", "lift_fresh"}

@@ -21,12 +21,25 @@ inline void store_key(const Shape& shape, const float* key, int8_t* part, int to
   auto& scales = *reinterpret_cast<PageHeader*>(part);
   int8_t bytes[2 * kMaxHeadSize];
   const int size = shape.head_size, length = shape.key_bytes();
-  scales.key_scales[token] =
-      shape.wide_keys ? quantize_shorts(key, size, bytes) : quantize_bytes(key, size, 0, bytes);
-  scales.key_corrections[token] =
-      shape.wide_keys ? 0 : -kActivationOffset * std::accumulate(bytes, bytes + size, 0);
+  Floats sum = splat(0);
+  if (shape.wide_keys) {
+    scales.key_scales[token] = quantize_shorts(key, size, bytes);
+  } else {
+    const float largest = largest_magnitude(key, size);
+    scales.key_scales[token] = largest / 127;
+    for (int at = 0; at < size; at += kLanes) {
+      const Ints rounded = to_ints(load(key + at) * splat(127 / largest));
+      store_bytes(bytes + at, rounded);
+      sum = sum + to_floats(rounded);
+    }
+  }
+  scales.key_corrections[token] = -kActivationOffset * lane_sum(sum);
   int8_t* keys = part + sizeof(PageHeader) + token * 4;
   for (int at = 0; at < length; at += 4) std::memcpy(keys + at * kPageTokens, bytes + at, 4);
+}
+
+inline int8_t* value_group(const Decoder& decoder, int8_t* part, int token) {
+  return part + decoder.values_offset() + token / 4 * 4 * decoder.shape.head_size;
 }
 
 inline void store_value(const Decoder& decoder, const float* value, int8_t* part, int token) {
@@ -41,11 +54,11 @@ inline void store_value(const Decoder& decoder, const float* value, int8_t* part
   scales.value_log_scales[token] = log_scale;
   scales.value_inverse_scales[token] = inverse_scale;
 
-  int8_t bytes[kMaxHeadSize];
-  round_to_bytes(value, size, inverse_scale, 0, bytes);
-  // Byte by byte: another thread may be writing the neighbouring token.
-  int8_t* values = part + decoder.values_offset() + token / 4 * 4 * size + token % 4;
-  for (int at = 0; at < size; ++at) values[4 * at] = bytes[at];
+  // Only this token's bytes: another thread may be writing its neighbour.
+  int8_t* group = value_group(decoder, part, token);
+  for (int at = 0; at < size; at += kLanes) {
+    store_lane_bytes(group + 4 * at, token % 4, to_ints(load(value + at) * splat(inverse_scale)));
+  }
 }
 
 struct KeyBlock {
@@ -59,21 +72,29 @@ struct alignas(kVectorBytes) Softmax {
   float output[kMaxHeadSize];
   float total[kLanes];
   float peak;
-  float keep, gain;  // what the output so far, and the latest block's sum, are multiplied by
+};
+
+// What a tile of queries makes of one block of keys.
+struct alignas(kVectorBytes) Weighing {
+  float exponents[kTileRows][kBlockKeys];  // base 2
+  uint8_t weights[kTileRows][kBlockKeys];
+  float factors[kLanes];
+
+  // What a row's output so far, and its sum over this block, are multiplied by.
+  Floats keep(int row) const { return splat(factors[row]); }
+  Floats gain(int row) const { return splat(factors[kLanes / 2 + row]); }
 };
 
 template <int Rows, Ints (*Dot)(Ints, Ints, Ints)>
-__attribute__((noinline)) void score_tile(const uint8_t* queries, size_t key_bytes, const KeyBlock& block,
-                                          int pages, int32_t (*scores)[kBlockKeys]) {
+__attribute__((noinline)) void score_tile(const uint8_t* queries, const float* query_scales, size_t key_bytes,
+                                          const KeyBlock& block, int pages, Weighing& weighing) {
   constexpr int kWidth = tile_width(Rows);
   for (int page = 0; page < pages; page += kWidth) {
     Ints sums[Rows][kWidth];
     UNROLL for (int v = 0; v < kWidth; ++v) {
       const Ints corrections = load_ints(header(block.parts[page + v]).key_corrections);
       UNROLL for (int row = 0; row < Rows; ++row) sums[row][v] = corrections;
-      UNROLL for (size_t at = 0; at < sizeof(PageHeader); at += kVectorBytes) {
-        prefetch(block.upcoming[page + v] + at);
-      }
+      prefetch_lines(block.upcoming[page + v], sizeof(PageHeader));
     }
     for (size_t at = 0; at < key_bytes; at += 4) {
       const size_t offset = sizeof(PageHeader) + at * kPageTokens;
@@ -84,54 +105,63 @@ __attribute__((noinline)) void score_tile(const uint8_t* queries, size_t key_byt
       }
       accumulate<Dot>(sums, queries + at, key_bytes, keys);
     }
-    UNROLL for (int row = 0; row < Rows; ++row) {
-      UNROLL for (int v = 0; v < kWidth; ++v) store_ints(scores[row] + (page + v) * kLanes, sums[row][v]);
+    UNROLL for (int v = 0; v < kWidth; ++v) {
+      const PageHeader& scales = header(block.parts[page + v]);
+      const Floats key_scales = load(scales.key_scales), log_scales = load(scales.value_log_scales);
+      UNROLL for (int row = 0; row < Rows; ++row) {
+        store(weighing.exponents[row] + (page + v) * kLanes,
+              multiply_add(to_floats(sums[row][v]) * key_scales, splat(query_scales[row]), log_scales));
+      }
     }
   }
 }
 
-// Turns one query's scores for the keys from `first` to `end` into weights. Other slots may hold
-// anything, even NaN.
-template <bool Whole>
-inline void weigh(const int32_t* scores, float query_scale, const KeyBlock& block, int first, int end,
-                  Softmax& softmax, uint8_t* weights) {
-  const int first_page = Whole ? 0 : first / kLanes;
-  const int end_page = Whole ? kBlockPages : ceil_div(end, kLanes);
-  const auto visible = [&](int page, Floats yes, Floats no) {
-    if (Whole || (page != first_page && page != end_page - 1)) return yes;
-    const int from = std::max(0, first - page * kLanes), to = std::min(kLanes, end - page * kLanes);
-    return choose((1u << to) - (1u << from), yes, no);
-  };
-
-  Floats exponents[kBlockPages], peak = splat(kNever);
-  UNROLL for (int page = first_page; page < end_page; ++page) {
-    const PageHeader& scales = header(block.parts[page]);
-    const Floats score = to_floats(load_ints(scores + page * kLanes)) * load(scales.key_scales);
-    const Floats exponent = multiply_add(score, splat(query_scale), load(scales.value_log_scales));
-    exponents[page] = visible(page, exponent, splat(kNever));
-    peak = larger(peak, exponents[page]);
+// Gives no weight to the keys from `first` to `end`, whose slots may hold anything, even NaN.
+inline void hide(float* exponents, int first, int end) {
+  for (int at = first / kLanes * kLanes; at < end; at += kLanes) {
+    const uint32_t lanes = (1u << std::min(kLanes, end - at)) - (1u << std::max(0, first - at));
+    store(exponents + at, choose(lanes, splat(kNever), load(exponents + at)));
   }
-  peak = lane_max(peak);
+}
 
-  Floats total = splat(0);
-  UNROLL for (int page = first_page; page < end_page; ++page) {
-    const Floats weight = power_of_two<true>(exponents[page] - peak + splat(kLog2Of255));
+// Rows go side by side, since each is one long chain of dependent steps. A row that sees no key of
+// the block gets arbitrary weights, which a gain or a later keep of exactly zero removes.
+template <int Rows>
+__attribute__((noinline)) void weigh_tile(const KeyBlock& block, int pages, Weighing& weighing, Softmax* softmaxes) {
+  Floats peaks[Rows], totals[Rows], falls = splat(0);
+  UNROLL for (int row = 0; row < Rows; ++row) peaks[row] = splat(kNever), totals[row] = splat(0);
+  for (int page = 0; page < pages; ++page) {
+    UNROLL for (int row = 0; row < Rows; ++row) {
+      peaks[row] = larger(peaks[row], load(weighing.exponents[row] + page * kLanes));
+    }
+  }
+  UNROLL for (int row = 0; row < Rows; ++row) {
+    const Floats before = splat(softmaxes[row].peak), peak = lane_max(peaks[row]), after = larger(before, peak);
+    softmaxes[row].peak = first_lane(after);
+    falls = choose(0x101 << row, choose(0xFF, before, peak) - after, falls);
+    // In a row that sees nothing, the subtraction changes nothing, and all weights are 1.
+    peaks[row] = peak - splat(kLog2Of255);
+  }
+  store(weighing.factors, power_of_two<true>(falls));
+
+  for (int page = 0; page < pages; ++page) {
     const Floats inverse_scales = load(header(block.parts[page]).value_inverse_scales);
-    total = multiply_add(weight, visible(page, inverse_scales, splat(0)), total);
-    store_bytes(weights + page * kLanes, to_ints(weight));
+    UNROLL for (int row = 0; row < Rows; ++row) {
+      const Floats exponent = load(weighing.exponents[row] + page * kLanes) - peaks[row];
+      const Floats weight = power_of_two<true>(exponent);
+      totals[row] = multiply_add(weight, inverse_scales, totals[row]);
+      store_bytes(weighing.weights[row] + page * kLanes, to_ints(weight));
+    }
   }
-
-  const float rise = first_lane(peak) - softmax.peak;
-  const float factors[] = {1, first_lane(power_of_two<true>(splat(-std::fabs(rise))))};
-  softmax.keep = factors[rise > 0];
-  softmax.gain = factors[!(rise > 0)];
-  softmax.peak = std::max(softmax.peak, first_lane(peak));
-  store(softmax.total, multiply_add(total, splat(softmax.gain), load(softmax.total) * splat(softmax.keep)));
+  UNROLL for (int row = 0; row < Rows; ++row) {
+    float* total = softmaxes[row].total;
+    store(total, multiply_add(totals[row], weighing.gain(row), load(total) * weighing.keep(row)));
+  }
 }
 
 template <int Rows>
-__attribute__((noinline)) void value_tile(const Decoder& decoder, const uint8_t* weights,
-                                          const KeyBlock& block, int pages, Softmax* softmaxes) {
+__attribute__((noinline)) void value_tile(const Decoder& decoder, const KeyBlock& block, int pages,
+                                          const Weighing& weighing, Softmax* softmaxes) {
   constexpr int kWidth = tile_width(Rows);
   const int size = decoder.shape.head_size;
   for (int column = 0; column < size; column += kWidth * kLanes) {
@@ -148,10 +178,10 @@ __attribute__((noinline)) void value_tile(const Decoder& decoder, const uint8_t*
         values[v] = load_ints(block.parts[page] + offset + v * kVectorBytes);
         prefetch(block.upcoming[page] + offset + v * kVectorBytes);
       }
-      accumulate<dot_unsigned>(sums, weights + token, kBlockKeys, values);
+      accumulate<dot_unsigned>(sums, weighing.weights[0] + token, kBlockKeys, values);
     }
     UNROLL for (int row = 0; row < Rows; ++row) {
-      const Floats keep = splat(softmaxes[row].keep), gain = splat(softmaxes[row].gain);
+      const Floats keep = weighing.keep(row), gain = weighing.gain(row);
       UNROLL for (int v = 0; v < kWidth; ++v) {
         float* output = softmaxes[row].output + column + v * kLanes;
         store(output, multiply_add(to_floats(sums[row][v]), gain, load(output) * keep));
@@ -215,28 +245,19 @@ void attend_run(Decoder& decoder, int layer, const PageWalk& walk, const PageWal
       const int rows = std::min(kTileRows, count - tile);
       const int pages = std::min(block.count, ceil_div(ends[tile + rows - 1], kPageTokens) - page);
       if (pages <= 0) continue;
-      alignas(kVectorBytes) int32_t scores[kTileRows][kBlockKeys];
-      alignas(kVectorBytes) uint8_t weights[kTileRows][kBlockKeys];
       const uint8_t* queries = decoder.queries.data() + (first_query + tile) * key_bytes;
+      const float* scales = decoder.query_scales.data() + first_query + tile;
       with_tile_rows(rows, [&](auto n) {
-        if (shape.wide_keys) return score_tile<n.value, dot_shorts>(queries, key_bytes, block, pages, scores);
-        score_tile<n.value, dot_bytes>(queries, key_bytes, block, pages, scores);
-      });
-      for (int row = 0; row < rows; ++row) {
-        Softmax& softmax = softmaxes[tile + row];
-        const float scale = decoder.query_scales[first_query + tile + row];
-        const int first = window ? std::max(0, ends[tile + row] - window - start) : 0;
-        const int end = std::min(kBlockKeys, ends[tile + row] - start);
-        if (first == 0 && end == kBlockKeys) {
-          weigh<true>(scores[row], scale, block, first, end, softmax, weights[row]);
-          continue;
+        Weighing weighing;
+        const auto score = shape.wide_keys ? score_tile<n.value, dot_shorts> : score_tile<n.value, dot_bytes>;
+        score(queries, scales, key_bytes, block, pages, weighing);
+        for (int row = 0; row < rows; ++row) {
+          const int end = ends[tile + row] - start, keys = pages * kPageTokens;
+          if (window) hide(weighing.exponents[row], 0, std::min(keys, end - window));
+          if (end < keys) hide(weighing.exponents[row], std::max(0, end), keys);
         }
-        std::memset(weights[row], 0, kBlockKeys);
-        softmax.keep = 1, softmax.gain = 0;
-        if (first < end) weigh<false>(scores[row], scale, block, first, end, softmax, weights[row]);
-      }
-      with_tile_rows(rows, [&](auto n) {
-        value_tile<n.value>(decoder, weights[0], block, pages, softmaxes + tile);
+        weigh_tile<n.value>(block, pages, weighing, softmaxes + tile);
+        value_tile<n.value>(decoder, block, pages, weighing, softmaxes + tile);
       });
     }
   }
@@ -252,9 +273,9 @@ void attend_run(Decoder& decoder, int layer, const PageWalk& walk, const PageWal
 }
 
 void attend(Decoder& decoder, int layer, const std::vector<QueryRun>& runs) {
-  const int count = runs.size(), items = count * decoder.shape.kv_heads;
+  const int heads = decoder.shape.kv_heads, items = runs.size() * heads;
   const auto walk = [&](int item) {
-    return PageWalk(runs[item % count], item / count, decoder.shape.windows[layer]);
+    return PageWalk(runs[item / heads], item % heads, decoder.shape.windows[layer]);
   };
   decoder.pool.run(items, [&](int item, int) {
     attend_run(decoder, layer, walk(item), walk(std::min(item + 1, items - 1)));

@@ -46,6 +46,11 @@ inline void store_bytes(void* to, Ints v) {
   _mm_storeu_si128((__m128i*)to, _mm_packus_epi16(_mm256_castsi256_si128(low_bytes),
                                                   _mm256_extracti128_si256(low_bytes, 1)));
 }
+inline void store_lane_bytes(int8_t* to, int index, Ints v) {
+  int32_t lanes[kLanes];
+  store_ints(lanes, v);
+  for (int lane = 0; lane < kLanes; ++lane) to[4 * lane + index] = lanes[lane];
+}
 
 inline Floats operator+(Floats a, Floats b) { return {a.low + b.low, a.high + b.high}; }
 inline Floats operator-(Floats a, Floats b) { return {a.low - b.low, a.high - b.high}; }

@@ -28,6 +28,10 @@ inline void store(float* to, Floats v) { _mm512_storeu_ps(to, v); }
 inline void store_ints(int32_t* to, Ints v) { _mm512_storeu_si512(to, v); }
 inline void store_bytes(void* to, Ints v) { _mm_storeu_si128((__m128i*)to, _mm512_cvtepi32_epi8(v)); }
 inline void store_shorts(void* to, Ints v) { _mm256_storeu_si256((__m256i*)to, _mm512_cvtepi32_epi16(v)); }
+// The low byte of each lane, to byte `index` of that lane's four. Leaves the other three alone.
+inline void store_lane_bytes(int8_t* to, int index, Ints v) {
+  _mm512_mask_storeu_epi8(to, 0x1111111111111111ull << index, _mm512_slli_epi32(v, 8 * index));
+}
 
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 inline Floats larger(Floats a, Floats b) { return _mm512_max_ps(a, b); }

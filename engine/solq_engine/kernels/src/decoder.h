@@ -44,6 +44,7 @@ struct Matrix {
   std::vector<int32_t> corrections;  // cancel the offset that makes activations unsigned
 
   size_t panel_bytes() const { return size_t{kPanel} * inputs; }
+  const int8_t* span_start(int index) const { return panels + index * span * panel_bytes(); }
   int spans() const { return outputs / kPanel / span; }
 };
 

@@ -71,7 +71,14 @@ void project_heads(Decoder& decoder, int index, int rows) {
   const Layer& layer = decoder.layers[index];
   const int size = shape.head_size, group = shape.group();
   const float score_scale = kLog2E / kRotationGain / std::sqrt(float(size));
-  multiply(decoder, rows, layer.qkv, layer.output, [&](size_t row, int head, float* values) {
+  const auto fetch_slot = [&](size_t row, int head) {
+    const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
+    const auto [page, position] = decoder.slots[row];
+    if (key_head < 0 || (row > 0 && decoder.slots[row - 1].page == page && position % 4)) return;
+    if (value_head < 0) return prefetch_lines(decoder.part(page, index, key_head), decoder.values_offset());
+    prefetch_lines(value_group(decoder, decoder.part(page, index, value_head), position % kPageTokens), 4 * size);
+  };
+  multiply(decoder, rows, layer.qkv, layer.output, fetch_slot, [&](size_t row, int head, float* values) {
     const auto [page, position] = decoder.slots[row];
     const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
     if (value_head < 0) apply_rope(decoder, key_head < 0 ? layer.query_norm : layer.key_norm, position, values);
@@ -90,17 +97,27 @@ void project_heads(Decoder& decoder, int index, int rows) {
   });
 }
 
+// For products whose spans each write 64 floats at target(row, span).
+template <class Target, class Write>
+void multiply_into(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following,
+                   const Target& target, const Write& write) {
+  multiply(
+      decoder, rows, matrix, following,
+      [&](size_t row, int span) { prefetch_lines(target(row, span), kPanel * sizeof(float)); },
+      [&](size_t row, int span, const float* values) { write(target(row, span), values); });
+}
+
 void add_projection(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following) {
   quantize(decoder, rows, matrix.inputs);
-  multiply(decoder, rows, matrix, following, [&](size_t row, int span, const float* values) {
-    float* hidden = decoder.hidden.data() + row * matrix.outputs + span * kPanel;
+  const auto target = [&](size_t row, int span) { return decoder.hidden.data() + row * matrix.outputs + span * kPanel; };
+  multiply_into(decoder, rows, matrix, following, target, [](float* hidden, const float* values) {
     UNROLL for (int at = 0; at < kPanel; at += kLanes) store(hidden + at, load(hidden + at) + load(values + at));
   });
 }
 
 void gate(Decoder& decoder, int rows, const Layer& layer) {
-  multiply(decoder, rows, layer.gate_up, layer.down, [&](size_t row, int span, const float* values) {
-    float* output = decoder.activations.data() + row * decoder.shape.mlp + span * kPanel;
+  const auto target = [&](size_t row, int span) { return decoder.activations.data() + row * decoder.shape.mlp + span * kPanel; };
+  multiply_into(decoder, rows, layer.gate_up, layer.down, target, [](float* output, const float* values) {
     store_rotated(output, kPanel, [&](int at) {
       const Floats x = load(values + at), up = load(values + kPanel + at);
       return x * up / (splat(1) + power_of_two<true>(larger(x, splat(-50)) * splat(-kLog2E)));
@@ -134,8 +151,9 @@ void forward(Decoder& decoder, float* logits) {
     add_projection(decoder, rows, layer.down, last ? decoder.head : decoder.layers[index + 1].qkv);
   }
   normalize(decoder, rows, decoder.final_norm);
-  multiply(decoder, rows, decoder.head, decoder.layers[0].qkv, [&](size_t row, int span, const float* values) {
-    std::memcpy(logits + row * decoder.head.outputs + span * kPanel, values, kPanel * sizeof(float));
+  const auto target = [&](size_t row, int span) { return logits + row * decoder.head.outputs + span * kPanel; };
+  multiply_into(decoder, rows, decoder.head, decoder.layers[0].qkv, target, [](float* output, const float* values) {
+    UNROLL for (int at = 0; at < kPanel; at += kLanes) store(output + at, load(values + at));
   });
 }
 

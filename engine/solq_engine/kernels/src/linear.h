@@ -5,7 +5,12 @@
 
 namespace {
 
-constexpr int kBlockRows = 24;  // rows in one item of work
+constexpr int kBlockRows = 36;  // rows in one item of work, at most
+// With this many rows for each, a few threads divide the rows and not the weights. All then read all
+// the weights, but a row's activations stay in one core's cache.
+constexpr int kOwnRows = 32;
+constexpr int kMaxTeams = 4;
+constexpr int kStreamDistance = 4096;  // how far a product that is limited by memory prefetches
 constexpr int kMaxSpan = kMaxHeadSize;
 constexpr int kStepBytes = kPanelVectors * kVectorBytes;  // a panel's weights for four inputs
 
@@ -48,13 +53,11 @@ __attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* r
       }
     }
     for (size_t at = 0; at < inputs; at += 4, weights += kStepBytes, ahead.next += ahead.stride) {
-      prefetch(ahead.next);
-      if (ahead.stride > kVectorBytes) {
-        prefetch(ahead.next + kVectorBytes);
-        if (ahead.stride > 2 * kVectorBytes) {
-          prefetch(ahead.next + 2 * kVectorBytes);
-          prefetch(ahead.next + 3 * kVectorBytes);
-        }
+      if (ahead.stride == kStepBytes) {
+        prefetch_lines(ahead.next, kStepBytes);
+      } else {
+        prefetch_to_l2(ahead.next);
+        if (ahead.stride > kVectorBytes) prefetch_to_l2(ahead.next + kVectorBytes);
       }
       Ints right[kWidth];
       UNROLL for (int v = 0; v < kWidth; ++v) right[v] = load_ints(weights + v * kVectorBytes);
@@ -73,35 +76,46 @@ __attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* r
   }
 }
 
-// Multiplies the decoder's quantized rows by `matrix`, and calls finish(row, span, results) while
-// the results are still in the nearest cache. `following` is the matrix that will be used next.
-template <class Finish>
+// Where part `index` begins when `count` things are divided evenly into `parts`.
+inline int part_start(unsigned count, unsigned parts, unsigned index) { return count * index / parts; }
+
+// Multiplies the decoder's quantized rows by `matrix`; `following` is the matrix that is used next.
+// For each row and span, calls begin(row, span) beforehand, and finish(row, span, results) while the
+// results are still in the nearest cache.
+template <class Begin, class Finish>
 void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following,
-              const Finish& finish) {
+              const Begin& begin, const Finish& finish) {
   Pool& pool = decoder.pool;
-  const int blocks = ceil_div(rows, kBlockRows), items = matrix.spans() * blocks;
-  const int tiles = ceil_div(rows, kTileRows), stride = ceil_div(kStepBytes, tiles);
+  // Items are ordered by team, then span, then block of the team's rows.
+  const int teams = pool.threads() <= std::min(kMaxTeams, rows / kOwnRows) ? pool.threads() : 1;
+  const int blocks = ceil_div(rows, teams * kBlockRows), spans = matrix.spans();
+  const int tiles = ceil_div(rows, teams * blocks * kTileRows), items = teams * spans * blocks;
+  const int stride = ceil_div(kStepBytes, blocks * tiles);
   pool.run(items, [&](int item, int thread) {
-    const int span = item / blocks, first = item % blocks * kBlockRows;
-    const int end = std::min(rows, first + kBlockRows);
-    const int8_t* next = matrix.panels + (span + 1) * matrix.span * matrix.panel_bytes();
-    if (span == (pool.first_item(items, thread + 1) - 1) / blocks) {
-      const int next_span = pool.first_item(following.spans(), thread);
-      next = following.panels + next_span * following.span * following.panel_bytes();
+    const int block = item % blocks, span = item / blocks % spans, team = item / blocks / spans;
+    const int first = part_start(rows, teams * blocks, team * blocks + block);
+    const int count = part_start(rows, teams * blocks, team * blocks + block + 1) - first;
+    const int8_t* next = matrix.span_start(span + 1);
+    if (stride == kStepBytes) {
+      next = matrix.span_start(span) + kStreamDistance;
+    } else if (item / blocks == (pool.first_item(items, thread + 1) - 1) / blocks) {
+      next = following.span_start(pool.first_item(teams * following.spans(), thread) % following.spans());
     }
 
     alignas(kVectorBytes) float results[kBlockRows][kMaxSpan];
     for (int part = 0; part < matrix.span; ++part, next += matrix.panel_bytes()) {
-      for (int row = first; row < end; row += kTileRows) {
-        const Lookahead ahead{next + size_t(row / kTileRows) * stride * matrix.inputs / 4, stride};
-        with_tile_rows(end - row, [&](auto count) {
-          multiply_tile<count.value>(decoder.quantized.data() + size_t(row) * matrix.inputs,
-                                     decoder.row_scales.data() + row, matrix, span * matrix.span + part,
-                                     ahead, results[row - first] + part * kPanel);
+      for (int tile = 0; tile < tiles; ++tile) {
+        const size_t from = part_start(count, tiles, tile), to = part_start(count, tiles, tile + 1);
+        for (size_t row = from; part == 0 && row < to; ++row) begin(first + row, span);
+        const Lookahead ahead{next + size_t(block * tiles + tile) * stride * matrix.inputs / 4, stride};
+        with_tile_rows(to - from, [&](auto n) {
+          multiply_tile<n.value>(decoder.quantized.data() + (first + from) * matrix.inputs,
+                                 decoder.row_scales.data() + first + from, matrix,
+                                 span * matrix.span + part, ahead, results[from] + part * kPanel);
         });
       }
     }
-    for (int row = first; row < end; ++row) finish(size_t(row), span, results[row - first]);
+    for (int row = 0; row < count; ++row) finish(size_t(first + row), span, results[row]);
   });
 }
 

@@ -27,11 +27,11 @@ inline Floats lane_max(Floats v) {
   return larger(v, exchange<1>(v));
 }
 
-// For x up to 80; never under 2^-80. Off by up to 1e-4 if Rough, else 3e-7.
+// For x up to 127, and exactly zero from -127 down. Off by up to 1e-4 if Rough, else 3e-7.
 template <bool Rough = false>
 inline Floats power_of_two(Floats x) {
   const Floats rounder = splat(0x1.8p23f);  // adding it leaves the nearest integer in the low bits
-  x = larger(x, splat(-80));
+  x = larger(x, splat(-127));
   const Floats whole = x + rounder, rest = x - (whole - rounder);
   Floats series;
   if constexpr (Rough) {
@@ -91,17 +91,13 @@ inline float largest_magnitude(const float* row, int count) {
   return first_lane(lane_max(larger(even, odd)));
 }
 
-inline void round_to_bytes(const float* row, int count, float factor, int offset, void* to) {
-  for (int at = 0; at < count; at += kLanes) {
-    const Ints rounded = to_ints(load(row + at) * splat(factor));
-    store_bytes(static_cast<char*>(to) + at, add(rounded, splat_int(offset)));
-  }
-}
-
 // These return the scale.
 inline float quantize_bytes(const float* row, int count, int offset, void* to) {
   const float largest = largest_magnitude(row, count);
-  round_to_bytes(row, count, 127 / largest, offset, to);
+  for (int at = 0; at < count; at += kLanes) {
+    const Ints rounded = to_ints(load(row + at) * splat(127 / largest));
+    store_bytes(static_cast<char*>(to) + at, add(rounded, splat_int(offset)));
+  }
   return largest / 127;
 }
 

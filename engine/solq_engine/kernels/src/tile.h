@@ -29,7 +29,10 @@ inline void with_tile_rows(int rows, const Body& body) {
   body(std::integral_constant<int, Rows>{});
 }
 
-// Into the second-level cache.
-inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 3); }
+inline void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
+inline void prefetch_lines(const void* start, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += kVectorBytes) prefetch(static_cast<const char*>(start) + at);
+}
 
 }  // namespace
