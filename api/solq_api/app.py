@@ -11,7 +11,8 @@ from starlette.middleware.cors import CORSMiddleware
 from solq_api.dashboard import pages
 from solq_api.failures import ErrorResponse, error_response
 from solq_api.front_door import OPEN_PATHS, FrontDoor
-from solq_api.openai import models
+from solq_api.openai import batches as request_batches
+from solq_api.openai import completions, models, responses
 from solq_api.routes import (
     batches,
     files,
@@ -22,6 +23,7 @@ from solq_api.routes import (
     multiplex,
     stats,
     summaries,
+    webhooks,
 )
 from solq_api.service import Service
 
@@ -32,7 +34,11 @@ ROUTERS = [
     summaries.router,
     batches.router,
     files.router,
+    request_batches.router,
     models.router,
+    completions.router,
+    responses.router,
+    webhooks.router,
     health.router,
     stats.router,
     metrics.router,

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from solq.store import batches, fleet
-from solq.store.batch_progress import BatchRecord, BatchStatus
+from solq.store import batches, files, fleet
+from solq.store.batch_progress import SUMMARIES, BatchRecord, BatchStatus
 from solq.store.database import Transaction
 from solq_api.presenting import Json
 
@@ -31,7 +31,7 @@ class Batch(BaseModel):
     usage: dict[str, Any]
     errors: dict[str, Any] | None
     input_file_id: str
-    output_file_id: str | None
+    output_file_id: str | None = Field(description="Set from the first result on, and grows.")
     error_file_id: str | None
     completion_window: str
     metadata: dict[str, Any] | None
@@ -52,6 +52,8 @@ def present_batch(tx: Transaction, batch: BatchRecord) -> Json:
         waiting_for = "someone to resume it"
     elif batch.model and not batch.finished_at:
         waiting_for = fleet.current(tx).obstacle(batch.model, batch.owner)
+    elif batch.status == "validating" and not fleet.current(tx).workers:
+        waiting_for = "a worker to check its file; start one with `solq worker`"
     times = {
         "created_at": batch.created_at,
         "in_progress_at": batch.in_progress_at,
@@ -86,8 +88,14 @@ def present_batch(tx: Transaction, batch: BatchRecord) -> Json:
         },
         "errors": {"object": "list", "data": batch.errors} if batch.errors else None,
         "input_file_id": batch.spec.get("input_file_id", ""),
-        "output_file_id": None,
-        "error_file_id": None,
+        "output_file_id": _result_file(batch, succeeded=True),
+        "error_file_id": _result_file(batch, succeeded=False),
         "completion_window": batch.spec.get("completion_window", "none"),
         "metadata": batch.spec.get("metadata"),
     } | {name: moment and int(moment) for name, moment in times.items()}
+
+
+def _result_file(batch: BatchRecord, succeeded: bool) -> str | None:
+    if batch.endpoint == SUMMARIES or not (batch.completed if succeeded else batch.failed):
+        return None
+    return files.result_file_id(batch.id, succeeded)

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+from solq.destinations import check_webhook
 from solq.errors import APIError, StoreUnavailableError
 from solq.grammar import grammar_for
 from solq.prompts import Prompt, PromptBuilder
@@ -30,6 +31,7 @@ _DEPTH_SECONDS_WHEN_FULL = 0.2
 class _Checked:
     job: NewJob
     fingerprint: str | None  # of the weights whose results it may reuse
+    most_tokens: int  # prompt and answer
 
 
 @dataclass
@@ -58,6 +60,37 @@ class Submitter:
         will_wait: bool = False,
     ) -> JobRecord:
         """Returns once the job is committed. With `will_wait`, a model that is down is a 503."""
+        checked = await self._prepare(caller, request, idempotency_key, envelope)
+        try:
+            await self._admit(caller, [checked], will_wait)
+        except APIError:
+            # The client is asking after a job that was accepted, not adding one.
+            job = checked.job
+            if idempotency_key and (first := await asyncio.to_thread(self._find_repeat, job)):
+                return first
+            raise
+        return await self._commits.ask(checked)
+
+    async def submit_all(self, caller: Caller, requests: Sequence[JobRequest]) -> list[JobRecord]:
+        """For a caller that will wait. The limits count them all, and none or all are committed."""
+        if len(requests) == 1:
+            return [await self.submit(caller, requests[0], will_wait=True)]
+        group = []
+        for request in requests:
+            group.append(await self._prepare(caller, request, None, None))
+            await asyncio.sleep(0)  # Short prompts are tokenized in the loop.
+        await self._admit(caller, group, will_wait=True)
+        # Only an idempotency key can get an error for an answer.
+        return cast(list[JobRecord], await asyncio.to_thread(self._commit, group))
+
+    async def _prepare(
+        self,
+        caller: Caller,
+        request: JobRequest,
+        idempotency_key: str | None,
+        envelope: dict[str, Any] | None,
+    ) -> _Checked:
+        check_webhook(self._settings, request.webhook_url)
         model = await self._catalog.resolve(request.model)
         if request.fallback_model:
             await self._catalog.resolve(request.fallback_model, "fallback_model")
@@ -74,19 +107,15 @@ class Submitter:
             idempotency_key=idempotency_key,
             envelope=envelope,
         )
-        checked = _Checked(job, builder.card.fingerprint if builder and request.cache else None)
-        try:
-            if will_wait:
-                await self._refuse_if_down(checked)
-            most_tokens = prompt.max_tokens if prompt else request.max_tokens or 0
-            await self._rate_limits.charge_tokens(caller, job.prompt_tokens + most_tokens)
-            await self.make_room(1)
-        except APIError:
-            # The client is asking after a job that was accepted, not adding one.
-            if idempotency_key and (first := await asyncio.to_thread(self._find_repeat, job)):
-                return first
-            raise
-        return await self._commits.ask(checked)
+        fingerprint = builder.card.fingerprint if builder and request.cache else None
+        answer_tokens = prompt.max_tokens if prompt else request.max_tokens or 0
+        return _Checked(job, fingerprint, job.prompt_tokens + answer_tokens)
+
+    async def _admit(self, caller: Caller, group: Sequence[_Checked], will_wait: bool) -> None:
+        for checked in group if will_wait else ():
+            await self._refuse_if_down(checked)
+        await self._rate_limits.charge_tokens(caller, sum(each.most_tokens for each in group))
+        await self.make_room(len(group))
 
     async def make_room(self, count: int) -> None:
         """Raises 429 unless the queue can take this many more jobs."""

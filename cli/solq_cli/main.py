@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from solq.errors import SolqError
-from solq_cli import batches, jobs, keys, serving
+from solq_cli import batch_run, batches, jobs, keys, serving
 from solq_cli.bench.command import bench
 from solq_cli.doctor import doctor
 from solq_cli.generate import generate
@@ -35,6 +35,7 @@ for _command in (
     serving.worker,
 ):
     app.command()(_command)
+batches.app.command()(batch_run.run)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(batches.app, name="batches")
 app.add_typer(keys.app, name="keys")

@@ -1,14 +1,46 @@
 """Webhook deliveries, recorded in the transaction that ends the work they report."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
 
 from solq.ids import new_id
+from solq.lifecycle import backoff_seconds
 from solq.store import chores
+from solq.store.chores import Chore
 from solq.store.database import Transaction
+from solq.store.paging import newest_first, owned
 from solq.store.schema import webhooks
 
 DELIVER = "webhook.deliver"
+MAX_ATTEMPTS = 60  # which take between one and two days
+
+WebhookState = Literal["pending", "delivered", "failed"]
+
+
+@dataclass(frozen=True)
+class WebhookRecord:
+    id: str
+    owner: str
+    event: str
+    subject_id: str
+    url: str
+    state: WebhookState
+    attempts: int
+    last_status: int | None
+    last_error: str | None
+    created_at: float
+    next_attempt_at: float | None
+    finished_at: float | None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    status: int | None = None
+    error: str | None = None  # None if it was delivered
+    is_final: bool = False
 
 
 def record(tx: Transaction, owner: str, event: str, subject_id: str, url: str) -> None:
@@ -33,3 +65,52 @@ def record_job_event(tx: Transaction, job: Mapping[str, Any]) -> None:
         event = f"response.{'incomplete' if job['finish_reason'] == 'length' else outcome}"
         subject_id = subject_id.replace("job_", "resp_")
     record(tx, job["owner"], event, subject_id, job["webhook_url"])
+
+
+def get(tx: Transaction, webhook_id: str, owner: str | None) -> WebhookRecord | None:
+    query = sa.select(webhooks).where(webhooks.c.id == webhook_id, owned(webhooks, owner))
+    row = tx.execute(query).first()
+    return WebhookRecord(**row._asdict()) if row else None
+
+
+def page(
+    tx: Transaction,
+    owner: str | None,
+    *,
+    state: WebhookState | None,
+    subject_id: str | None,
+    after: str | None,
+    limit: int,
+) -> tuple[list[WebhookRecord], bool]:
+    query = sa.select(webhooks)
+    if state:
+        query = query.where(webhooks.c.state == state)
+    if subject_id:
+        query = query.where(webhooks.c.subject_id == subject_id)
+    rows, has_more = newest_first(tx, query, webhooks, owner, after, limit)
+    return [WebhookRecord(**row._asdict()) for row in rows], has_more
+
+
+def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt: Attempt) -> None:
+    """Ends the delivery or plans its next attempt, unless another worker has taken it over."""
+    if not chores.is_held(tx, chore):
+        return
+    attempts = webhook.attempts + 1
+    change: dict[str, Any] = {"attempts": attempts}
+    change |= {"last_status": attempt.status, "last_error": attempt.error}
+    if attempt.error and not attempt.is_final and attempts < MAX_ATTEMPTS:
+        pause = backoff_seconds(attempts, first=1, longest=3600)
+        change["next_attempt_at"] = tx.now + pause
+        chores.postpone_if_held(tx, [chore], pause)
+    else:
+        state = "failed" if attempt.error else "delivered"
+        change |= {"state": state, "next_attempt_at": None, "finished_at": tx.now}
+        chores.complete_if_held(tx, [chore])
+    tx.execute(webhooks.update().where(webhooks.c.id == webhook.id).values(change))
+
+
+def send_again(tx: Transaction, webhook: WebhookRecord) -> None:
+    """At once, whatever came of it before."""
+    chores.add(tx, DELIVER, webhook.owner, [(webhook.id, tx.now)])
+    due = {"state": "pending", "next_attempt_at": tx.now, "finished_at": None}
+    tx.execute(webhooks.update().where(webhooks.c.id == webhook.id).values(due))

@@ -11,13 +11,13 @@ from solq.settings import Settings
 from solq.store import chores, fleet
 from solq.store.database import Database
 from solq.store.fleet import PromptBuilders
-from solq_workers import batch_closing, summaries
+from solq_workers import batch_closing, request_batch, summaries, webhooks
 from solq_workers.chore_runner import ChoreContext, ChoreRunner
-from solq_workers.consumer import consume
+from solq_workers.consumer import consume, stop_consuming
 from solq_workers.runner import Cancellations, Drain, Runner, Ticket
 from solq_workers.upkeep import Upkeep
 
-CHORE_KINDS = [*summaries.KINDS, *batch_closing.KINDS]
+CHORE_KINDS = [*summaries.KINDS, *request_batch.KINDS, *batch_closing.KINDS, *webhooks.KINDS]
 
 _THREADS_FOR_JOB_TICKETS = 2
 _MOST_HOPS = 3
@@ -84,6 +84,7 @@ class Worker:
     def drain(self, seconds: float) -> None:
         """Claims no more. Jobs still running after `seconds` are handed back at no cost."""
         self._stopping.set()
+        stop_consuming()
         self._runner.post(Drain(seconds))
 
     def join(self) -> None:

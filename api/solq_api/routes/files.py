@@ -1,18 +1,18 @@
-"""Uploaded files, in OpenAI's format."""
+"""Uploaded files and batches' output files, in OpenAI's format."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import Request
+from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from solq.errors import APIError, not_found
-from solq.store import files
+from solq.store import batches, files
 from solq.store.database import Transaction
 from solq.store.files import FileRecord
 from solq_api.bodies import new_router
 from solq_api.presenting import Json, Page, present_page
-from solq_api.routes.jobs import After, Deleted, Limit
+from solq_api.routes.jobs import After, Deleted
 from solq_api.service import CallerDep, ServiceDep
 from solq_api.uploads import receive_form
 
@@ -64,9 +64,12 @@ async def list_files(
     caller: CallerDep,
     purpose: str | None = None,
     after: After = None,
-    limit: Limit = 100,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+    order: Literal["asc", "desc"] = "desc",
 ) -> Json:
-    found, has_more = await service.read(files.page, caller.sees, purpose, after, limit)
+    found, has_more = await service.read(
+        files.page, caller.sees, purpose, after, limit, order == "asc"
+    )
     return present_page([present_file(file) for file in found], has_more)
 
 
@@ -77,6 +80,7 @@ async def get_file(file_id: str, service: ServiceDep, caller: CallerDep) -> Json
 
 @router.get("/v1/files/{file_id}/content", response_class=StreamingResponse)
 async def download_file(file_id: str, service: ServiceDep, caller: CallerDep) -> StreamingResponse:
+    """A running batch's output file holds the lines that were finished when this was asked."""
     file = await service.read(find_file, file_id, caller.sees)
     return StreamingResponse(
         files.read_parts(service.database, file),
@@ -87,7 +91,16 @@ async def download_file(file_id: str, service: ServiceDep, caller: CallerDep) ->
 
 @router.delete("/v1/files/{file_id}")
 async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
-    await service.write(lambda tx: files.erase(tx, [find_file(tx, file_id, caller.sees).id]))
+    """A batch keeps its results when its output file goes. Delete the batch to erase them."""
+
+    def erase(tx: Transaction) -> None:
+        file = find_file(tx, file_id, caller.sees)
+        if file.batch_id and (batch := batches.get(tx, file.batch_id)) and not batch.finished_at:
+            message = f"{batch.id} is still writing this file. Cancel it, or wait for its end."
+            raise APIError(409, "file_in_use", message)
+        files.erase(tx, [file.id])
+
+    await service.write(erase)
     return Deleted(id=file_id, object="file", deleted=True)
 
 

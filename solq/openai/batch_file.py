@@ -1,0 +1,148 @@
+"""Reading a batch's input file, a line at a time, however it was saved."""
+
+import codecs
+import hashlib
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from solq.json_text import parse_json
+from solq.openai.bodies import BODIES
+
+MAX_REQUESTS = 50_000
+MAX_MEGABYTES = 200
+MAX_PROBLEMS = 100
+_MAX_LINE_CHARACTERS = 16_000_000
+
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# Joining files leaves a byte order mark before a line, and Windows' `copy` ends one with Ctrl-Z.
+_PADDING = " \t\n\ufeff\x1a\x00"
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_ONE_A_LINE = "Each line must hold one whole request"
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    custom_id: str
+    url: str | None
+    body: dict[str, Any]
+    size: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A fault that fails the whole file, since no result could be matched to that line."""
+
+    code: str
+    message: str
+    line: int | None = None
+    param: str | None = None
+
+
+def read_lines(parts: Iterable[bytes], endpoint: str | None = None) -> Iterator[Line | Problem]:
+    """Ends early after `MAX_PROBLEMS`. With no `endpoint`, the first line's `url` sets it."""
+    problems = found = 0
+    first_use: dict[bytes, int] = {}
+    for number, text in _numbered_lines(parts):
+        found += 1
+        if found > MAX_REQUESTS:
+            message = f"is past the {MAX_REQUESTS:,} requests that a batch may have. Split the file"
+            yield _at(number, "too_many_requests", message)
+            return
+        entry = _parse(number, text)
+        if isinstance(entry, Line):
+            endpoint = endpoint or (entry.url if entry.url in BODIES else None)
+            entry = _check_url(entry, endpoint) or _check_id(entry, first_use) or entry
+        yield entry
+        problems += isinstance(entry, Problem)
+        if problems >= MAX_PROBLEMS:
+            return
+    if not found:
+        yield Problem("empty_file", "The file has no requests. Put one JSON object on each line.")
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, parts: Iterable[bytes]) -> None:
+        self._parts, self._rest = filter(None, parts), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        filled = 0
+        while filled < len(buffer):
+            self._rest = self._rest or memoryview(next(self._parts, b""))
+            if not (size := min(len(buffer) - filled, len(self._rest))):
+                break
+            buffer[filled : filled + size], self._rest = self._rest[:size], self._rest[size:]
+            filled += size
+        return filled
+
+
+def _numbered_lines(parts: Iterable[bytes]) -> Iterator[tuple[int, str | None]]:
+    """Only CR and LF end a line: U+2028 may stand in a JSON string. None is a line too long."""
+    raw = io.BufferedReader(_Joined(parts))
+    start = raw.peek(4)
+    encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8")
+    file = io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding == "utf-8" else "replace")
+    pieces = iter(lambda: file.readline(_MAX_LINE_CHARACTERS), "")
+    for number, text in enumerate(pieces, 1):
+        if len(text) == _MAX_LINE_CHARACTERS and not text.endswith("\n"):
+            next((rest for rest in pieces if rest.endswith("\n")), None)
+            yield number, None
+        elif text := text.strip(_PADDING):
+            yield number, text
+
+
+def _parse(number: int, text: str | None) -> Line | Problem:
+    if text is None:
+        return _at(number, "line_too_long", f"has over {_MAX_LINE_CHARACTERS:,} characters")
+    if "\x00" in text or (not text.isascii() and _UNDECODED_BYTE.search(text)):
+        return _at(number, "invalid_encoding", "is not UTF-8 text. Save the file as UTF-8")
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        cause = str(error)
+        if isinstance(error, json.JSONDecodeError):  # Its own line number would mislead.
+            cause = f"{error.msg} (column {error.colno})"
+        return _at(number, "invalid_json_line", f"is not valid JSON: {cause}. {_ONE_A_LINE}")
+    if not isinstance(value, dict):
+        return _at(number, "invalid_json_line", f"is not a JSON object. {_ONE_A_LINE}")
+    custom_id, method, url = value.get("custom_id"), value.get("method"), value.get("url")
+    if not custom_id or not isinstance(custom_id, str):
+        return _at(number, "invalid_custom_id", "needs a `custom_id` that is a string", "custom_id")
+    if method is not None and str(method).upper() != "POST":
+        return _at(number, "invalid_method", "has a `method` other than POST", "method")
+    if not isinstance(value.get("body"), dict):
+        return _at(number, "invalid_body", "needs a `body` that is an object", "body")
+    return Line(number, custom_id, None if url is None else str(url), value["body"], len(text))
+
+
+def _check_url(line: Line, endpoint: str | None) -> Problem | None:
+    if line.url in (None, endpoint):
+        return None
+    wanted = f"the batch is for {endpoint}" if endpoint else f"solq runs {', '.join(BODIES)}"
+    return _at(line.number, "invalid_url", f"has the `url` {line.url!r:.100}, but {wanted}", "url")
+
+
+def _check_id(line: Line, first_use: dict[bytes, int]) -> Problem | None:
+    # By digest, so that long ids take no more memory.
+    first = first_use.setdefault(hashlib.sha256(line.custom_id.encode()).digest(), line.number)
+    if first == line.number:
+        return None
+    fault = f"has the same `custom_id` as line {first}: {line.custom_id!r:.100}. Give each its own"
+    return _at(line.number, "duplicate_custom_id", fault, "custom_id")
+
+
+def _at(number: int, code: str, fault: str, param: str | None = None) -> Problem:
+    return Problem(code, f"Line {number} {fault}.", number, param)

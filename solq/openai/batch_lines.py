@@ -1,0 +1,97 @@
+"""From a line of a batch to its jobs, and from those to the line of its result."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from solq.destinations import check_webhook
+from solq.errors import APIError, error_body
+from solq.openai.bodies import BODIES, Body, ResponseBody
+from solq.openai.completions import Completion, Json, failure_of
+from solq.openai.options import unsupported
+from solq.openai.responses import present_response
+from solq.request import JobRequest, invalid_request
+from solq.settings import Settings
+from solq.store.batch_progress import BatchRecord
+from solq.store.items import Finish, Item
+from solq.store.submissions import NewJob
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Its methods raise `APIError`, as the line's own route would."""
+
+    settings: Settings
+    batch: BatchRecord
+    registered_models: Collection[str]
+
+    def requests(self, given: Json) -> list[JobRequest]:
+        return self._requests(_body(self.batch, given))
+
+    def jobs(self, given: Json) -> list[NewJob]:
+        """Prompts and schemas are checked when a job is claimed, by a worker with its model."""
+        body = _body(self.batch, given)
+        envelope = body.envelope() if isinstance(body, ResponseBody) else None
+        return [
+            NewJob(request, self.batch.owner, self.model_of(request), envelope=envelope)
+            for request in self._requests(body)
+        ]
+
+    def model_of(self, request: JobRequest) -> str:
+        return str(request.model or self.batch.spec["models"][0])
+
+    def _requests(self, body: Body) -> list[JobRequest]:
+        if isinstance(body, ResponseBody) and body.previous_response_id:
+            raise unsupported("In a batch, continuing a response", "previous_response_id")
+        known = [*self.batch.spec["models"], *self.registered_models]
+        for param, name in (("model", body.model), ("fallback_model", body.fallback_model)):
+            if name and name not in known:
+                names = ", ".join(dict.fromkeys(known))
+                message = f"There is no model {name[:200]!r} here. The models are: {names}."
+                raise APIError(404, "model_not_found", message, param)
+        check_webhook(self.settings, body.webhook_url)
+        return body.jobs()
+
+
+def result_of(item: Item) -> Finish:
+    """For an item whose jobs have all ended."""
+    for job in item.jobs:
+        if failure := failure_of(job):
+            return failed(item, failure)
+    body = _body(item.batch, item.input["body"])
+    if isinstance(body, ResponseBody):
+        answer = present_response(item.jobs[0])
+    else:
+        answer = Completion(body, item.jobs).whole()
+    return _finish(item, _response(item, 200, answer), None)
+
+
+def failed(item: Item, error: APIError) -> Finish:
+    """Code written for OpenAI looks in `response` for some errors and in `error` for others."""
+    ran = error.code != "batch_expired"
+    response = _response(item, error.status, error_body(error)) if ran else None
+    details = {"code": error.code, "message": error.message, "line": item.position}
+    return _finish(item, response, details)
+
+
+def _body(batch: BatchRecord, given: Json) -> Body:
+    fields = given | {"background": False, "store": True}
+    if batch.spec["model"]:
+        fields["model"] = batch.spec["model"]
+    if given.get("priority") is None and given.get("service_tier") != "priority":
+        fields["priority"] = "low"
+    try:
+        return BODIES[batch.endpoint].model_validate(fields)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+def _response(item: Item, status: int, body: Json) -> Json:
+    request_id = item.jobs[0].id if item.jobs else item.id
+    return {"status_code": status, "request_id": request_id, "body": body}
+
+
+def _finish(item: Item, response: Json | None, error: Json | None) -> Finish:
+    line = {"custom_id": item.input["custom_id"], "response": response, "error": error}
+    return Finish(error is None, line)

@@ -1,0 +1,168 @@
+"""The bodies of OpenAI's generating routes, and the jobs that each stands for."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import ConfigDict, Field
+
+from solq.errors import APIError
+from solq.openai.options import Lenient, Options, Turn, unsupported
+from solq.request import JobRequest
+
+MAX_CHOICES = 1024
+_COMPLETION_DEFAULT_TOKENS = 16
+
+MaxTokens = Annotated[int, Field(ge=1, le=10_000_000)]
+Alternatives = Annotated[int, Field(ge=0, le=20)]
+
+
+class StreamOptions(Lenient):
+    include_usage: bool = False
+
+
+class ChoicesBody(Options):
+    """Each choice is a job of its own."""
+
+    n: int = Field(default=1, ge=1, le=128)
+    max_tokens: MaxTokens | None = None
+    response_format: dict[str, Any] | None = None
+    stream_options: StreamOptions = StreamOptions()
+
+    def _choices(self, first: JobRequest) -> list[JobRequest]:
+        if self.seed is None:
+            return [first] * self.n
+        # With one seed they would all be the same.
+        seeds = ((self.seed + index + 2**63) % 2**64 - 2**63 for index in range(self.n))
+        return [first.model_copy(update={"seed": seed}) for seed in seeds]
+
+
+class ChatBody(ChoicesBody):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"messages": [{"role": "user", "content": "Hello!"}]}]}
+    )
+
+    messages: list[Turn] = Field(min_length=1, max_length=10_000)
+    max_completion_tokens: MaxTokens | None = None
+    logprobs: bool = False
+    top_logprobs: Alternatives = 0
+    modalities: list[str] = Field(default=["text"])
+
+    def jobs(self) -> list[JobRequest]:
+        if set(self.modalities) - {"text"}:
+            raise unsupported("Output other than text", "modalities")
+        if self.top_logprobs and not self.logprobs:
+            message = "`top_logprobs` needs `logprobs` to be true."
+            raise APIError(400, "invalid_request", message, "top_logprobs")
+        job = self._job(
+            messages=_messages(self.messages, "messages"),
+            max_tokens=self.max_completion_tokens or self.max_tokens,
+            logprobs=self.top_logprobs if self.logprobs else None,
+        )
+        return self._choices(job)
+
+
+class CompletionBody(ChoicesBody):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"prompt": "Once upon a time"}]})
+
+    prompt: str | list[int] | list[str] | list[list[int]]
+    logprobs: Alternatives | None = None
+    echo: bool = False
+    best_of: int = 1
+
+    def jobs(self) -> list[JobRequest]:
+        """In the order of the choices: all of the first prompt's, then the second's."""
+        prompts: Sequence[Any] = [self.prompt]
+        if self.prompt and isinstance(self.prompt, list) and not isinstance(self.prompt[0], int):
+            prompts = self.prompt
+        if len(prompts) * self.n > MAX_CHOICES:
+            message = f"The prompts times `n` may come to {MAX_CHOICES}. Use /v1/batches for more."
+            raise APIError(400, "too_many_choices", message, "prompt")
+        if self.best_of > self.n:
+            raise unsupported("Picking the best of several completions", "best_of")
+        if self.echo and (self.logprobs is not None or not isinstance(prompts[0], str)):
+            raise unsupported("Echoing token ids, or a prompt's logprobs,", "echo")
+        max_tokens = self.max_tokens or _COMPLETION_DEFAULT_TOKENS
+        firsts = [
+            self._job(prompt=p, max_tokens=max_tokens, logprobs=self.logprobs) for p in prompts
+        ]
+        return [job for first in firsts for job in self._choices(first)]
+
+
+class TextFormat(Lenient):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    name: str = "response"
+    description: str | None = None
+    strict: bool | None = None
+    definition: dict[str, Any] | None = Field(default=None, alias="schema")
+
+    def as_response_format(self) -> dict[str, Any] | None:
+        if self.type != "json_schema":
+            return None if self.type == "text" else {"type": self.type}
+        if self.definition is None:
+            message = "A format of type `json_schema` needs a `schema`."
+            raise APIError(400, "invalid_request", message, "text.format.schema")
+        schema = self.model_dump(exclude={"type"}, exclude_none=True, by_alias=True)
+        return {"type": self.type, "json_schema": schema}
+
+
+class TextOptions(Lenient):
+    format: TextFormat = TextFormat()
+
+
+class ResponseBody(Options):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"input": "Write a haiku.", "background": True}]}
+    )
+    also_lacking: ClassVar[dict[str, str]] = {
+        "prompt": "A stored prompt",
+        "response_format": "On this route the field is `text.format`. `response_format`",
+    }
+
+    input: str | Annotated[list[Turn], Field(max_length=10_000)]
+    instructions: str | None = None
+    previous_response_id: str | None = None
+    background: bool = False
+    store: bool = True
+    max_output_tokens: MaxTokens | None = None
+    text: TextOptions = TextOptions()
+    truncation: Literal["auto", "disabled"] = "disabled"
+    include: list[str] = Field(default=[])
+    top_logprobs: Alternatives = 0
+
+    def jobs(self, history: Sequence[dict[str, str]] = ()) -> list[JobRequest]:
+        """Always one. `history` is the chat up to and including the previous response."""
+        turns = (
+            [Turn(role="user", content=self.input)] if isinstance(self.input, str) else self.input
+        )
+        system = [{"role": "system", "content": self.instructions}] if self.instructions else []
+        messages = [*system, *history, *_messages(turns, "input")]
+        if not any(message["content"].strip() for message in messages):
+            message = "`input` is empty. Give the model something to read."
+            raise APIError(400, "invalid_request", message, "input")
+        wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
+        job = self._job(
+            messages=messages,
+            max_tokens=self.max_output_tokens,
+            response_format=self.text.format.as_response_format(),
+            logprobs=self.top_logprobs if wants_logprobs else None,
+            truncate="oldest_turns" if self.truncation == "auto" else self.truncate or "error",
+        )
+        return [job]
+
+    def envelope(self) -> dict[str, Any]:
+        """What the response shows and its job doesn't hold."""
+        return self.model_dump(
+            include={"instructions", "previous_response_id", "background", "store"}
+        )
+
+
+Body = ChatBody | CompletionBody | ResponseBody
+BODIES: dict[str, type[Body]] = {
+    "/v1/chat/completions": ChatBody,
+    "/v1/completions": CompletionBody,
+    "/v1/responses": ResponseBody,
+}
+
+
+def _messages(turns: Sequence[Turn], param: str) -> list[dict[str, str]]:
+    return [turn.as_message(f"{param}.{index}") for index, turn in enumerate(turns)]

@@ -1,0 +1,122 @@
+"""Chat completions and completions, whole and in chunks, made from their choices' jobs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from solq.errors import APIError
+from solq.openai.bodies import ChatBody, CompletionBody
+from solq.openai.deltas import Delta, whole_output
+from solq.store.jobs import JobRecord
+
+Json = dict[str, Any]
+
+_STATUS_OF_FAILURE = {
+    "timeout": 408,
+    "batch_expired": 408,
+    **dict.fromkeys(("context_length_exceeded", "invalid_request", "invalid_token_id"), 400),
+    **dict.fromkeys(("invalid_messages", "no_chat_template"), 400),
+    **dict.fromkeys(("unsupported_schema", "grammar_failed"), 400),
+}
+
+
+def failure_of(job: JobRecord) -> APIError | None:
+    """For a job that has ended."""
+    if job.error:
+        code = job.error["code"]
+        return APIError(_STATUS_OF_FAILURE.get(code, 500), code, job.error["message"])
+    if job.state == "cancelled":
+        return APIError(409, "cancelled", f"Its job, {job.id}, was cancelled.")
+    return None
+
+
+class Completion:
+    def __init__(self, body: ChatBody | CompletionBody, jobs: Sequence[JobRecord]) -> None:
+        self._body, self._jobs = body, list(jobs)
+        self._is_chat = isinstance(body, ChatBody)
+        self._opened: set[int] = set()
+
+    def whole(self) -> Json:
+        """For jobs that have succeeded."""
+        choices = []
+        for index, job in enumerate(self._jobs):
+            choice = self._choice(index, whole_output(job), job.finish_reason)
+            if self._is_chat:
+                choice["message"] = {"role": "assistant", "content": job.output, "refusal": None}
+            else:
+                choice["text"] = self._echo(index) + job.output
+            choices.append(choice)
+        return self._frame("chat.completion", choices) | {"usage": self._usage()}
+
+    def chunks(self, index: int, delta: Delta, ended: JobRecord | None = None) -> list[Json]:
+        """The role waits for the first token, so that no client mistakes it for one."""
+        choices = []
+        if index not in self._opened:
+            self._opened.add(index)
+            opening = {"index": index, "logprobs": None, "finish_reason": None}
+            if self._is_chat:
+                choices.append(opening | {"delta": {"role": "assistant", "content": ""}})
+            elif echo := self._echo(index):
+                choices.append(opening | {"text": echo})
+        if ended:
+            self._jobs[index] = ended
+        if ended or delta.text or delta.logprobs:
+            choice = self._choice(index, delta, ended.finish_reason if ended else None)
+            content = {} if ended else {"content": delta.text}
+            choices.append(choice | ({"delta": content} if self._is_chat else {"text": delta.text}))
+        usage = {"usage": None} if self._body.stream_options.include_usage else {}
+        return [self._frame("chat.completion.chunk", [choice]) | usage for choice in choices]
+
+    def usage_chunk(self) -> Json:
+        return self._frame("chat.completion.chunk", []) | {"usage": self._usage()}
+
+    def _frame(self, chat_object: str, choices: list[Json]) -> Json:
+        first = self._jobs[0]
+        return {
+            "id": first.id.replace("job_", "chatcmpl-" if self._is_chat else "cmpl-"),
+            "object": chat_object if self._is_chat else "text_completion",
+            "created": int(first.created_at),
+            "model": first.model,
+            "choices": choices,
+        }
+
+    def _choice(self, index: int, delta: Delta, finish_reason: str | None) -> Json:
+        logprobs: Json | None = None
+        if self._jobs[index].request.get("logprobs") is not None:
+            logprobs = {"content": delta.logprobs} if self._is_chat else _in_columns(delta)
+        return {"index": index, "logprobs": logprobs, "finish_reason": finish_reason}
+
+    def _echo(self, index: int) -> str:
+        echoes = isinstance(self._body, CompletionBody) and self._body.echo
+        return self._jobs[index].request["prompt"] if echoes else ""
+
+    def _usage(self) -> Json:
+        """As at OpenAI, a prompt counts once however many choices it has."""
+        firsts = self._jobs[:: self._body.n]
+        prompt = sum(job.prompt_tokens for job in firsts)
+        completion = sum(job.completion_tokens for job in self._jobs)
+        return {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "total_tokens": prompt + completion,
+            "prompt_tokens_details": {"cached_tokens": sum(job.cached_tokens for job in firsts)},
+        }
+
+
+def _in_columns(delta: Delta) -> Json:
+    return {
+        "tokens": [_spelling(entry) for entry in delta.logprobs],
+        "token_logprobs": [entry["logprob"] for entry in delta.logprobs],
+        "top_logprobs": [
+            {_spelling(token): token["logprob"] for token in (*entry["top_logprobs"], entry)}
+            for entry in delta.logprobs
+        ],
+        "text_offset": delta.offsets,
+    }
+
+
+def _spelling(token: Json) -> str:
+    """These are keys, so two halves of characters must not both become U+FFFD."""
+    try:
+        return bytes(token["bytes"]).decode()
+    except UnicodeDecodeError:
+        return "bytes:" + "".join(f"\\x{byte:02x}" for byte in token["bytes"])

@@ -1,0 +1,72 @@
+"""A job's output as OpenAI shows it: pieces of text, each with the logprobs of that text."""
+
+import codecs
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+from solq.store.jobs import JobRecord
+from solq.store.outputs import Chunk
+
+
+@dataclass(frozen=True)
+class Delta:
+    text: str
+    logprobs: list[dict[str, Any]]
+    offsets: list[int]  # where in the whole text each of those tokens starts
+
+
+class Deltas:
+    """Holds a token's logprob back until its text is out.
+
+    So neither the end token nor a stop string ever shows, and the tokens spell the text.
+    """
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._waiting: deque[dict[str, Any]] = deque()
+        self._unmatched = ""
+        self._offset = 0
+
+    def push(self, chunk: Chunk) -> Delta:
+        delta = Delta(chunk.text, [], [])
+        if chunk.logprobs:
+            self._waiting += chunk.logprobs
+            self._unmatched += chunk.text
+        while self._waiting and self._unmatched and self._match_next(delta):
+            pass
+        return delta
+
+    def finish(self, job: JobRecord) -> Delta:
+        """A token in which a stop string starts counts, and so does a last half character."""
+        count = bool(self._unmatched) if job.finish_reason == "stop" else len(self._waiting)
+        rest = list(self._waiting)[:count]
+        return Delta("", rest, [self._offset] * len(rest))
+
+    def _match_next(self, delta: Delta) -> bool:
+        before = self._decoder.getstate()
+        piece = self._decoder.decode(bytes(self._waiting[0]["bytes"]))
+        if not self._offset and not self._unmatched.startswith(" "):
+            piece = piece.removeprefix(" ")  # SentencePiece pads the first word.
+        if not self._unmatched.startswith(piece):
+            self._decoder.setstate(before)
+            if piece.startswith(self._unmatched):
+                return False
+            piece = ""  # A special token has a spelling, but no text.
+        delta.logprobs.append(self._waiting.popleft())
+        delta.offsets.append(self._offset)
+        self._unmatched = self._unmatched[len(piece) :]
+        self._offset += len(piece)
+        return True
+
+
+def whole_output(job: JobRecord) -> Delta:
+    if job.request.get("logprobs") is None:
+        return Delta(job.output, [], [])
+    deltas = Deltas()
+    pieces = [*map(deltas.push, job.chunks), deltas.finish(job)]
+    return Delta(
+        job.output,
+        [entry for piece in pieces for entry in piece.logprobs],
+        [offset for piece in pieces for offset in piece.offsets],
+    )

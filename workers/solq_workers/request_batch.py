@@ -1,0 +1,55 @@
+"""The chores that take a line of a batch to its result."""
+
+from collections.abc import Callable, Sequence
+
+from solq.errors import APIError
+from solq.openai.batch_lines import Planner, failed, result_of
+from solq.store import chores, fleet, items
+from solq.store.chores import Chore
+from solq.store.items import Continue, Item, Step
+from solq_workers import request_batch_filling
+from solq_workers.chore_runner import ChoreContext, ChoreKind
+
+_ITEMS_PER_RUN = 100
+
+
+def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
+    """Only for lines that are retried, or that got no jobs when their file was read."""
+    with context.database.read() as tx:
+        models = fleet.current(tx).models
+
+    def first_step(item: Item) -> Step:
+        try:
+            return Continue(Planner(context.settings, item.batch, models).jobs(item.input["body"]))
+        except APIError as error:
+            return failed(item, error)
+
+    _take_steps(context, held, first_step)
+
+
+def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
+    _take_steps(context, held, result_of)
+
+
+def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
+    message = "Workers failed on this line again and again. Their logs say why."
+    _take_steps(context, held, lambda item: failed(item, APIError(500, "worker_failed", message)))
+
+
+def _take_steps(
+    context: ChoreContext, held: Sequence[Chore], step_of: Callable[[Item], Step]
+) -> None:
+    with context.database.read() as tx:
+        found = items.load(tx, held)
+    steps = [(item, step_of(item)) for item in found]
+    still_open = {item.id for item in found}
+    with context.database.write() as tx:
+        items.apply(tx, steps)
+        chores.complete_if_held(tx, [chore for chore in held if chore.subject_id not in still_open])
+
+
+KINDS = [
+    *request_batch_filling.KINDS,
+    ChoreKind("request.start", _start, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind("request.advance", _advance, _give_up, per_run=_ITEMS_PER_RUN),
+]

@@ -1,0 +1,140 @@
+"""The chore that checks a batch's input file, then queues its lines. It resumes where it was."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from itertools import islice
+
+from solq.errors import APIError, not_found
+from solq.openai.batch_file import Line, Problem, read_lines
+from solq.openai.batch_lines import Planner
+from solq.store import backlog, batch_control, batch_progress, batches, chores, files, fleet, items
+from solq.store.batch_progress import BatchRecord
+from solq.store.chores import Chore
+from solq.store.database import Transaction
+from solq.store.items import NewItem
+from solq_workers.chore_runner import ChoreContext, ChoreKind
+
+_BYTES_PER_TRANSACTION = 2 << 20
+
+
+class _OvertakenError(Exception):
+    """The batch was cancelled, the chore went to another worker, or this one is stopping."""
+
+
+def _fill(context: ChoreContext, held: Sequence[Chore]) -> None:
+    (chore,) = held
+    with suppress(_OvertakenError):
+        with _locked(context, chore) as (tx, batch):
+            planner = Planner(context.settings, batch, fleet.current(tx).models)
+        try:
+            # Lines are queued only from a file that has passed.
+            problems = [] if batch.total else _check(context, chore, planner)
+            if not problems:
+                _queue(context, chore, planner)
+        except APIError as error:
+            problems = [Problem(error.code, error.message)]
+        _finish(context, chore, problems)
+
+
+def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
+    message = "Workers failed on this file again and again. Their logs say why."
+    with suppress(_OvertakenError):
+        _finish(context, held[0], [Problem("worker_failed", message)])
+
+
+def _check(context: ChoreContext, chore: Chore, planner: Planner) -> list[Problem]:
+    """A bad body is left to fail alone, unless no line at all names a model that is here."""
+    problems: list[Problem] = []
+    unknown_model: Problem | None = None
+    jobs: Counter[str] = Counter()  # by model
+    for entry in _entries(context, planner.batch):
+        if isinstance(entry, Problem):
+            problems.append(entry)
+            continue
+        try:
+            jobs.update(map(planner.model_of, planner.requests(entry.body)))
+        except APIError as error:
+            if error.code == "model_not_found" and not unknown_model:
+                message = f"Line {entry.number}: {error.message}"
+                unknown_model = Problem(error.code, message, entry.number, f"body.{error.param}")
+    if problems:
+        return problems
+    if not jobs:
+        return [unknown_model] if unknown_model else []
+    with context.database.read() as tx:
+        limit = context.settings.max_queued
+        room = limit - backlog.depth(tx, limit)
+    if jobs.total() > room:
+        message = (
+            f"This is {jobs.total()} jobs, but the queue holds {limit} (SOLQ_MAX_QUEUED) and has "
+            f"room for {room}. Split the file, or try again later."
+        )
+        return [Problem("queue_full", message)]
+    with _locked(context, chore) as (tx, batch):
+        batch.model = jobs.most_common(1)[0][0]
+        batch_progress.save(tx, batch)
+    return []
+
+
+def _queue(context: ChoreContext, chore: Chore, planner: Planner) -> None:
+    piece: list[NewItem] = []
+    rows = size = 0
+    lines = (entry for entry in _entries(context, planner.batch) if isinstance(entry, Line))
+    for line in islice(lines, planner.batch.total, None):
+        try:
+            jobs = planner.jobs(line.body)
+        except APIError:
+            jobs = []  # Its start chore meets the same error, and makes that its result.
+        piece.append(NewItem(line.number, {"custom_id": line.custom_id, "body": line.body}, jobs))
+        rows, size = rows + (len(jobs) or 1), size + line.size * (len(jobs) or 1)
+        if rows >= batches.ITEMS_PER_TRANSACTION or size >= _BYTES_PER_TRANSACTION:
+            _add(context, chore, piece)
+            piece, rows, size = [], 0, 0
+    _add(context, chore, piece)
+
+
+def _add(context: ChoreContext, chore: Chore, piece: Sequence[NewItem]) -> None:
+    with _locked(context, chore) as (tx, batch):
+        items.add(tx, batch, piece)
+        batch_progress.save(tx, batch)
+
+
+def _finish(context: ChoreContext, chore: Chore, problems: Sequence[Problem]) -> None:
+    errors = [asdict(problem) for problem in problems]
+    with _locked(context, chore) as (tx, batch):
+        if not errors:
+            batch_control.activate(tx, batch)
+        elif batch.total:  # The lines that are in have to be stopped.
+            batch.errors = errors
+            batch_control.cancel(tx, batch)
+        else:
+            batch_control.fail(tx, batch, errors)
+        chores.complete_if_held(tx, [chore])
+
+
+def _entries(context: ChoreContext, batch: BatchRecord) -> Iterator[Line | Problem]:
+    with context.database.read() as tx:
+        file = files.get(tx, batch.spec["input_file_id"])
+    if file is None:
+        raise not_found("file", batch.spec["input_file_id"])
+    for entry in read_lines(files.read_parts(context.database, file), batch.endpoint):
+        if context.stopping.is_set():
+            raise _OvertakenError
+        yield entry
+
+
+@contextmanager
+def _locked(context: ChoreContext, chore: Chore) -> Iterator[tuple[Transaction, BatchRecord]]:
+    with context.database.write() as tx:
+        batch = batch_progress.lock(tx, [chore.subject_id]).get(chore.subject_id)
+        if batch and batch.status == "validating" and chores.is_held(tx, chore):
+            yield tx, batch
+            return
+        chores.complete_if_held(tx, [chore])
+    raise _OvertakenError
+
+
+# Two threads, so that a small file does not wait for a large one.
+KINDS = [ChoreKind(batches.FILL, _fill, _give_up, threads=2)]

@@ -1,0 +1,58 @@
+"""The chore that delivers webhooks."""
+
+import asyncio
+from collections.abc import Sequence
+
+import structlog
+
+from solq.store import chores, webhooks
+from solq.store.chores import Chore
+from solq.store.webhooks import Attempt, WebhookRecord
+from solq_workers.chore_runner import ChoreContext, ChoreKind
+from solq_workers.webhook_sender import Sender
+
+log = structlog.get_logger()
+
+Delivery = tuple[Chore, WebhookRecord]
+
+
+def _deliver(context: ChoreContext, held: Sequence[Chore]) -> None:
+    asyncio.run(_attempt_together(context, _load(context, held)))
+
+
+async def _attempt_together(context: ChoreContext, due: Sequence[Delivery]) -> None:
+    """Each outcome is saved as it comes, so that a silent receiver holds none of them back."""
+    sender = Sender(context.settings)
+    sending = {asyncio.create_task(sender.attempt(delivery[1])): delivery for delivery in due}
+    while sending:
+        done, _ = await asyncio.wait(sending, return_when=asyncio.FIRST_COMPLETED)
+        outcomes = [(sending.pop(task), task.result()) for task in done]
+        await asyncio.to_thread(_save, context, outcomes)
+
+
+def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
+    message = "Workers failed on this delivery again and again. Their logs say why."
+    attempt = Attempt(error=message, is_final=True)
+    _save(context, [(delivery, attempt) for delivery in _load(context, held)])
+
+
+def _load(context: ChoreContext, held: Sequence[Chore]) -> list[Delivery]:
+    with context.database.read() as tx:
+        found = [(chore, webhooks.get(tx, chore.subject_id, None)) for chore in held]
+    if gone := [chore for chore, webhook in found if webhook is None]:
+        with context.database.write() as tx:
+            chores.complete_if_held(tx, gone)
+    return [(chore, webhook) for chore, webhook in found if webhook]
+
+
+def _save(context: ChoreContext, outcomes: Sequence[tuple[Delivery, Attempt]]) -> None:
+    with context.database.write() as tx:
+        for (chore, webhook), attempt in outcomes:
+            webhooks.save_attempt(tx, chore, webhook, attempt)
+    for (_, webhook), attempt in outcomes:
+        log.info(
+            "webhook attempt", webhook_id=webhook.id, status=attempt.status, error=attempt.error
+        )
+
+
+KINDS = [ChoreKind(webhooks.DELIVER, _deliver, _give_up, per_run=32, threads=2)]
