@@ -29,7 +29,8 @@ def check_webhook(settings: Settings, url: str | None) -> None:
         parsed = httpx.URL(url)
         host = parsed.raw_host.decode()
         host.encode("idna")
-        usable = parsed.scheme in ("http", "https") and host and 0 < (parsed.port or 1) < 2**16
+        has_port = parsed.port is None or 0 < parsed.port < 2**16
+        usable = parsed.scheme in ("http", "https") and host and has_port
     except (httpx.InvalidURL, ValueError):
         usable = False
     if not usable:

@@ -50,7 +50,7 @@ class Run:
             **({"seed": number} if number % 3 else {"temperature": 0}),
         }
 
-    async def drive(self, wants_more):
+    async def drive(self, wants_more, pause=0):
         """Keeps submitting for as long as `wants_more(jobs so far)`."""
         self._clients = [AsyncClient(api.url, retry_seconds=0) for api in self.apis]
         room = asyncio.Semaphore(IN_FLIGHT)
@@ -59,6 +59,7 @@ class Run:
                 task = group.create_task(self._see_through(self.accepted))
                 task.add_done_callback(lambda _: room.release())
                 self.accepted += 1
+                await asyncio.sleep(pause)
         for client in self._clients:
             await client.close()
 
@@ -195,10 +196,10 @@ class Faults:
         self.await_progress()
 
 
-async def disturb(run, faults, at_least, say):
+async def disturb(run, faults, at_least, pause, say):
     """Jobs keep coming until the last fault is over, so that each one hits a busy cluster."""
     inflicting = asyncio.create_task(asyncio.to_thread(faults.inflict, say))
-    await run.drive(lambda accepted: accepted < at_least or not inflicting.done())
+    await run.drive(lambda accepted: accepted < at_least or not inflicting.done(), pause)
     await inflicting
 
 
@@ -219,7 +220,8 @@ def verify(calm, stormy, faults, is_native):
     assert any(job.attempts > 1 for job in stormy.jobs.values())
 
 
-def run_chaos(model, jobs, tokens, say=print, **settings):
+def run_chaos(model, jobs, tokens, pause=0, say=print, **settings):
+    """A `pause` between submissions keeps a very fast model from running up thousands of jobs."""
     with ExitStack() as stack:
         postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
         url = postgres.new_database()
@@ -234,7 +236,7 @@ def run_chaos(model, jobs, tokens, say=print, **settings):
 
         faults = Faults(postgres, url, redis, apis, workers)
         stormy, calm = Run("stormy", apis, tokens), Run("calm", apis, tokens)
-        asyncio.run(disturb(stormy, faults, jobs, say))
+        asyncio.run(disturb(stormy, faults, jobs, pause, say))
         say("the same jobs again, undisturbed")
         asyncio.run(calm.drive(lambda accepted: accepted < stormy.accepted))
         verify(calm, stormy, faults, is_native)

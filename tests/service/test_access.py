@@ -2,12 +2,13 @@
 
 import json
 import re
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from solq.store import keys
+from solq.store import keys, webhooks
 from solq.store.database import Database
 from solq_api.app import ROUTERS
 from tests.processes import Solq, events, run_solq
@@ -25,11 +26,8 @@ HELLO = {"text": "Hello", "max_tokens": 4}
 
 
 def new_key(cluster, name, **limits):
-    database = Database(cluster.settings["database_url"])
-    with database.write() as tx:
-        key = keys.create(tx, name, **limits)
-    database.close()
-    return key
+    with closing(Database(cluster.settings["database_url"])) as database, database.write() as tx:
+        return keys.create(tx, name, **limits)
 
 
 def bearer(key):
@@ -64,8 +62,14 @@ def ann(cluster, tiny_model):
             "/v1/responses", json={"model": tiny_model, "input": "Hi", "max_output_tokens": 16}
         ).json()
         (result,) = until(lambda: http.get(f"/v1/batches/{batch['id']}/results").json()["data"])
+        with (
+            closing(Database(cluster.settings["database_url"])) as database,
+            database.write() as tx,
+        ):
+            webhooks.record(tx, "ann", "job.completed", job["id"], f"{cluster.url}/healthz")
+        (webhook,) = http.get("/v1/webhooks").json()["data"]
     owned = {"job": job, "file": file, "batch": batch, "response": response, "item": result}
-    ids = {noun: thing["id"] for noun, thing in owned.items()}
+    ids = {noun: thing["id"] for noun, thing in (owned | {"webhook": webhook}).items()}
     return SimpleNamespace(key=key, ids=ids, stranger=new_key(cluster, "bob"))
 
 

@@ -3,5 +3,5 @@ from tests.chaos import run_chaos
 
 def test_a_cluster_loses_nothing(postgres, new_redis, tiny_model):
     """The short version of `make chaos`."""
-    report = run_chaos(tiny_model, jobs=100, tokens=200, lease_seconds=2, max_batch=8)
+    report = run_chaos(tiny_model, jobs=100, tokens=200, pause=0.1, lease_seconds=2)
     assert report["watched"] and report["retried"]

@@ -43,7 +43,9 @@ export function get(path, parameters = {}) {
 export function post(path, body) {
   const isJson = body && !(body instanceof FormData);
   const headers = isJson ? { "content-type": "application/json" } : {};
-  return send(path, { method: "POST", headers, body: isJson ? JSON.stringify(body) : body }).then(readJson);
+  return send(path, { method: "POST", headers, body: isJson ? JSON.stringify(body) : body }).then(
+    readJson,
+  );
 }
 
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;

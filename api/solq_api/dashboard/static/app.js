@@ -16,7 +16,12 @@ const REFRESH_MS = 2000;
 const BACKGROUND_REFRESH_MS = 30_000;
 
 // A view is a function of `{root, id, query, signal, service}`. It returns its `refresh`.
-const VIEWS = { batches: batchesView, jobs: jobsView, prompt: promptView, summarize: summarizeView };
+const VIEWS = {
+  batches: batchesView,
+  jobs: jobsView,
+  prompt: promptView,
+  summarize: summarizeView,
+};
 const DETAIL_VIEWS = { batches: batchView, jobs: jobView };
 
 const byId = (id) => document.getElementById(id);
@@ -101,6 +106,6 @@ byId("forget-key").addEventListener("click", () => {
   location.reload();
 });
 document.addEventListener("visibilitychange", refresh);
-addEventListener("solq-changed", refresh);
+addEventListener("solq-refresh", refresh);
 addEventListener("hashchange", show);
 show();

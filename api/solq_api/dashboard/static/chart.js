@@ -12,9 +12,13 @@ export function chart(title, samples, series, format, note) {
   const last = samples.at(-1);
   const start = Math.min(samples[0].time, last.time - SHORTEST_SPAN_SECONDS);
   const lines = Object.entries(series);
-  const top = roundUp(Math.max(...lines.flatMap(([, read]) => samples.map((sample) => read(sample) ?? 0))));
+  const top = roundUp(
+    Math.max(...lines.flatMap(([, read]) => samples.map((sample) => read(sample) ?? 0))),
+  );
   const place = (time, value) =>
-    [((time - start) / (last.time - start)) * SIZE, SIZE - (value / top) * SIZE].map((at) => at.toFixed(2));
+    [((time - start) / (last.time - start)) * SIZE, SIZE - (value / top) * SIZE].map((at) =>
+      at.toFixed(2),
+    );
   const drawn = lines.map(([, read], index) => {
     const runs = unbrokenRuns(samples, read, place);
     const area = (run) => `M${run[0][0]},${SIZE}L${run.join(" ")}V${SIZE}Z`;
@@ -26,11 +30,21 @@ export function chart(title, samples, series, format, note) {
   return h(
     "section.card.chart",
     h("h2", title),
-    h("dl.legend", lines.map(([name, read], index) => h(`div.series-${index}`, h("dt", name), h("dd", format(read(last)))))),
+    h(
+      "dl.legend",
+      lines.map(([name, read], index) =>
+        h(`div.series-${index}`, h("dt", name), h("dd", format(read(last)))),
+      ),
+    ),
     h("div.axis", h("span", format(top))),
     h(
       "svg.plot",
-      { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none", role: "img", "aria-label": `${title}, over time` },
+      {
+        viewBox: `0 0 ${SIZE} ${SIZE}`,
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": `${title}, over time`,
+      },
       [0, SIZE / 2, SIZE].map((y) => h("line", { x1: 0, x2: SIZE, y1: y, y2: y })),
       drawn.reverse(),
     ),

@@ -2,18 +2,28 @@
 
 const NOTHING = "–";
 const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
-const short = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
-const money = new Intl.NumberFormat(undefined, { minimumFractionDigits: 2, maximumFractionDigits: 4 });
+const short = new Intl.NumberFormat(undefined, {
+  notation: "compact",
+  maximumSignificantDigits: 3,
+});
+const money = new Intl.NumberFormat(undefined, {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 4,
+});
 
 export const number = (value) => (value == null ? NOTHING : whole.format(value));
 export const compact = (value) => short.format(value);
 export const cost = (value) => money.format(value);
-export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
+export const count = (value, noun, plural = `${noun}s`) =>
+  `${number(value)} ${value === 1 ? noun : plural}`;
 export const shortId = (id) => `${id.split("_")[0]}_…${id.slice(-6)}`;
+export const batchName = ({ id, metadata }) =>
+  (typeof metadata?.name === "string" && metadata.name) || shortId(id);
 export const shortModel = (name) => name?.split("/").findLast(Boolean) ?? NOTHING;
 
 /** Rounded down, so that 100% means all. */
-export const percent = (share) => (share == null ? NOTHING : `${Math.floor(share * 1000 + 1e-9) / 10}%`);
+export const percent = (share) =>
+  share == null ? NOTHING : `${Math.floor(share * 1000 + 1e-9) / 10}%`;
 
 export function bytes(size) {
   if (size < 1000) return `${size} B`;
@@ -36,10 +46,12 @@ export function clock(unixSeconds, { seconds = false } = {}) {
   if (unixSeconds == null) return NOTHING;
   const moment = new Date(unixSeconds * 1000);
   const isToday = moment.toDateString() === new Date().toDateString();
-  return moment.toLocaleString(undefined, {
-    ...(isToday ? {} : { month: "short", day: "numeric" }),
-    hour: "numeric",
-    minute: "2-digit",
-    second: seconds ? "2-digit" : undefined,
-  });
+  return moment
+    .toLocaleString(undefined, {
+      ...(isToday ? {} : { month: "short", day: "numeric" }),
+      hour: "numeric",
+      minute: "2-digit",
+      second: seconds ? "2-digit" : undefined,
+    })
+    .replace(/\s/g, "\u00a0");
 }

@@ -13,12 +13,15 @@ export class History {
 
   add({ time, engine, queues, recent }, workers) {
     this.samples = this.samples.filter((old) => old.time < time && old.time > time - KEPT_SECONDS);
-    const before = this.samples.findLast((old) => old.time <= time - RATE_SECONDS) ?? this.samples[0];
+    const before =
+      this.samples.findLast((old) => old.time <= time - RATE_SECONDS) ?? this.samples[0];
     const hasRate = engine && before?.readTotal != null && time - before.time > 1;
     this.samples.push({
       time,
       written: sum(workers, "tokens_per_second"),
-      read: hasRate ? Math.max(0, engine.read_tokens - before.readTotal) / (time - before.time) : null,
+      read: hasRate
+        ? Math.max(0, engine.read_tokens - before.readTotal) / (time - before.time)
+        : null,
       readTotal: engine?.read_tokens,
       queued: sum(queues, "queued"),
       running: sum(queues, "running"),

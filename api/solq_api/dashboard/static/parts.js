@@ -11,6 +11,8 @@ const TONES = {
 const TOAST_MS = 8000;
 let toastTimer;
 
+export const refreshNow = () => dispatchEvent(new Event("solq-refresh"));
+
 export function badge(status) {
   const tone = Object.keys(TONES).find((name) => TONES[name].includes(status)) ?? "plain";
   return h(`span.badge.${tone}`, status.replace("_", " "));
@@ -25,17 +27,28 @@ export const empty = (...content) => h("p.empty", content);
 export const heading = (title, ...beside) => h("div.heading", h("h1", title), beside);
 export const card = (title, ...content) => h("section.card", title && h("h2", title), content);
 export const facts = (entries) =>
-  h("dl.facts", Object.entries(entries).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    Object.entries(entries).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 /** `shares` is by tone, each from 0 to 1. */
 export function meter(label, shares) {
   let used = 0;
   const parts = Object.entries(shares).map(([tone, share]) => {
-    const part = h(`rect.${tone}`, { x: `${used * 100}%`, width: `${share * 100}%`, height: "100%" });
+    const part = h(`rect.${tone}`, {
+      x: `${used * 100}%`,
+      width: `${share * 100}%`,
+      height: "100%",
+    });
     used += share;
     return part;
   });
-  return h("svg.meter", { role: "progressbar", "aria-label": label, "aria-valuenow": Math.floor(used * 100) }, parts);
+  return h(
+    "svg.meter",
+    { role: "progressbar", "aria-label": label, "aria-valuenow": Math.floor(used * 100) },
+    parts,
+  );
 }
 
 /** A column is `[title, cell(row), class]`. On a phone, each row becomes a block. */
@@ -44,8 +57,17 @@ export function table(columns, rows) {
     columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(row)));
   return h(
     "table",
-    h("thead", h("tr", columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title)))),
-    h("tbody", rows.map((row) => h("tr", { "data-key": row.id }, cells(row)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) => h("tr", { "data-key": row.id }, cells(row))),
+    ),
   );
 }
 
@@ -53,12 +75,20 @@ export function table(columns, rows) {
 export function choices(label, options, chosen, choose) {
   const button = ([value, text]) =>
     h("button", { "aria-pressed": String(value === chosen), onclick: () => choose(value) }, text);
-  return h("div.choices", { role: "group", "aria-label": label }, Object.entries(options).map(button));
+  return h(
+    "div.choices",
+    { role: "group", "aria-label": label },
+    Object.entries(options).map(button),
+  );
 }
 
 export function pager(labels, back, forward) {
-  const button = (label, onclick) => h("button", { disabled: !onclick, onclick: onclick || null }, label);
-  return Boolean(back || forward) && h("div.actions.pager", button(labels[0], back), button(labels[1], forward));
+  const button = (label, onclick) =>
+    h("button", { disabled: !onclick, onclick: onclick || null }, label);
+  return (
+    Boolean(back || forward) &&
+    h("div.actions.pager", button(labels[0], back), button(labels[1], forward))
+  );
 }
 
 /** Pages through one of the API's lists. */
@@ -69,9 +99,13 @@ export class Pages {
     return this.#cursors.at(-1);
   }
 
-  buttons(page, refresh) {
-    const newer = () => refresh(this.#cursors.pop());
-    const older = () => refresh(this.after === page.last_id || this.#cursors.push(page.last_id));
+  buttons(page) {
+    const cursors = this.#cursors;
+    const turnTo = (others) => () => {
+      this.#cursors = others;
+      refreshNow();
+    };
+    const [newer, older] = [turnTo(cursors.slice(0, -1)), turnTo([...cursors, page.last_id])];
     return pager(["Newer", "Older"], this.after && newer, page.has_more && older);
   }
 }
@@ -84,7 +118,7 @@ export function action(label, perform, kind = "plain") {
     } catch (error) {
       toast(error.message);
     }
-    dispatchEvent(new Event("solq-changed"));
+    refreshNow();
   };
   return h(`button.${kind}`, { type: "button", onclick }, label);
 }

@@ -19,7 +19,10 @@ export class Results {
 
   /** False once there are no more for now. */
   async readPage() {
-    const page = await get(`${batchPath(this.batchId)}/results`, { after: this.#after, limit: PAGE });
+    const page = await get(`${batchPath(this.batchId)}/results`, {
+      after: this.#after,
+      limit: PAGE,
+    });
     for (const result of page.data) {
       const { name, error } = describe(result);
       const place = this.#failedAt.get(name) ?? this.rows.length;
@@ -49,7 +52,10 @@ export function describe(result) {
 export async function download(batchId, format) {
   const results = new Results(batchId);
   while (await results.readPage());
-  const lines = format === "csv" ? csvLines(results.rows) : results.rows.map((row) => `${JSON.stringify(row)}\n`);
+  const lines =
+    format === "csv"
+      ? csvLines(results.rows)
+      : results.rows.map((row) => `${JSON.stringify(row)}\n`);
   const href = URL.createObjectURL(new Blob(lines));
   h("a", { href, download: `${batchId}.${format}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), URL_LIFE_MS);

@@ -1,18 +1,25 @@
 // Will the work finish, and if not, why? Touches neither the page nor the network.
 
-import { clock, count, duration, percent, shortId, shortModel } from "./format.js";
+import { batchName, clock, count, duration, percent, shortModel } from "./format.js";
 import { sum } from "./history.js";
 
 const STALLED_SECONDS = 45;
 const LOWEST_SUCCESS_RATE = 0.95;
-const ORDER = ["bad", "warn"];
 
 /** A tone, a headline, a sentence under it, and other things that need a look. */
 export function verdict(stats, workers) {
-  const concerns = [...ofQueues(stats), ...ofWorkers(workers), ...ofBatches(stats), ...ofFailures(stats.recent)];
-  concerns.sort((a, b) => ORDER.indexOf(a.tone) - ORDER.indexOf(b.tone));
-  const lead = concerns[0]?.tone === "bad" ? concerns.shift() : outlook(stats, workers);
-  return { ...lead, concerns };
+  const concerns = [
+    ...ofQueues(stats),
+    ...ofWorkers(workers),
+    ...ofBatches(stats),
+    ...ofFailures(stats.recent),
+  ];
+  const worst =
+    concerns.find(({ tone }) => tone === "bad") ?? concerns.find(({ stalled }) => stalled);
+  return {
+    ...(worst ?? outlook(stats, workers)),
+    concerns: concerns.filter((other) => other !== worst),
+  };
 }
 
 export const expiresFirst = (batch, now) =>
@@ -26,17 +33,29 @@ function outlook({ queues, unfinished_batches: batches, time }, workers) {
   if (!workers.some((worker) => worker.status === "ready")) {
     return workers.some((worker) => worker.status === "loading")
       ? say("busy", "The model is loading", "Jobs are accepted, and start once it is ready.")
-      : say("warn", "No worker is ready", "Jobs are accepted, and wait for one. Start `solq worker`.");
+      : say(
+          "warn",
+          "No worker is ready",
+          "Jobs are accepted, and wait for one. Start `solq worker`.",
+        );
   }
   if (active.length) {
-    if (active.some((batch) => batch.eta_seconds == null)) return say("busy", "Working; no estimate yet");
+    if (active.some((batch) => batch.eta_seconds == null))
+      return say("busy", "Working; no estimate yet");
     const left = Math.max(...active.map((batch) => batch.eta_seconds));
     const which = active.length === batches.length ? "" : "running ";
-    const subject = active.length === 1 ? `The ${which}batch finishes` : `${active.length} ${which}batches finish`;
-    return say("good", `${subject} in about ${duration(Math.max(1, Math.round(left)))}, at ${clock(time + left)}`);
+    const subject =
+      active.length === 1
+        ? `The ${which}batch finishes`
+        : `${active.length} ${which}batches finish`;
+    return say(
+      "good",
+      `${subject} in about ${duration(Math.max(1, Math.round(left)))}, at ${clock(time + left)}`,
+    );
   }
   if (running + queued) return say("good", "Working");
-  if (batches.some((batch) => batch.paused)) return say("warn", "Paused", "Nothing runs until a batch is resumed.");
+  if (batches.some((batch) => batch.paused))
+    return say("warn", "Paused", "Nothing runs until a batch is resumed.");
   return say("good", "Idle and ready", "Nothing is waiting.");
 }
 
@@ -52,13 +71,23 @@ function* ofQueues({ queues, unfinished_batches: batches }) {
     if (queue.waiting_for) yield concern(queue.waiting_for, subject, "#/jobs?status=queued");
     else if (!queue.running && queue.oldest_seconds > STALLED_SECONDS) {
       const detail = `A worker for ${shortModel(queue.model)} is ready, but runs nothing. Each queued job says what it needs.`;
-      yield { tone: "warn", headline: `${subject} not starting`, detail, href: "#/jobs?status=queued" };
+      yield {
+        tone: "warn",
+        stalled: true,
+        headline: `${subject} not starting`,
+        detail,
+        href: "#/jobs?status=queued",
+      };
     }
   }
   // Workers also read a batch's files, so without one it has no jobs to count.
   for (const batch of batches) {
-    if (batch.waiting_for && !batch.paused && !queues.some((queue) => queue.waiting_for === batch.waiting_for)) {
-      yield concern(batch.waiting_for, shortId(batch.id), `#/batches/${batch.id}`);
+    if (
+      batch.waiting_for &&
+      !batch.paused &&
+      !queues.some((queue) => queue.waiting_for === batch.waiting_for)
+    ) {
+      yield concern(batch.waiting_for, batchName(batch), `#/batches/${batch.id}`);
     }
   }
 }
@@ -66,21 +95,34 @@ function* ofQueues({ queues, unfinished_batches: batches }) {
 function* ofWorkers(workers) {
   for (const worker of workers) {
     if (worker.status === "failing") {
-      yield { tone: "bad", headline: `The engine on ${worker.host} keeps failing`, detail: worker.last_error ?? "" };
+      yield {
+        tone: "bad",
+        headline: `The engine on ${worker.host} keeps failing`,
+        detail: worker.last_error ?? "",
+      };
     } else if (worker.attention === "torch" && worker.fallbacks.length) {
-      yield { tone: "warn", headline: `The worker on ${worker.host} runs on the slow path`, detail: "Run `solq doctor` there." };
+      yield {
+        tone: "warn",
+        headline: `The worker on ${worker.host} runs on the slow path`,
+        detail: "Run `solq doctor` there.",
+      };
     }
   }
 }
 
 function* ofBatches({ unfinished_batches: batches, time }) {
   for (const batch of batches) {
-    const [name, href] = [shortId(batch.id), `#/batches/${batch.id}`];
+    const [name, href] = [batchName(batch), `#/batches/${batch.id}`];
     if (expiresFirst(batch, time)) {
       const detail = `It needs ${duration(batch.eta_seconds)}, but expires at ${clock(batch.expires_at)}. Add a worker, or pause other batches.`;
       yield { tone: "bad", headline: `${name} will not finish in time`, detail, href };
     } else if (batch.paused) {
-      yield { tone: "warn", headline: `${name} is paused`, detail: "It waits for someone to resume it.", href };
+      yield {
+        tone: "warn",
+        headline: `${name} is paused`,
+        detail: "It waits for someone to resume it.",
+        href,
+      };
     }
   }
 }
@@ -88,6 +130,11 @@ function* ofBatches({ unfinished_batches: batches, time }) {
 function* ofFailures({ failed, success_rate: rate, seconds }) {
   if (failed && rate < LOWEST_SUCCESS_RATE) {
     const headline = `${count(failed, "job")} failed in the last ${duration(seconds)}`;
-    yield { tone: "warn", headline, detail: `${percent(rate)} succeeded.`, href: "#/jobs?status=failed" };
+    yield {
+      tone: "warn",
+      headline,
+      detail: `${percent(rate)} succeeded.`,
+      href: "#/jobs?status=failed",
+    };
   }
 }

@@ -1,12 +1,23 @@
 import { batchPath, get } from "../api.js";
 import { h, paint } from "../dom.js";
 import { number } from "../format.js";
-import { action, card, choices, empty, facts, heading, notice, pager } from "../parts.js";
+import {
+  action,
+  card,
+  choices,
+  empty,
+  facts,
+  heading,
+  notice,
+  pager,
+  refreshNow,
+} from "../parts.js";
 import { Results, describe, download } from "../results.js";
 import { batchRow, isSummary } from "./batches.js";
 
 const SHOWN = 25;
-const FLAGS = {
+const PAGES_PER_ROUND = 10;
+export const FLAGS = {
   cut_off: "The summary ran into its length limit.",
   empty: "The model wrote nothing.",
   looping: "The summary repeats itself.",
@@ -21,7 +32,7 @@ const FILTERS = {
   Flagged: (row) => row.flags.length,
 };
 
-export function batchView({ root, id, service }) {
+export function batchView({ root, id, signal, service }) {
   const results = new Results(id, describe);
   const choice = { filter: "All", search: "", start: 0 };
   let batch;
@@ -33,26 +44,50 @@ export function batchView({ root, id, service }) {
   }
 
   function draw() {
-    const { input_tokens: input, output_tokens: output, input_tokens_details: details } = batch.usage;
+    const {
+      input_tokens: input,
+      output_tokens: output,
+      input_tokens_details: details,
+    } = batch.usage;
     const save = (format) => action(`Download ${format.toUpperCase()}`, () => download(id, format));
     paint(
       root,
-      heading("Batch", h("div.actions", results.rows.length > 0 && [isSummary(batch) && save("csv"), save("jsonl")])),
+      heading(
+        "Batch",
+        h(
+          "div.actions",
+          results.rows.length > 0 && [isSummary(batch) && save("csv"), save("jsonl")],
+        ),
+      ),
       card(
         null,
         batchRow(batch, service.stats.time),
-        facts({ ID: h("code", batch.id), "Tokens in": number(input), "Of them cached": number(details.cached_tokens), "Tokens out": number(output) }),
-        batch.errors?.data.map(({ line, message }) => notice("bad", line ? `Line ${line}: ${message}` : message)),
+        facts({
+          ID: h("code", batch.id),
+          "Tokens in": number(input),
+          "Of them cached": number(details.cached_tokens),
+          "Tokens out": number(output),
+        }),
+        batch.errors?.data.map(({ line, message }) =>
+          notice("bad", line ? `Line ${line}: ${message}` : message),
+        ),
       ),
-      card(hasMore ? "Results (still loading)" : "Results", results.rows.length ? list() : empty("No results so far.")),
+      card(
+        hasMore ? "Results (still loading)" : "Results",
+        results.rows.length ? list() : empty("No results so far."),
+      ),
     );
   }
 
   function list() {
     const { filter, search, start } = choice;
-    const matches = (row) => !search || `${row.name}\n${row.text}\n${row.error ?? ""}`.toLowerCase().includes(search);
+    const matches = (row) =>
+      !search || `${row.name}\n${row.text}\n${row.error ?? ""}`.toLowerCase().includes(search);
     const found = results.rows.filter(matches);
-    const labels = Object.entries(FILTERS).map(([name, keep]) => [name, `${name} ${number(found.filter(keep).length)}`]);
+    const labels = Object.entries(FILTERS).map(([name, keep]) => [
+      name,
+      `${name} ${number(found.filter(keep).length)}`,
+    ]);
     const rows = found.filter(FILTERS[filter]);
     const turn = (step) => () => choose({ start: start + step });
     const oninput = ({ target }) => choose({ search: target.value.toLowerCase() });
@@ -60,19 +95,34 @@ export function batchView({ root, id, service }) {
       h(
         "div.heading",
         choices("Show", Object.fromEntries(labels), filter, (name) => choose({ filter: name })),
-        h("input.search", { type: "search", placeholder: "Search", "aria-label": "Search the results", oninput }),
+        h("input.search", {
+          type: "search",
+          placeholder: "Search",
+          "aria-label": "Search the results",
+          oninput,
+        }),
       ),
-      h("div", rows.length ? rows.slice(start, start + SHOWN).map(resultRow) : empty("Nothing matches.")),
-      pager(["Previous", "Next"], start > 0 && turn(-SHOWN), start + SHOWN < rows.length && turn(SHOWN)),
+      h(
+        "div",
+        rows.length ? rows.slice(start, start + SHOWN).map(resultRow) : empty("Nothing matches."),
+      ),
+      pager(
+        ["Previous", "Next"],
+        start > 0 && turn(-SHOWN),
+        start + SHOWN < rows.length && turn(SHOWN),
+      ),
     ];
   }
 
-  // One page a round, so that a large batch does not hold up the other views.
+  // A few pages a round, so that the buttons work while a large batch loads.
   return async () => {
     batch = await get(batchPath(id));
-    hasMore = await results.readPage();
-    draw();
-    if (hasMore) dispatchEvent(new Event("solq-changed"));
+    for (let pages = 0; pages < PAGES_PER_ROUND && !signal.aborted; pages++) {
+      hasMore = await results.readPage();
+      draw();
+      if (!hasMore) return;
+    }
+    refreshNow();
   };
 }
 
@@ -80,7 +130,12 @@ function resultRow({ id, name, text, error, flags }) {
   return h(
     "article.result",
     { "data-key": id },
-    h("h3", h("bdi", name), error && h("span.badge.bad", "failed"), flags.map((flag) => h("span.badge.warn", flag.replaceAll("_", " ")))),
+    h(
+      "h3",
+      h("bdi", name),
+      error && h("span.badge.bad", "failed"),
+      flags.map((flag) => h("span.badge.warn", flag.replaceAll("_", " "))),
+    ),
     error ? h("p.text-bad", error) : h("p.text", { dir: "auto" }, text),
     flags.length > 0 && h("p.text-warn.small", flags.map((flag) => FLAGS[flag]).join(" ")),
   );

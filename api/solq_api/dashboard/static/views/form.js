@@ -11,7 +11,10 @@ export function modelField() {
   const select = h("select", { name: "model" });
   const fill = async () => {
     if (select.length) return;
-    paint(select, (await get("v1/models")).data.map(({ id }) => h("option", { value: id }, id)));
+    paint(
+      select,
+      (await get("v1/models")).data.map(({ id }) => h("option", { value: id }, id)),
+    );
   };
   return [h("label.grow", "Model", select), fill];
 }

@@ -1,7 +1,7 @@
 import { get, jobEvents, jobPath } from "../api.js";
 import { h, paint } from "../dom.js";
 import { clock, duration, number, shortId, shortModel } from "../format.js";
-import { badge, card, facts, heading, notice, toast } from "../parts.js";
+import { badge, card, facts, heading, notice, refreshNow, toast } from "../parts.js";
 import { cancelButton, whyQueued } from "./jobs.js";
 
 export function jobView({ root, id, signal }) {
@@ -14,10 +14,12 @@ export function jobView({ root, id, signal }) {
 export function followJob(root, id, signal) {
   let job;
   let text = "";
-  const draw = () => job && !signal.aborted && paint(root, jobCard(job, job.finished_at ? job.output : text));
+  const draw = () =>
+    job && !signal.aborted && paint(root, jobCard(job, job.finished_at ? job.output : text));
 
   async function stream() {
     for await (const event of jobEvents(id, signal)) {
+      if (event.type === "delta" && !text) refreshNow();
       if (event.type === "delta") text += event.text;
       else if (event.type === "done") job = event.job;
       else if (!job.finished_at) job = { ...job, status: event.status };
@@ -40,9 +42,23 @@ function jobCard(job, text) {
   const hasSpeed = first && finished > first && usage.completion_tokens > 1 && !job.cached;
   return card(
     null,
-    h("div.heading", h("div.title", h("a.id", { href: `#/jobs/${job.id}` }, job.id), badge(job.status)), cancelButton(job)),
+    h(
+      "div.heading",
+      h("div.title", h("a.id", { href: `#/jobs/${job.id}` }, job.id), badge(job.status)),
+      cancelButton(job),
+    ),
     h("p", { hidden: job.status !== "queued" }, whyQueued(job)),
-    h("p.text.output", { dir: "auto", tabindex: 0, role: "region", "aria-label": "Output", "aria-busy": String(!finished) }, text),
+    h(
+      "p.text.output",
+      {
+        dir: "auto",
+        tabindex: 0,
+        role: "region",
+        "aria-label": "Output",
+        "aria-busy": String(!finished),
+      },
+      text,
+    ),
     job.error && notice("bad", `${job.error.message} (${job.error.code})`),
     facts({
       Model: shortModel(job.model),
@@ -50,11 +66,15 @@ function jobCard(job, text) {
       "First token": since(first),
       Took: since(finished),
       Tokens: `${number(usage.prompt_tokens)} in, ${number(usage.completion_tokens)} out`,
-      "Tokens/s": job.cached ? "from the cache" : number(hasSpeed ? (usage.completion_tokens - 1) / (finished - first) : null),
+      "Tokens/s": job.cached
+        ? "from the cache"
+        : number(hasSpeed ? (usage.completion_tokens - 1) / (finished - first) : null),
       "Ended by": job.finish_reason ?? "–",
       Priority: job.priority,
       Attempts: job.attempts,
-      ...(job.batch_id && { Batch: h("a.id", { href: `#/batches/${job.batch_id}` }, shortId(job.batch_id)) }),
+      ...(job.batch_id && {
+        Batch: h("a.id", { href: `#/batches/${job.batch_id}` }, shortId(job.batch_id)),
+      }),
     }),
   );
 }

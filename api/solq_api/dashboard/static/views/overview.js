@@ -1,3 +1,4 @@
+import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { h, paint } from "../dom.js";
 import { compact, cost, count, duration, number, percent, shortModel } from "../format.js";
@@ -9,14 +10,21 @@ import { batchRow } from "./batches.js";
 const SIGNS = { good: "✓", busy: "…", warn: "!", bad: "!" };
 
 export function overviewView({ root, service }) {
-  return () => {
+  return async () => {
     const { stats, workers, history } = service;
+    const isBusy = stats.unfinished_batches.length > 0;
+    const batches = isBusy
+      ? stats.unfinished_batches
+      : (await get("v1/batches", { limit: 3 })).data;
     paint(
       root,
       headline(verdict(stats, workers)),
       h("div.charts", charts(stats, history.samples)),
-      card("Unfinished batches", batches(stats)),
-      card("Workers", workers.length ? table(WORKER_COLUMNS, workers) : empty("No worker is running.")),
+      batchesCard(batches, isBusy, stats.time),
+      card(
+        "Workers",
+        workers.length ? table(WORKER_COLUMNS, workers) : empty("No worker is running."),
+      ),
       card("Usage, all time", usage(stats)),
     );
   };
@@ -25,7 +33,12 @@ export function overviewView({ root, service }) {
 function headline({ tone, headline, detail, href, concerns }) {
   const more = (to) => to && [" ", h("a", { href: to }, "Show")];
   const line = (concern) =>
-    h(`li.${concern.tone}`, h("strong", `${concern.headline}. `), withCode(concern.detail), more(concern.href));
+    h(
+      `li.${concern.tone}`,
+      h("strong", `${concern.headline}. `),
+      withCode(concern.detail),
+      more(concern.href),
+    );
   return h(
     `section.verdict.${tone}`,
     h("span.sign", { "aria-hidden": "true" }, SIGNS[tone]),
@@ -34,9 +47,15 @@ function headline({ tone, headline, detail, href, concerns }) {
 }
 
 function charts({ engine, queues, recent }, samples) {
-  const speeds = { written: (sample) => sample.written, ...(engine && { read: (sample) => sample.read }) };
+  const speeds = {
+    written: (sample) => sample.written,
+    ...(engine && { read: (sample) => sample.read }),
+  };
   // A bulk job's latency is mostly its wait, which would dwarf the others'.
-  const lane = recent.interactive.latency.p50 == null && recent.bulk.latency.p50 != null ? "bulk" : "interactive";
+  const lane =
+    recent.interactive.latency.p50 == null && recent.bulk.latency.p50 != null
+      ? "bulk"
+      : "interactive";
   const latencies = { p50: (sample) => sample[lane].p50, p95: (sample) => sample[lane].p95 };
   const depths = { queued: (sample) => sample.queued, running: (sample) => sample.running };
   const firstToken = recent[lane].first_token.p50;
@@ -46,11 +65,15 @@ function charts({ engine, queues, recent }, samples) {
     sum(queues, "paused") ? `${count(sum(queues, "paused"), "job")} paused.` : "",
     queues.some((queue) => queue.capped) ? "There are more than are counted." : "",
   ];
-  const window = `in the last ${duration(recent.seconds)}`;
-  const outcome = recent.success_rate == null
-    ? `No job finished ${window}.`
-    : `${percent(recent.success_rate)} of ${count(recent.succeeded + recent.failed, "job")} succeeded ${window}.`;
-  const first = firstToken == null ? `No job succeeded ${window}.` : `First token after ${duration(firstToken)} (p50).`;
+  const lately = `in the last ${duration(recent.seconds)}`;
+  const outcome =
+    recent.success_rate == null
+      ? `No job finished ${lately}.`
+      : `${percent(recent.success_rate)} of ${count(recent.succeeded + recent.failed, "job")} succeeded ${lately}.`;
+  const first =
+    firstToken == null
+      ? `No job succeeded ${lately}.`
+      : `First token after ${duration(firstToken)} (p50).`;
   return [
     chart("Tokens per second", samples, speeds, number, outcome),
     chart(`Latency of ${lane} jobs`, samples, latencies, duration, first),
@@ -58,17 +81,35 @@ function charts({ engine, queues, recent }, samples) {
   ];
 }
 
-function batches({ unfinished_batches: unfinished, time }) {
-  if (unfinished.length) return unfinished.map((batch) => batchRow(batch, time));
-  return empty("None. ", h("a", { href: "#/summarize" }, "Summarize some files"), " or ", h("a", { href: "#/batches" }, "see finished batches"), ".");
+function batchesCard(batches, areUnfinished, now) {
+  const invitation = empty(
+    "No batches yet. ",
+    h("a", { href: "#/summarize" }, "Summarize some files"),
+    ".",
+  );
+  const rows = batches.map((batch) => batchRow(batch, now));
+  return card(
+    areUnfinished ? "Unfinished batches" : "Latest batches",
+    rows.length ? rows : invitation,
+  );
 }
 
 const twoLines = (first, second) => [h("div", first), h("div.muted.small", second)];
 
 const WORKER_COLUMNS = [
-  ["Worker", (worker) => twoLines(shortModel(worker.model), `${worker.host}, pid ${worker.pid}`), "wide"],
+  [
+    "Worker",
+    (worker) => twoLines(shortModel(worker.model), `${worker.host}, pid ${worker.pid}`),
+    "wide",
+  ],
   ["Status", (worker) => badge(worker.status)],
-  ["Device", (worker) => [worker.device ?? worker.requested_device, worker.precision && `, ${worker.precision}`]],
+  [
+    "Device",
+    (worker) => [
+      worker.device ?? worker.requested_device,
+      worker.precision && `, ${worker.precision}`,
+    ],
+  ],
   ["Attention", (worker) => [h("div", worker.attention ?? "–"), troubles(worker)], "notes"],
   ["Jobs", (worker) => `${worker.running_jobs} of ${number(worker.max_batch)}`, "numeric"],
   ["Tokens/s", (worker) => number(worker.tokens_per_second), "numeric"],
@@ -84,11 +125,15 @@ function troubles({ fallbacks, last_error: error }) {
 
 function kvCache({ kv_tokens: size, kv_tokens_used: used }) {
   if (!size) return "–";
-  return [meter("KV cache in use", { busy: used / size }), h("div.muted.small", `${compact(used)} of ${compact(size)} tokens`)];
+  return [
+    meter("KV cache in use", { busy: used / size }),
+    h("div.muted.small", `${compact(used)} of ${compact(size)} tokens`),
+  ];
 }
 
 function usage({ usage: rows, totals }) {
-  if (!rows.length) return empty("No job has finished yet. ", h("a", { href: "#/prompt" }, "Try a prompt"), ".");
+  if (!rows.length)
+    return empty("No job has finished yet. ", h("a", { href: "#/prompt" }, "Try a prompt"), ".");
   const figure = (title, field) => [title, (row) => number(row[field]), "numeric"];
   const columns = [
     ["Key", (row) => row.key],

@@ -1,6 +1,6 @@
 import { post } from "../api.js";
 import { h, paint } from "../dom.js";
-import { heading, notice } from "../parts.js";
+import { heading, notice, refreshNow } from "../parts.js";
 import { field, form, modelField } from "./form.js";
 import { followJob } from "./job.js";
 
@@ -14,13 +14,16 @@ export function promptView({ root, signal }) {
   signal.addEventListener("abort", () => following.abort());
 
   async function run(fields) {
-    const body = fields.map(([name, value]) => [name, NUMBERS.includes(name) ? Number(value) : value]);
+    const body = fields.map(([name, value]) => [
+      name,
+      NUMBERS.includes(name) ? Number(value) : value,
+    ]);
     const job = await post("v1/jobs", Object.fromEntries(body));
     if (signal.aborted) return;
     following.abort();
     following = new AbortController();
     refreshJob = followJob(answer, job.id, following.signal);
-    dispatchEvent(new Event("solq-changed"));
+    refreshNow();
   }
 
   const onkeydown = ({ key, ctrlKey, metaKey, target }) => {
@@ -31,12 +34,26 @@ export function promptView({ root, signal }) {
     heading("Try a prompt"),
     form(
       run,
-      field("Prompt", "textarea", { name: "text", rows: 5, required: true, dir: "auto", placeholder, onkeydown }),
+      field("Prompt", "textarea", {
+        name: "text",
+        rows: 5,
+        required: true,
+        dir: "auto",
+        placeholder,
+        onkeydown,
+      }),
       h(
         "div.fields",
         model,
         field("Max tokens", "input", { name: "max_tokens", type: "number", min: 1, value: 256 }),
-        field("Temperature", "input", { name: "temperature", type: "number", min: 0, max: 2, step: "any", value: 0.7 }),
+        field("Temperature", "input", {
+          name: "temperature",
+          type: "number",
+          min: 0,
+          max: 2,
+          step: "any",
+          value: 0.7,
+        }),
         h("button.primary", { title: "Ctrl+Enter" }, "Run"),
       ),
     ),

@@ -21,26 +21,52 @@ export function summarizeView({ root, signal }) {
   }
 
   function draw() {
-    const remove = (...paths) => () => draw(paths.forEach((path) => chosen.delete(path)));
+    const remove = (paths) => () => {
+      for (const path of paths) chosen.delete(path);
+      draw();
+    };
     const row = ([path, file]) =>
-      h("li", h("bdi", path), h("span.muted", bytes(file.size)), h("button.quiet", { type: "button", "aria-label": `Remove ${path}`, onclick: remove(path) }, "Remove"));
+      h(
+        "li",
+        h("bdi", path),
+        h("span.muted", bytes(file.size)),
+        h(
+          "button.quiet",
+          { type: "button", "aria-label": `Remove ${path}`, onclick: remove([path]) },
+          "Remove",
+        ),
+      );
     const total = `${count(chosen.size, "file")}${chosen.size > LISTED ? " in all" : ""}`;
-    const clear = h("button.quiet", { type: "button", onclick: () => draw(chosen.clear()) }, "Clear");
-    const last = h("li", h("strong", total), h("span.muted", bytes(sum([...chosen.values()], "size"))), clear);
+    const clear = h(
+      "button.quiet",
+      { type: "button", onclick: remove([...chosen.keys()]) },
+      "Clear",
+    );
+    const last = h(
+      "li",
+      h("strong", total),
+      h("span.muted", bytes(sum([...chosen.values()], "size"))),
+      clear,
+    );
     paint(list, chosen.size > 0 && h("ul.files", [...chosen].slice(0, LISTED).map(row), last));
   }
 
   async function upload(fields) {
     if (!chosen.size) throw new Error("Choose at least one file.");
-    if (chosen.size > MOST_FILES) throw new Error("That is over 10,000 files. Zip them, or use `solq summarize`.");
+    if (chosen.size > MOST_FILES)
+      throw new Error("That is over 10,000 files. Zip them, or use `solq summarize`.");
     const body = new FormData();
     for (const [name, value] of fields) body.append(name, value);
     const [first] = chosen.keys();
-    const name = [...first].slice(0, LONGEST_NAME).join("") + (chosen.size > 1 ? ` and ${chosen.size - 1} more` : "");
+    const name =
+      [...first].slice(0, LONGEST_NAME).join("") +
+      (chosen.size > 1 ? ` and ${chosen.size - 1} more` : "");
     body.append("metadata", JSON.stringify({ name }));
     for (const [path, file] of chosen) body.append("files", file, path);
     button.textContent = "Uploading…";
-    const batch = await post("v1/summaries", body).finally(() => (button.textContent = "Summarize"));
+    const batch = await post("v1/summaries", body).finally(
+      () => (button.textContent = "Summarize"),
+    );
     if (!signal.aborted) location.hash = `#/batches/${batch.id}`;
   }
 
@@ -51,7 +77,10 @@ export function summarizeView({ root, signal }) {
   const zone = h(
     "label.drop",
     h("strong", "Drop files or folders here, or choose files"),
-    h("span.muted", "Text, Markdown, HTML, PDF, DOCX, CSV, XLSX, JSONL or zip. A table gives a summary for each row."),
+    h(
+      "span.muted",
+      "Text, Markdown, HTML, PDF, DOCX, CSV, XLSX, JSONL or zip. A table gives a summary for each row.",
+    ),
     h("input", { type: "file", multiple: true, onchange }),
   );
   // On the whole window: a file dropped beside the zone would replace the page.
@@ -66,7 +95,9 @@ export function summarizeView({ root, signal }) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     zone.classList.remove("over");
-    droppedFiles(event.dataTransfer).then(add, (error) => toast(`Could not read what was dropped: ${error.message}`));
+    droppedFiles(event.dataTransfer).then(add, (error) =>
+      toast(`Could not read what was dropped: ${error.message}`),
+    );
   });
 
   root.append(
@@ -75,11 +106,21 @@ export function summarizeView({ root, signal }) {
       upload,
       zone,
       list,
-      field("Instruction (optional)", "textarea", { name: "instruction", rows: 2, dir: "auto", placeholder: "Say who is affected, and what they must do." }),
+      field("Instruction (optional)", "textarea", {
+        name: "instruction",
+        rows: 2,
+        dir: "auto",
+        placeholder: "Say who is affected, and what they must do.",
+      }),
       h(
         "div.fields",
         model,
-        field("Max tokens", "input", { name: "max_tokens", type: "number", min: 1, placeholder: "auto" }),
+        field("Max tokens", "input", {
+          name: "max_tokens",
+          type: "number",
+          min: 1,
+          placeholder: "auto",
+        }),
         field("Text column", "input", { name: "text_column", placeholder: "auto" }),
         button,
       ),
@@ -89,17 +130,25 @@ export function summarizeView({ root, signal }) {
 }
 
 async function droppedFiles({ items }) {
-  const found = [...items].filter((item) => item.kind === "file").map((item) => {
-    const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-    return entry?.isDirectory ? filesUnder(entry) : [[file.name, file]];
-  });
+  const found = [...items]
+    .filter((item) => item.kind === "file")
+    .map((item) => {
+      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+      return entry?.isDirectory ? filesUnder(entry) : [[file.name, file]];
+    });
   return (await Promise.all(found)).flat();
 }
 
 async function filesUnder(entry) {
-  if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))]];
+  if (entry.isFile)
+    return [[entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))]];
   const [reader, children] = [entry.createReader(), []];
-  // A folder is read a hundred entries at a time.
-  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) children.push(...some);
-  return (await Promise.all(children.filter(({ name }) => !name.startsWith(".")).map(filesUnder))).flat();
+  for (;;) {
+    const some = await new Promise((...ends) => reader.readEntries(...ends)); // A hundred at most.
+    if (!some.length) break;
+    children.push(...some);
+  }
+  return (
+    await Promise.all(children.filter(({ name }) => !name.startsWith(".")).map(filesUnder))
+  ).flat();
 }
