@@ -38,7 +38,9 @@ class ChoicesBody(Options):
 
 class ChatBody(ChoicesBody):
     model_config = ConfigDict(
-        json_schema_extra={"examples": [{"messages": [{"role": "user", "content": "Hello!"}]}]}
+        json_schema_extra={
+            "examples": [{"messages": [{"role": "user", "content": "Hi!"}], "max_tokens": 32}]
+        }
     )
 
     messages: list[Turn] = Field(min_length=1, max_length=10_000)
@@ -111,7 +113,7 @@ class TextOptions(Lenient):
 
 class ResponseBody(Options):
     model_config = ConfigDict(
-        json_schema_extra={"examples": [{"input": "Write a haiku.", "background": True}]}
+        json_schema_extra={"examples": [{"input": "Write a haiku.", "max_output_tokens": 32}]}
     )
     also_lacking: ClassVar[dict[str, str]] = {
         "prompt": "A stored prompt",

@@ -52,7 +52,7 @@ class Completion:
         choices = []
         if index not in self._opened:
             self._opened.add(index)
-            opening = {"index": index, "logprobs": None, "finish_reason": None}
+            opening: Json = {"index": index, "logprobs": None, "finish_reason": None}
             if self._is_chat:
                 choices.append(opening | {"delta": {"role": "assistant", "content": ""}})
             elif echo := self._echo(index):
