@@ -115,10 +115,10 @@ def _totals(
 
     for name, (metric, meaning) in _HISTOGRAMS.items():
         histogram = HistogramMetricFamily(f"solq_{metric}", meaning, labels=["model", "priority"])
-        for model, priority in product(models, PRIORITIES):
-            parts = (total[model, f"{name}/{priority}/{bound}"] for bound in counters.BUCKETS)
+        for model, (index, priority) in product(models, enumerate(PRIORITIES)):
+            parts = (total[model, f"{name}/{index}/{bound}"] for bound in counters.BUCKETS)
             buckets = zip(map(floatToGoString, counters.BUCKETS), accumulate(parts), strict=True)
-            seconds = total[model, f"{name}/{priority}/sum"]
+            seconds = total[model, f"{name}/{index}/sum"]
             histogram.add_metric([model, priority], list(buckets), seconds)
         yield histogram
 
