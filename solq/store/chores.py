@@ -55,7 +55,7 @@ def claim(
 ) -> list[Chore]:
     due = _due(tx, kind, only_owner).limit(limit).with_for_update(skip_locked=True)
     lease = secrets.token_hex(8)
-    claimed = [Chore(kind, *row, lease) for row in tx.execute(due)]
+    claimed = [Chore(kind, row.subject_id, row.failures, lease) for row in tx.execute(due)]
     # One that has failed before runs alone, so that it cannot take others down again.
     claimed = next(([chore] for chore in claimed if chore.failures), claimed)
     if claimed:

@@ -86,7 +86,7 @@ def get(tx: Transaction, job_id: str, owner: str | None = None) -> JobRecord | N
 
 
 def get_many(tx: Transaction, job_ids: Sequence[str]) -> dict[str, JobRecord]:
-    found = {}
+    found: dict[str, JobRecord] = {}
     for start in range(0, len(job_ids), _IDS_PER_QUERY):
         rows = tx.execute(_RECORDS_BY_ID, {"ids": job_ids[start : start + _IDS_PER_QUERY]}).all()
         found |= {job.id: job for job in _with_output(tx, rows)}

@@ -62,4 +62,4 @@ def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
     tx.execute_each(endings.UPDATE, changes)
     outputs.append(tx, chunks)
     endings.end(tx, copied)
-    return {row["id"] for row, _ in copied}
+    return {str(row["id"]) for row, _ in copied}
