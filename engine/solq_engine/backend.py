@@ -34,7 +34,9 @@ class Backend(Protocol):
     precision: str
     attention: str
     arithmetic: str  # goes into the fingerprint
-    batch_invariant: bool  # a row's logits do not depend on the rest of the step
+    # A step may be filled with drafts up to this many rows, which cost little more than one. It is
+    # 0 unless a row's logits are independent of the rest of the step.
+    speculative_rows: int
     page_size: int
     page_bytes: int
 

@@ -16,7 +16,6 @@ from solq_engine.protocol import Add, EngineConfig, Output, Progress, TokenLogpr
 from solq_engine.request import Request
 from solq_engine.sampler import top_logprobs
 from solq_engine.scheduler import Scheduler, Sequence
-from solq_engine.speculation import SPECULATIVE_ROWS
 from solq_engine.startup import start
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ class Engine:
         self.checkpoint = Checkpoint(config.model)
         self.backend, pool, self.ready = start(config, self.checkpoint)
         self.scheduler = Scheduler(pool, self.ready.max_batch, self.ready.step_tokens)
-        self.speculate = config.speculation == "auto" and self.backend.batch_invariant
+        self.speculate = config.speculation == "auto"
         self.urgent = False  # a first token or an ending waits to be taken
         self._grammars = Grammars(self.checkpoint)
         self._requests: dict[str, Request] = {}
@@ -91,6 +90,13 @@ class Engine:
         self._counts["steps"] += 1
         self._step_seconds += time.perf_counter() - began
 
+    def rest(self) -> None:
+        """While no request is live, give back the memory that a burst of them touched."""
+        pool = self.scheduler.pool
+        if pool.oversized and not self.busy:
+            self.backend.allocate_cache(pool.pages)
+            pool.reset()
+
     def take_progress(self) -> Progress:
         scheduler = self.scheduler
         progress = Progress(
@@ -117,7 +123,8 @@ class Engine:
         return {output.id: output for output in self.take_progress().outputs}
 
     def _run(self, plan: dict[Sequence, int]) -> None:
-        spare_rows = SPECULATIVE_ROWS - sum(plan.values()) if self.speculate else 0
+        spare_rows = self.backend.speculative_rows - sum(plan.values()) if self.speculate else 0
+        share = max(1, spare_rows // len(plan))
         chunks: list[Chunk] = []
         draws: list[Draw] = []
         sampling: list[tuple[Request, list[int]]] = []
@@ -126,7 +133,7 @@ class Engine:
             logit_rows = 0
             if count == sequence.pending:
                 request = self._requests[sequence.id]
-                draft = self._draft(request, spare_rows) if spare_rows > 0 else []
+                draft = self._draft(request, share) if spare_rows > 0 else []
                 spare_rows -= len(draft)
                 tokens += draft
                 logit_rows = 1 + len(draft)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # Raise this with any change to the kernels that alters a bit of their output.
 ARITHMETIC_VERSION = 1
+# Up to here, a step is limited by reading the weights and not by arithmetic.
+SPECULATIVE_ROWS = {"avx512": 6, "avx2": 3}
 
 
 def instruction_sets() -> list[str]:
@@ -35,7 +37,6 @@ def instruction_sets() -> list[str]:
 class NativeBackend:
     device = "cpu"
     precision = "int8"
-    batch_invariant = True
     arithmetic = f"int8 {ARITHMETIC_VERSION}"  # the same bits on every instruction set
 
     def __init__(self, weights: Weights, instruction_set: str, threads: int) -> None:
@@ -54,6 +55,7 @@ class NativeBackend:
             self._decoder.load_layer(index, _arrays(weights.layer(index), _native.PANEL))
 
         self.attention = f"native-{name}"
+        self.speculative_rows = SPECULATIVE_ROWS[name]
         self.page_size = _native.PAGE_TOKENS
         self.page_bytes = self._decoder.page_bytes
         self._vocab_size = shape.vocab_size

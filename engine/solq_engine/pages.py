@@ -39,6 +39,15 @@ class PagePool:
     def free(self) -> int:
         return self.pages - len(self._users)
 
+    @property
+    def oversized(self) -> bool:
+        return self._touched > 2 * self._idle_limit
+
+    def reset(self) -> None:
+        """With no page in use, make all untouched again."""
+        self.forget_prefixes()
+        self._blank, self._touched = [], 0
+
     def pages_for(self, tokens: int) -> int:
         return -(-tokens // self.page_size)
 

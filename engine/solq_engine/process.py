@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from solq_engine.errors import StartError
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 0.025
 PARENT_CHECK_SECONDS = 0.25
+REST_AFTER_SECONDS = 300
 
 
 def main() -> NoReturn:
@@ -81,7 +82,11 @@ def _serve(engine: "Engine", pipe: Connection, inbox: SimpleQueue[Any]) -> NoRet
     last_sent = 0.0
     while True:
         if not engine.busy:
-            _obey(engine, inbox.get())
+            try:
+                _obey(engine, inbox.get(timeout=REST_AFTER_SECONDS))
+            except Empty:
+                engine.rest()
+                continue
         while not inbox.empty():
             _obey(engine, inbox.get())
         if engine.busy:

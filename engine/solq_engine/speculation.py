@@ -3,11 +3,9 @@
 from array import array
 
 TOKEN_BYTES = array("i").itemsize
-# Drafts ride along only while a step is limited by reading the weights, not by arithmetic.
-SPECULATIVE_ROWS = 8
 LONGEST_MATCH = 6
 # How often a guess must come true to be worth its row.
-WORTHWHILE = 0.2
+WORTHWHILE = 0.05
 
 
 class Drafter:

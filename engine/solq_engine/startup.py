@@ -21,7 +21,7 @@ MAX_BATCH = {"cpu": 96, "cuda": 256}
 STEP_TOKENS = {"cpu": 288, "cuda": 4096}
 CPU_CACHE_SHARE = 0.25  # of all memory; only the pages that are written take any
 GPU_CACHE_SHARE = 0.85  # of what is free after the weights and the largest step
-CPU_IDLE_PREFIX_BYTES = 256 * 2**20
+CPU_IDLE_PREFIX_BYTES = 128 * 2**20  # unless the size of the cache is set
 
 
 class Limits(NamedTuple):
@@ -79,7 +79,8 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
         kv_tokens=pages * backend.page_size,
         fallbacks=fallbacks,
     )
-    idle_limit = CPU_IDLE_PREFIX_BYTES // backend.page_bytes if device.type == "cpu" else None
+    frugal = device.type == "cpu" and config.kv_cache_mb is None
+    idle_limit = CPU_IDLE_PREFIX_BYTES // backend.page_bytes if frugal else None
     return backend, PagePool(pages, backend.page_size, idle_limit), ready
 
 

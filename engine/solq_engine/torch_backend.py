@@ -13,7 +13,7 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class TorchBackend:
-    batch_invariant = False
+    speculative_rows = 0
 
     def __init__(self, model: Model, attention: Attention) -> None:
         self.model = model

@@ -161,6 +161,19 @@ def test_logprobs_are_the_models_own(any_engine):
         ]
 
 
+def test_resting_gives_back_the_pages_of_a_burst_but_keeps_a_few_prefixes(any_engine, monkeypatch):
+    monkeypatch.setattr("solq_engine.startup.CPU_IDLE_PREFIX_BYTES", 2**18)
+    engine, add = any_engine(), request("a", random_tokens(70, 0))
+    expected = alone(engine, add).token_ids
+    engine.rest()
+    assert alone(engine, add).cached_tokens == 64
+    engine.generate([*(request(n, [n] * 200) for n in range(10)), add])
+    engine.rest()
+    output = alone(engine, add)
+    assert (output.cached_tokens, output.token_ids) == (0, expected)
+    assert engine.scheduler.pool.is_consistent()
+
+
 def limit_memory(engine, error, rows):
     forward = engine.backend.forward
 

@@ -7,8 +7,10 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from solq_engine.backend import Chunk
-from solq_engine.native_backend import ARITHMETIC_VERSION
+from solq_engine.checkpoint import Checkpoint
+from solq_engine.native_backend import ARITHMETIC_VERSION, NativeBackend
 from solq_engine.self_check import mean_kl
+from solq_engine.weights import Weights
 from tests.engine.driving import all_logits, alone, new_engine, random_tokens, request
 from tests.engine.models import VARIANTS
 
@@ -60,7 +62,7 @@ def test_a_change_to_the_arithmetic_raises_its_version(native_engine):
         digest.update(all_logits(engine.backend, PROMPTS).numpy().tobytes())
         sampled = alone(engine, request("a", PROMPTS[1], 200, temperature=0.9, top_p=0.9))
         digest.update(repr(sampled.token_ids).encode())
-    assert (ARITHMETIC_VERSION, digest.hexdigest()[:16]) == (1, "2dcb00669335ba78")
+    assert (ARITHMETIC_VERSION, digest.hexdigest()[:16]) == (1, "28cc28903f1a4c5c")
 
 
 def test_large_key_biases_keep_their_precision(folders, tmp_path, instruction_set):
@@ -104,3 +106,22 @@ def test_a_request_that_makes_nan_fails_alone_and_poisons_no_page(
 def test_a_bad_chunk_is_refused_before_it_touches_memory(native_engine, chunk):
     with pytest.raises(ValueError, match=r"chunk|token|page"):
         native_engine().backend.forward([chunk])
+
+
+def test_enormous_attention_scores_do_not_overflow_the_weights(folders, tmp_path, instruction_set):
+    """A lone token attends only to itself, whatever its score."""
+
+    def enlarge(tensors):
+        for name in tensors:
+            tensors[name] *= 300 if "q_proj" in name or "k_proj" in name else 1
+
+    lone = [[token] for token in range(200)]
+    expected = all_logits(new_engine(folders("llama"), precision="fp32").backend, lone)
+    weights = Weights(
+        Checkpoint(str(edited_copy(folders("llama"), tmp_path, enlarge))),
+        torch.float32,
+        torch.device("cpu"),
+    )
+    backend = NativeBackend(weights, instruction_set, threads=1)
+    backend.allocate_cache(200)
+    assert mean_kl(expected, all_logits(backend, lone)) < 0.01

@@ -1,65 +1,19 @@
 // FlashAttention in integers, straight over the pages: no gather and no score matrix.
 //
-// Keys are taken in blocks that start at fixed positions, so a query's result does not depend on how
-// its prompt was chunked. A value's scale is folded into its score as a logarithm. That makes each
-// block's softmax weights fill 0 to 255 exactly where they matter to the weighted sum.
+// Keys are taken in blocks that start at fixed positions, so a query's result does not depend on
+// how its prompt was chunked. A value's scale is folded into its score as a logarithm. That makes
+// each block's softmax weights fill 0 to 255 exactly where they matter to the weighted sum.
 #pragma once
 
+#include "cache.h"
 #include "tile.h"
 
 namespace {
 
 constexpr int kBlockPages = 8;
 constexpr int kBlockKeys = kBlockPages * kPageTokens;
-constexpr float kValueLimit = 63;  // times a weight of 255, twice, fits in 16 bits
 constexpr float kLog2Of255 = 7.99435344f;
 constexpr float kNever = -1e30f;
-
-inline const PageHeader& header(const int8_t* part) { return *reinterpret_cast<const PageHeader*>(part); }
-
-inline void store_key(const Shape& shape, const float* key, int8_t* part, int token) {
-  auto& scales = *reinterpret_cast<PageHeader*>(part);
-  int8_t bytes[2 * kMaxHeadSize];
-  const int size = shape.head_size, length = shape.key_bytes();
-  Floats sum = splat(0);
-  if (shape.wide_keys) {
-    scales.key_scales[token] = quantize_shorts(key, size, bytes);
-  } else {
-    const float largest = largest_magnitude(key, size);
-    scales.key_scales[token] = largest / 127;
-    for (int at = 0; at < size; at += kLanes) {
-      const Ints rounded = to_ints(load(key + at) * splat(127 / largest));
-      store_bytes(bytes + at, rounded);
-      sum = sum + to_floats(rounded);
-    }
-  }
-  scales.key_corrections[token] = -kActivationOffset * lane_sum(sum);
-  int8_t* keys = part + sizeof(PageHeader) + token * 4;
-  for (int at = 0; at < length; at += 4) std::memcpy(keys + at * kPageTokens, bytes + at, 4);
-}
-
-inline int8_t* value_group(const Decoder& decoder, int8_t* part, int token) {
-  return part + decoder.values_offset() + token / 4 * 4 * decoder.shape.head_size;
-}
-
-inline void store_value(const Decoder& decoder, const float* value, int8_t* part, int token) {
-  const int size = decoder.shape.head_size;
-  // A float's bits, read as an integer, are its logarithm less at most 0.087.
-  const float least_scale = largest_magnitude(value, size) / kValueLimit;
-  int32_t bits;
-  std::memcpy(&bits, &least_scale, sizeof bits);
-  const float log_scale = bits * 0x1p-23f - (127 - 0.087f);
-  const float inverse_scale = first_lane(power_of_two(splat(-log_scale)));
-  auto& scales = *reinterpret_cast<PageHeader*>(part);
-  scales.value_log_scales[token] = log_scale;
-  scales.value_inverse_scales[token] = inverse_scale;
-
-  // Only this token's bytes: another thread may be writing its neighbour.
-  int8_t* group = value_group(decoder, part, token);
-  for (int at = 0; at < size; at += kLanes) {
-    store_lane_bytes(group + 4 * at, token % 4, to_ints(load(value + at) * splat(inverse_scale)));
-  }
-}
 
 struct KeyBlock {
   const int8_t* parts[kBlockPages];
@@ -86,31 +40,33 @@ struct alignas(kVectorBytes) Weighing {
 };
 
 template <int Rows, Ints (*Dot)(Ints, Ints, Ints)>
-__attribute__((noinline)) void score_tile(const uint8_t* queries, const float* query_scales, size_t key_bytes,
-                                          const KeyBlock& block, int pages, Weighing& weighing) {
+__attribute__((noinline)) void score_tile(const uint8_t* queries, const float* query_scales,
+                                          size_t key_bytes, const KeyBlock& block, int pages,
+                                          Weighing& weighing) {
   constexpr int kWidth = tile_width(Rows);
   for (int page = 0; page < pages; page += kWidth) {
     Ints sums[Rows][kWidth];
-    UNROLL for (int v = 0; v < kWidth; ++v) {
+    UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
       const Ints corrections = load_ints(header(block.parts[page + v]).key_corrections);
-      UNROLL for (int row = 0; row < Rows; ++row) sums[row][v] = corrections;
+      UNROLLED_FOR (int row = 0; row < Rows; ++row) sums[row][v] = corrections;
       prefetch_lines(block.upcoming[page + v], sizeof(PageHeader));
     }
     for (size_t at = 0; at < key_bytes; at += 4) {
       const size_t offset = sizeof(PageHeader) + at * kPageTokens;
       Ints keys[kWidth];
-      UNROLL for (int v = 0; v < kWidth; ++v) {
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
         keys[v] = load_ints(block.parts[page + v] + offset);
         prefetch(block.upcoming[page + v] + offset);
       }
       accumulate<Dot>(sums, queries + at, key_bytes, keys);
     }
-    UNROLL for (int v = 0; v < kWidth; ++v) {
+    UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
       const PageHeader& scales = header(block.parts[page + v]);
       const Floats key_scales = load(scales.key_scales), log_scales = load(scales.value_log_scales);
-      UNROLL for (int row = 0; row < Rows; ++row) {
+      UNROLLED_FOR (int row = 0; row < Rows; ++row) {
         store(weighing.exponents[row] + (page + v) * kLanes,
-              multiply_add(to_floats(sums[row][v]) * key_scales, splat(query_scales[row]), log_scales));
+              multiply_add(to_floats(sums[row][v]) * key_scales, splat(query_scales[row]),
+                           log_scales));
       }
     }
   }
@@ -127,33 +83,34 @@ inline void hide(float* exponents, int first, int end) {
 // Rows go side by side, since each is one long chain of dependent steps. A row that sees no key of
 // the block gets arbitrary weights, which a gain or a later keep of exactly zero removes.
 template <int Rows>
-__attribute__((noinline)) void weigh_tile(const KeyBlock& block, int pages, Weighing& weighing, Softmax* softmaxes) {
+__attribute__((noinline)) void weigh_tile(const KeyBlock& block, int pages, Weighing& weighing,
+                                          Softmax* softmaxes) {
   Floats peaks[Rows], totals[Rows], falls = splat(0);
-  UNROLL for (int row = 0; row < Rows; ++row) peaks[row] = splat(kNever), totals[row] = splat(0);
+  UNROLLED_FOR (int row = 0; row < Rows; ++row) peaks[row] = splat(kNever), totals[row] = splat(0);
   for (int page = 0; page < pages; ++page) {
-    UNROLL for (int row = 0; row < Rows; ++row) {
+    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
       peaks[row] = larger(peaks[row], load(weighing.exponents[row] + page * kLanes));
     }
   }
-  UNROLL for (int row = 0; row < Rows; ++row) {
-    const Floats before = splat(softmaxes[row].peak), peak = lane_max(peaks[row]), after = larger(before, peak);
+  UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+    const Floats before = splat(softmaxes[row].peak), peak = lane_max(peaks[row]),
+                 after = larger(before, peak);
     softmaxes[row].peak = first_lane(after);
     falls = choose(0x101 << row, choose(0xFF, before, peak) - after, falls);
-    // In a row that sees nothing, the subtraction changes nothing, and all weights are 1.
-    peaks[row] = peak - splat(kLog2Of255);
+    peaks[row] = peak;
   }
   store(weighing.factors, power_of_two<true>(falls));
 
   for (int page = 0; page < pages; ++page) {
     const Floats inverse_scales = load(header(block.parts[page]).value_inverse_scales);
-    UNROLL for (int row = 0; row < Rows; ++row) {
+    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
       const Floats exponent = load(weighing.exponents[row] + page * kLanes) - peaks[row];
-      const Floats weight = power_of_two<true>(exponent);
+      const Floats weight = power_of_two<true>(exponent + splat(kLog2Of255));
       totals[row] = multiply_add(weight, inverse_scales, totals[row]);
       store_bytes(weighing.weights[row] + page * kLanes, to_ints(weight));
     }
   }
-  UNROLL for (int row = 0; row < Rows; ++row) {
+  UNROLLED_FOR (int row = 0; row < Rows; ++row) {
     float* total = softmaxes[row].total;
     store(total, multiply_add(totals[row], weighing.gain(row), load(total) * weighing.keep(row)));
   }
@@ -166,23 +123,23 @@ __attribute__((noinline)) void value_tile(const Decoder& decoder, const KeyBlock
   const int size = decoder.shape.head_size;
   for (int column = 0; column < size; column += kWidth * kLanes) {
     Ints sums[Rows][kWidth];
-    UNROLL for (int row = 0; row < Rows; ++row) {
-      UNROLL for (int v = 0; v < kWidth; ++v) sums[row][v] = splat_int(0);
+    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) sums[row][v] = splat_int(0);
     }
     const size_t start = decoder.values_offset() + column * 4;
     for (int token = 0; token < pages * kPageTokens; token += 4) {
       const size_t page = unsigned(token) / kPageTokens;
       const size_t offset = start + unsigned(token) % kPageTokens * size;
       Ints values[kWidth];
-      UNROLL for (int v = 0; v < kWidth; ++v) {
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
         values[v] = load_ints(block.parts[page] + offset + v * kVectorBytes);
         prefetch(block.upcoming[page] + offset + v * kVectorBytes);
       }
       accumulate<dot_unsigned>(sums, weighing.weights[0] + token, kBlockKeys, values);
     }
-    UNROLL for (int row = 0; row < Rows; ++row) {
+    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
       const Floats keep = weighing.keep(row), gain = weighing.gain(row);
-      UNROLL for (int v = 0; v < kWidth; ++v) {
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
         float* output = softmaxes[row].output + column + v * kLanes;
         store(output, multiply_add(to_floats(sums[row][v]), gain, load(output) * keep));
       }
@@ -206,17 +163,17 @@ struct PageWalk {
   }
 };
 
-inline KeyBlock key_block(const Decoder& decoder, int layer, const PageWalk& walk, const PageWalk& next,
-                          int first_page) {
+inline KeyBlock key_block(const Decoder& decoder, int layer, const PageWalk& walk,
+                          const PageWalk& next, int first_page) {
   KeyBlock block;
   block.count = std::min(kBlockPages, walk.end_page - first_page);
   const int distance = std::min(kBlockPages, walk.end_page - walk.first_page);
   for (int index = 0; index < kBlockPages; ++index) {
     const int page = first_page + std::min(index, block.count - 1), later = page + distance;
     block.parts[index] = walk.part(decoder, layer, page);
-    block.upcoming[index] = later < walk.end_page
-                                ? walk.part(decoder, layer, later)
-                                : next.part(decoder, layer, next.first_page + later - walk.end_page);
+    block.upcoming[index] =
+        later < walk.end_page ? walk.part(decoder, layer, later)
+                              : next.part(decoder, layer, next.first_page + later - walk.end_page);
   }
   return block;
 }
@@ -232,7 +189,9 @@ void attend_run(Decoder& decoder, int layer, const PageWalk& walk, const PageWal
   Softmax softmaxes[kRunQueries];
   int ends[kRunQueries];  // one past the last key that each query sees
   for (int query = 0; query < count; ++query) {
-    for (int at = 0; at < shape.head_size; at += kLanes) store(softmaxes[query].output + at, splat(0));
+    for (int at = 0; at < shape.head_size; at += kLanes) {
+      store(softmaxes[query].output + at, splat(0));
+    }
     store(softmaxes[query].total, splat(0));
     softmaxes[query].peak = kNever;
     ends[query] = run.position + query / group + 1;
@@ -249,7 +208,8 @@ void attend_run(Decoder& decoder, int layer, const PageWalk& walk, const PageWal
       const float* scales = decoder.query_scales.data() + first_query + tile;
       with_tile_rows(rows, [&](auto n) {
         Weighing weighing;
-        const auto score = shape.wide_keys ? score_tile<n.value, dot_shorts> : score_tile<n.value, dot_bytes>;
+        const auto score =
+            shape.wide_keys ? score_tile<n.value, dot_shorts> : score_tile<n.value, dot_bytes>;
         score(queries, scales, key_bytes, block, pages, weighing);
         for (int row = 0; row < rows; ++row) {
           const int end = ends[tile + row] - start, keys = pages * kPageTokens;

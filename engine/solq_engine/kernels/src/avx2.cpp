@@ -24,7 +24,9 @@ struct Ints {
 };
 
 inline Floats splat(float value) { return {_mm256_set1_ps(value), _mm256_set1_ps(value)}; }
-inline Ints splat_int(int32_t value) { return {_mm256_set1_epi32(value), _mm256_set1_epi32(value)}; }
+inline Ints splat_int(int32_t value) {
+  return {_mm256_set1_epi32(value), _mm256_set1_epi32(value)};
+}
 inline Floats load(const float* from) { return {_mm256_loadu_ps(from), _mm256_loadu_ps(from + 8)}; }
 inline Ints load_ints(const void* from) {
   return {_mm256_loadu_si256((const __m256i*)from), _mm256_loadu_si256((const __m256i*)from + 1)};
@@ -86,7 +88,8 @@ inline uint32_t at_least(Floats a, Floats b) {
 }
 inline __m256 choose(uint32_t lanes, __m256 yes, __m256 no) {
   const __m256i to_sign_bit = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
-  return _mm256_blendv_ps(no, yes, (__m256)_mm256_sllv_epi32(_mm256_set1_epi32(lanes), to_sign_bit));
+  return _mm256_blendv_ps(no, yes,
+                          (__m256)_mm256_sllv_epi32(_mm256_set1_epi32(lanes), to_sign_bit));
 }
 inline Floats choose(uint32_t lanes, Floats yes, Floats no) {
   return {choose(lanes, yes.low, no.low), choose(lanes >> 8, yes.high, no.high)};
@@ -94,8 +97,10 @@ inline Floats choose(uint32_t lanes, Floats yes, Floats no) {
 
 template <int Distance>
 inline Floats exchange(Floats v) {
-  if constexpr (Distance == 1) return {_mm256_permute_ps(v.low, 0xB1), _mm256_permute_ps(v.high, 0xB1)};
-  if constexpr (Distance == 2) return {_mm256_permute_ps(v.low, 0x4E), _mm256_permute_ps(v.high, 0x4E)};
+  if constexpr (Distance == 1)
+    return {_mm256_permute_ps(v.low, 0xB1), _mm256_permute_ps(v.high, 0xB1)};
+  if constexpr (Distance == 2)
+    return {_mm256_permute_ps(v.low, 0x4E), _mm256_permute_ps(v.high, 0x4E)};
   if constexpr (Distance == 4) {
     return {_mm256_permute2f128_ps(v.low, v.low, 1), _mm256_permute2f128_ps(v.high, v.high, 1)};
   }
@@ -110,14 +115,17 @@ inline __m256i dot_unsigned(__m256i sum, __m256i left, __m256i right) {
   return sum;
 }
 inline Ints dot_unsigned(Ints sum, Ints left, Ints right) {
-  return {dot_unsigned(sum.low, left.low, right.low), dot_unsigned(sum.high, left.high, right.high)};
+  return {dot_unsigned(sum.low, left.low, right.low),
+          dot_unsigned(sum.high, left.high, right.high)};
 }
 inline Ints dot_bytes(Ints sum, Ints left, Ints right) {
-  return {dot_unsigned(sum.low, _mm256_abs_epi8(right.low), _mm256_sign_epi8(left.low, right.low)),
-          dot_unsigned(sum.high, _mm256_abs_epi8(right.high), _mm256_sign_epi8(left.high, right.high))};
+  return {
+      dot_unsigned(sum.low, _mm256_abs_epi8(right.low), _mm256_sign_epi8(left.low, right.low)),
+      dot_unsigned(sum.high, _mm256_abs_epi8(right.high), _mm256_sign_epi8(left.high, right.high))};
 }
 inline Ints dot_shorts(Ints sum, Ints left, Ints right) {
-  return add(sum, {_mm256_madd_epi16(left.low, right.low), _mm256_madd_epi16(left.high, right.high)});
+  return add(sum,
+             {_mm256_madd_epi16(left.low, right.low), _mm256_madd_epi16(left.high, right.high)});
 }
 
 }  // namespace

@@ -5,7 +5,9 @@
 
 // Not a compiler flag, which would also apply to library code that other files share.
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), apply_to = function)
+#pragma clang attribute push(                                                     \
+    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), \
+    apply_to = function)
 #else
 #pragma GCC push_options
 #pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")
@@ -26,8 +28,12 @@ inline Floats load(const float* from) { return _mm512_loadu_ps(from); }
 inline Ints load_ints(const void* from) { return _mm512_loadu_si512(from); }
 inline void store(float* to, Floats v) { _mm512_storeu_ps(to, v); }
 inline void store_ints(int32_t* to, Ints v) { _mm512_storeu_si512(to, v); }
-inline void store_bytes(void* to, Ints v) { _mm_storeu_si128((__m128i*)to, _mm512_cvtepi32_epi8(v)); }
-inline void store_shorts(void* to, Ints v) { _mm256_storeu_si256((__m256i*)to, _mm512_cvtepi32_epi16(v)); }
+inline void store_bytes(void* to, Ints v) {
+  _mm_storeu_si128((__m128i*)to, _mm512_cvtepi32_epi8(v));
+}
+inline void store_shorts(void* to, Ints v) {
+  _mm256_storeu_si256((__m256i*)to, _mm512_cvtepi32_epi16(v));
+}
 // The low byte of each lane, to byte `index` of that lane's four. Leaves the other three alone.
 inline void store_lane_bytes(int8_t* to, int index, Ints v) {
   _mm512_mask_storeu_epi8(to, 0x1111111111111111ull << index, _mm512_slli_epi32(v, 8 * index));
@@ -48,7 +54,9 @@ inline Floats shift_exponent(Floats v, Floats whole) {
 
 // One bit per lane.
 inline uint32_t at_least(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
-inline Floats choose(uint32_t lanes, Floats yes, Floats no) { return _mm512_mask_blend_ps(lanes, no, yes); }
+inline Floats choose(uint32_t lanes, Floats yes, Floats no) {
+  return _mm512_mask_blend_ps(lanes, no, yes);
+}
 
 // Lane i takes lane i ^ Distance.
 template <int Distance>

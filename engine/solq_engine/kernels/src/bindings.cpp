@@ -39,8 +39,8 @@ T item(nb::handle tuple, int index) {
   return nb::cast<T>(tuple[index]);
 }
 
-void create(Decoder* self, const std::string& instruction_set, nb::handle architecture, bool wide_keys,
-            int threads) {
+void create(Decoder* self, const std::string& instruction_set, nb::handle architecture,
+            bool wide_keys, int threads) {
   const auto available = instruction_sets();
   if (std::find(available.begin(), available.end(), instruction_set) == available.end()) {
     throw std::invalid_argument("this CPU lacks the instructions");
@@ -82,15 +82,18 @@ void load_layer(Decoder& decoder, size_t index, nb::dict arrays) {
     layer.query_norm = copy_vector(arrays["query_norm"], decoder.shape.head_size);
     layer.key_norm = copy_vector(arrays["key_norm"], decoder.shape.head_size);
   }
-  const std::pair<std::string, Matrix*> matrices[] = {
-      {"qkv", &layer.qkv}, {"output", &layer.output}, {"gate_up", &layer.gate_up}, {"down", &layer.down}};
+  const std::pair<std::string, Matrix*> matrices[] = {{"qkv", &layer.qkv},
+                                                      {"output", &layer.output},
+                                                      {"gate_up", &layer.gate_up},
+                                                      {"down", &layer.down}};
   for (const auto& [name, matrix] : matrices) {
     const nb::object bias = arrays.attr("get")((name + "_bias").c_str());
     pack(decoder, *matrix, matrix->outputs, arrays[name.c_str()], bias);
   }
 }
 
-void load_ends(Decoder& decoder, Array<const int16_t, 2> embedding, nb::handle final_norm, nb::handle head) {
+void load_ends(Decoder& decoder, Array<const int16_t, 2> embedding, nb::handle final_norm,
+               nb::handle head) {
   if (embedding.size() != size_t(decoder.shape.vocab) * decoder.shape.hidden) {
     throw std::invalid_argument("the embedding has the wrong shape");
   }

@@ -35,7 +35,8 @@ void extend_rope(std::vector<float>& rope, const Shape& shape, int positions) {
 
 Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     : kernels(kernels), shape(std::move(dimensions)), pool(std::max(1, threads)) {
-  require(shape.head_size == 64 || shape.head_size == kMaxHeadSize, "the head size is not 64 or 128");
+  require(shape.head_size == 64 || shape.head_size == kMaxHeadSize,
+          "the head size is not 64 or 128");
   require(shape.hidden % kPanel == 0, "the hidden size is not a multiple of 64");
   require(shape.mlp % kPanel == 0, "the MLP size is not a multiple of 64");
   require(shape.kv_heads > 0 && shape.heads % shape.kv_heads == 0 && shape.group() <= kRunQueries,
@@ -101,7 +102,8 @@ int Decoder::prepare(const std::vector<Chunk>& chunks) {
 
     extend_rope(rope, shape, end);
     add_runs(runs, {table, row, row, chunk.start, count}, longest_run);
-    add_runs(logit_runs, {table, row + count - wanted, int(logit_rows.size()), end - wanted, wanted},
+    add_runs(logit_runs,
+             {table, row + count - wanted, int(logit_rows.size()), end - wanted, wanted},
              longest_run);
     tokens.insert(tokens.end(), chunk.tokens.begin(), chunk.tokens.end());
     for (int at = chunk.start; at < end; ++at) slots.push_back({table[at / kPageTokens], at});

@@ -45,16 +45,20 @@ void normalize(Decoder& decoder, int rows, const std::vector<float>& norm) {
 // Activations, which are rotated already, to quantized rows.
 void quantize(Decoder& decoder, int rows, int size) {
   for_each_row(decoder, rows, [&](size_t row) {
-    decoder.row_scales[row] = quantize_bytes(decoder.activations.data() + row * size, size,
-                                             kActivationOffset, decoder.quantized.data() + row * size);
+    decoder.row_scales[row] =
+        quantize_bytes(decoder.activations.data() + row * size, size, kActivationOffset,
+                       decoder.quantized.data() + row * size);
   });
 }
 
-inline void apply_rope(const Decoder& decoder, const std::vector<float>& norm, int position, float* head) {
+inline void apply_rope(const Decoder& decoder, const std::vector<float>& norm, int position,
+                       float* head) {
   const int size = decoder.shape.head_size, half = size / 2;
   if (!norm.empty()) {
     const Floats scale = splat(inverse_rms(head, size, decoder.shape.norm_epsilon));
-    for (int at = 0; at < size; at += kLanes) store(head + at, load(head + at) * scale * load(&norm[at]));
+    for (int at = 0; at < size; at += kLanes) {
+      store(head + at, load(head + at) * scale * load(&norm[at]));
+    }
   }
   const float* angles = decoder.rope.data() + size_t(position) * size;
   for (int at = 0; at < half; at += kLanes) {
@@ -71,17 +75,24 @@ void project_heads(Decoder& decoder, int index, int rows) {
   const Layer& layer = decoder.layers[index];
   const int size = shape.head_size, group = shape.group();
   const float score_scale = kLog2E / kRotationGain / std::sqrt(float(size));
+  // A decoding row writes to lines that have left the cache since its last step.
   const auto fetch_slot = [&](size_t row, int head) {
     const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
     const auto [page, position] = decoder.slots[row];
     if (key_head < 0 || (row > 0 && decoder.slots[row - 1].page == page && position % 4)) return;
-    if (value_head < 0) return prefetch_lines(decoder.part(page, index, key_head), decoder.values_offset());
-    prefetch_lines(value_group(decoder, decoder.part(page, index, value_head), position % kPageTokens), 4 * size);
+    if (value_head < 0) {
+      return prefetch_lines(decoder.part(page, index, key_head), decoder.values_offset());
+    }
+    prefetch_lines(
+        value_group(decoder, decoder.part(page, index, value_head), position % kPageTokens),
+        4 * size);
   };
-  multiply(decoder, rows, layer.qkv, layer.output, fetch_slot, [&](size_t row, int head, float* values) {
+  const auto finish = [&](size_t row, int head, float* values) {
     const auto [page, position] = decoder.slots[row];
     const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
-    if (value_head < 0) apply_rope(decoder, key_head < 0 ? layer.query_norm : layer.key_norm, position, values);
+    if (value_head < 0) {
+      apply_rope(decoder, key_head < 0 ? layer.query_norm : layer.key_norm, position, values);
+    }
     store_rotated(values, size, [&](int at) { return load(values + at); });
     if (value_head >= 0) {
       store_value(decoder, values, decoder.part(page, index, value_head), position % kPageTokens);
@@ -94,7 +105,8 @@ void project_heads(Decoder& decoder, int index, int rows) {
                                           : quantize_bytes(values, size, kActivationOffset, bytes);
       decoder.query_scales[query] = scale * score_scale;
     }
-  });
+  };
+  multiply(decoder, rows, layer.qkv, layer.output, fetch_slot, finish);
 }
 
 // For products whose spans each write 64 floats at target(row, span).
@@ -109,20 +121,27 @@ void multiply_into(Decoder& decoder, int rows, const Matrix& matrix, const Matri
 
 void add_projection(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following) {
   quantize(decoder, rows, matrix.inputs);
-  const auto target = [&](size_t row, int span) { return decoder.hidden.data() + row * matrix.outputs + span * kPanel; };
+  const auto target = [&](size_t row, int span) {
+    return decoder.hidden.data() + row * matrix.outputs + span * kPanel;
+  };
   multiply_into(decoder, rows, matrix, following, target, [](float* hidden, const float* values) {
-    UNROLL for (int at = 0; at < kPanel; at += kLanes) store(hidden + at, load(hidden + at) + load(values + at));
+    UNROLLED_FOR (int at = 0; at < kPanel; at += kLanes) {
+      store(hidden + at, load(hidden + at) + load(values + at));
+    }
   });
 }
 
 void gate(Decoder& decoder, int rows, const Layer& layer) {
-  const auto target = [&](size_t row, int span) { return decoder.activations.data() + row * decoder.shape.mlp + span * kPanel; };
-  multiply_into(decoder, rows, layer.gate_up, layer.down, target, [](float* output, const float* values) {
-    store_rotated(output, kPanel, [&](int at) {
-      const Floats x = load(values + at), up = load(values + kPanel + at);
-      return x * up / (splat(1) + power_of_two<true>(larger(x, splat(-50)) * splat(-kLog2E)));
-    });
-  });
+  const auto target = [&](size_t row, int span) {
+    return decoder.activations.data() + row * decoder.shape.mlp + span * kPanel;
+  };
+  multiply_into(
+      decoder, rows, layer.gate_up, layer.down, target, [](float* output, const float* values) {
+        store_rotated(output, kPanel, [&](int at) {
+          const Floats x = load(values + at), up = load(values + kPanel + at);
+          return x * up / (splat(1) + power_of_two<true>(larger(x, splat(-50)) * splat(-kLog2E)));
+        });
+      });
 }
 
 // Past the last layer's keys and values, only the rows that want logits matter.
@@ -130,7 +149,9 @@ int keep_logit_rows(Decoder& decoder) {
   const size_t size = decoder.shape.hidden;
   float* hidden = decoder.hidden.data();
   size_t kept = 0;
-  for (int row : decoder.logit_rows) std::memmove(hidden + kept++ * size, hidden + row * size, size * sizeof(float));
+  for (int row : decoder.logit_rows) {
+    std::memmove(hidden + kept++ * size, hidden + row * size, size * sizeof(float));
+  }
   return kept;
 }
 
@@ -151,10 +172,15 @@ void forward(Decoder& decoder, float* logits) {
     add_projection(decoder, rows, layer.down, last ? decoder.head : decoder.layers[index + 1].qkv);
   }
   normalize(decoder, rows, decoder.final_norm);
-  const auto target = [&](size_t row, int span) { return logits + row * decoder.head.outputs + span * kPanel; };
-  multiply_into(decoder, rows, decoder.head, decoder.layers[0].qkv, target, [](float* output, const float* values) {
-    UNROLL for (int at = 0; at < kPanel; at += kLanes) store(output + at, load(values + at));
-  });
+  const auto target = [&](size_t row, int span) {
+    return logits + row * decoder.head.outputs + span * kPanel;
+  };
+  multiply_into(decoder, rows, decoder.head, decoder.layers[0].qkv, target,
+                [](float* output, const float* values) {
+                  UNROLLED_FOR (int at = 0; at < kPanel; at += kLanes) {
+                    store(output + at, load(values + at));
+                  }
+                });
 }
 
 }  // namespace

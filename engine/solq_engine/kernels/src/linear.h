@@ -6,8 +6,8 @@
 namespace {
 
 constexpr int kBlockRows = 36;  // rows in one item of work, at most
-// With this many rows for each, a few threads divide the rows and not the weights. All then read all
-// the weights, but a row's activations stay in one core's cache.
+// With this many rows for each, a few threads divide the rows and not the weights. All then read
+// all the weights, but a row's activations stay in one core's cache.
 constexpr int kOwnRows = 32;
 constexpr int kMaxTeams = 4;
 constexpr int kStreamDistance = 4096;  // how far a product that is limited by memory prefetches
@@ -47,8 +47,8 @@ __attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* r
     const int column = panel * kPanel + first;
     const int8_t* weights = matrix.panels + panel * matrix.panel_bytes() + first * 4;
     Ints sums[Rows][kWidth];
-    UNROLL for (int row = 0; row < Rows; ++row) {
-      UNROLL for (int v = 0; v < kWidth; ++v) {
+    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
         sums[row][v] = load_ints(matrix.corrections.data() + column + v * kLanes);
       }
     }
@@ -60,14 +60,14 @@ __attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* r
         if (ahead.stride > kVectorBytes) prefetch_to_l2(ahead.next + kVectorBytes);
       }
       Ints right[kWidth];
-      UNROLL for (int v = 0; v < kWidth; ++v) right[v] = load_ints(weights + v * kVectorBytes);
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) right[v] = load_ints(weights + v * kVectorBytes);
       accumulate<dot_bytes>(sums, rows + at, inputs, right);
     }
     ahead.stride = 0;
     const float* scales = matrix.scales.data() + column;
     const float* biases = matrix.biases.data() + column;
-    UNROLL for (int row = 0; row < Rows; ++row) {
-      UNROLL for (int v = 0; v < kWidth; ++v) {
+    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
         const Floats product = to_floats(sums[row][v]) * splat(row_scales[row]);
         store(results + row * kMaxSpan + first + v * kLanes,
               multiply_add(product, load(scales + v * kLanes), load(biases + v * kLanes)));
@@ -77,11 +77,13 @@ __attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* r
 }
 
 // Where part `index` begins when `count` things are divided evenly into `parts`.
-inline int part_start(unsigned count, unsigned parts, unsigned index) { return count * index / parts; }
+inline int part_start(unsigned count, unsigned parts, unsigned index) {
+  return count * index / parts;
+}
 
 // Multiplies the decoder's quantized rows by `matrix`; `following` is the matrix that is used next.
-// For each row and span, calls begin(row, span) beforehand, and finish(row, span, results) while the
-// results are still in the nearest cache.
+// For each row and span, calls begin(row, span) beforehand, and finish(row, span, results) while
+// the results are still in the nearest cache.
 template <class Begin, class Finish>
 void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following,
               const Begin& begin, const Finish& finish) {
@@ -99,7 +101,8 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
     if (stride == kStepBytes) {
       next = matrix.span_start(span) + kStreamDistance;
     } else if (item / blocks == (pool.first_item(items, thread + 1) - 1) / blocks) {
-      next = following.span_start(pool.first_item(teams * following.spans(), thread) % following.spans());
+      next = following.span_start(pool.first_item(teams * following.spans(), thread) %
+                                  following.spans());
     }
 
     alignas(kVectorBytes) float results[kBlockRows][kMaxSpan];
@@ -107,7 +110,8 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
       for (int tile = 0; tile < tiles; ++tile) {
         const size_t from = part_start(count, tiles, tile), to = part_start(count, tiles, tile + 1);
         for (size_t row = from; part == 0 && row < to; ++row) begin(first + row, span);
-        const Lookahead ahead{next + size_t(block * tiles + tile) * stride * matrix.inputs / 4, stride};
+        const Lookahead ahead{next + size_t(block * tiles + tile) * stride * matrix.inputs / 4,
+                              stride};
         with_tile_rows(to - from, [&](auto n) {
           multiply_tile<n.value>(decoder.quantized.data() + (first + from) * matrix.inputs,
                                  decoder.row_scales.data() + first + from, matrix,

@@ -37,7 +37,9 @@ int claim(std::atomic<uint64_t>& items, bool from_front) {
 
 Pool::Pool(int threads) : ranges_(threads) {
   try {
-    for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back(&Pool::serve, this, thread);
+    for (int thread = 1; thread < threads; ++thread) {
+      helpers_.emplace_back(&Pool::serve, this, thread);
+    }
   } catch (...) {
     stop();
     throw;
@@ -69,9 +71,9 @@ void Pool::dispatch(int count, const void* body, Call call) {
     ranges_[thread].items.store(first | end << 32, std::memory_order_release);
   }
   ++loop_;
-  if (helpers_asleep_ > 0) {
+  if (wake_helpers_) {
     std::unique_lock lock(mutex_);
-    helpers_asleep_ = 0;
+    wake_helpers_ = false;
     lock.unlock();
     loop_started_.notify_all();
   }
@@ -90,10 +92,10 @@ void Pool::serve(int thread) {
     const auto started = [&] { return loop_ != seen || stopping_; };
     if (!spin_until(started)) {
       std::unique_lock lock(mutex_);
-      for (++helpers_asleep_; !started(); ++helpers_asleep_) {
-        loop_started_.wait(lock);
-        if (started()) break;
-      }
+      loop_started_.wait(lock, [&] {
+        wake_helpers_ = true;
+        return started();
+      });
     }
     seen = loop_;
     work(thread);
@@ -105,7 +107,9 @@ void Pool::work(int thread) {
   for (int offset = 0; offset < threads(); ++offset) {
     auto& items = ranges_[(thread + offset) % threads()].items;
     // The body is read only while an item is held, which keeps that item's loop from ending.
-    for (int item; (item = claim(items, offset == 0)) != kNoItem; ++done) call_(body_, item, thread);
+    for (int item; (item = claim(items, offset == 0)) != kNoItem; ++done) {
+      call_(body_, item, thread);
+    }
   }
   if (done > 0 && unfinished_.fetch_sub(done) == done && caller_asleep_) {
     std::lock_guard lock(mutex_);

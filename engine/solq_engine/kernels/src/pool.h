@@ -1,8 +1,8 @@
 // Threads that share the items of one loop at a time.
 //
 // Each thread starts on its own range of items, so it can prefetch for the next one, and then takes
-// from the ends of the others' ranges. A loop is over when its items are done, not when every thread
-// has turned up, so a thread that has lost its core delays only the item it holds.
+// from the ends of the others' ranges. A loop is over when its items are done, not when every
+// thread has turned up, so a thread that has lost its core delays only the item it holds.
 #pragma once
 
 #include <atomic>
@@ -46,7 +46,7 @@ class Pool {
   Call call_ = nullptr;
   std::atomic<bool> stopping_{false};
   alignas(64) std::atomic<int> unfinished_{0};
-  alignas(64) std::atomic<int> helpers_asleep_{0};
+  alignas(64) std::atomic<bool> wake_helpers_{false};
   std::atomic<bool> caller_asleep_{false};
   std::mutex mutex_;
   std::condition_variable loop_started_, loop_finished_;

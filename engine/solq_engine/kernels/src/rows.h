@@ -4,7 +4,8 @@
 // never depends on its neighbours: integer sums are exact, and float sums have one fixed order.
 #pragma once
 
-#define UNROLL _Pragma("GCC unroll 16")
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
 
 namespace {
 
@@ -50,7 +51,7 @@ inline Floats power_of_two(Floats x) {
 // suits the whole row.
 inline void rotate(Floats (&block)[kPanelVectors]) {
   const Floats plus = splat(1), minus = splat(-1);
-  UNROLL for (Floats& v : block) {
+  UNROLLED_FOR (Floats& v : block) {
     v = multiply_add(v, choose(0xAAAA, minus, plus), exchange<1>(v));
     v = multiply_add(v, choose(0xCCCC, minus, plus), exchange<2>(v));
     v = multiply_add(v, choose(0xF0F0, minus, plus), exchange<4>(v));
@@ -66,9 +67,9 @@ template <class Produce>
 inline void store_rotated(float* to, int count, const Produce& produce) {
   for (int at = 0; at < count; at += kPanel) {
     Floats block[kPanelVectors];
-    UNROLL for (int v = 0; v < kPanelVectors; ++v) block[v] = produce(at + v * kLanes);
+    UNROLLED_FOR (int v = 0; v < kPanelVectors; ++v) block[v] = produce(at + v * kLanes);
     rotate(block);
-    UNROLL for (int v = 0; v < kPanelVectors; ++v) store(to + at + v * kLanes, block[v]);
+    UNROLLED_FOR (int v = 0; v < kPanelVectors; ++v) store(to + at + v * kLanes, block[v]);
   }
 }
 
@@ -105,7 +106,8 @@ inline float quantize_shorts(const float* row, int count, void* to) {
   constexpr float kLimit = 4095;  // 128 such products fit in 32 bits
   const float largest = largest_magnitude(row, count);
   for (int at = 0; at < count; at += kLanes) {
-    store_shorts(static_cast<char*>(to) + 2 * at, to_ints(load(row + at) * splat(kLimit / largest)));
+    store_shorts(static_cast<char*>(to) + 2 * at,
+                 to_ints(load(row + at) * splat(kLimit / largest)));
   }
   return largest / kLimit;
 }

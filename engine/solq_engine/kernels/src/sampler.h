@@ -11,9 +11,13 @@ constexpr float kLightest = 0x1p-40f;  // relative to the likeliest token; light
 inline void constrain(float* logits, int vocab, const Draw& draw) {
   for (int token : draw.repeated) {
     const float value = logits[token], penalty = draw.repetition_penalty;
-    if (value != 0) logits[token] = std::clamp(value > 0 ? value / penalty : value * penalty, -1e30f, 1e30f);
+    if (value != 0) {
+      logits[token] = std::clamp(value > 0 ? value / penalty : value * penalty, -1e30f, 1e30f);
+    }
   }
-  for (size_t index = 0; index < draw.charged.size(); ++index) logits[draw.charged[index]] -= draw.charges[index];
+  for (size_t index = 0; index < draw.charged.size(); ++index) {
+    logits[draw.charged[index]] -= draw.charges[index];
+  }
   for (int at = 0; draw.allowed && at < vocab; at += kLanes) {
     uint16_t lanes;
     std::memcpy(&lanes, draw.allowed + at / 8, sizeof lanes);
@@ -36,7 +40,9 @@ inline float largest_logit(const float* logits, int count) {
 
 inline int first_at_least(const float* values, float floor) {
   for (int at = 0;; at += kLanes) {
-    if (const uint32_t lanes = at_least(load(values + at), splat(floor))) return at + __builtin_ctz(lanes);
+    if (const uint32_t lanes = at_least(load(values + at), splat(floor))) {
+      return at + __builtin_ctz(lanes);
+    }
   }
 }
 
@@ -75,8 +81,8 @@ inline float nucleus_edge(float* begin, float* end, uint64_t wanted) {
 }
 
 // Top-k and top-p look only at the weights above a floor, which sinks until they are enough.
-inline float lightest_kept(const float* weights, int count, float lowest, float total, const Draw& draw,
-                           float* candidates) {
+inline float lightest_kept(const float* weights, int count, float lowest, float total,
+                           const Draw& draw, float* candidates) {
   uint64_t wanted = draw.top_p * mass(total);
   for (float floor = 0x1p-8f;; floor *= 0x1p-3f) {
     floor = std::max(floor, lowest);
@@ -103,7 +109,7 @@ inline int walk(const float* weights, int count, float floor, float uniform, flo
   double total = 0;
   for (int panel = 0; panel < count / kPanel; ++panel) {
     Floats sum = splat(0);
-    UNROLL for (int at = 0; at < kPanel; at += kLanes) {
+    UNROLLED_FOR (int at = 0; at < kPanel; at += kLanes) {
       sum = sum + only_at_least(load(weights + panel * kPanel + at), floor);
     }
     total += panel_sums[panel] = lane_sum(sum);
@@ -135,7 +141,9 @@ int sample(float* logits, int vocab, const Draw& draw, float* scratch) {
     store(logits + at, weights);
     total = total + only_at_least(weights, floor);
   }
-  if (draw.top_k || draw.top_p < 1) floor = lightest_kept(logits, count, floor, lane_sum(total), draw, scratch);
+  if (draw.top_k || draw.top_p < 1) {
+    floor = lightest_kept(logits, count, floor, lane_sum(total), draw, scratch);
+  }
   return walk(logits, count, floor, draw.uniform, scratch);
 }
 

@@ -6,17 +6,20 @@
 namespace {
 
 // How many of the four column vectors fit in registers at once.
-constexpr int tile_width(int rows) { return 4 * rows <= kTileSums ? 4 : 2 * rows <= kTileSums ? 2 : 1; }
+constexpr int tile_width(int rows) {
+  return 4 * rows <= kTileSums ? 4 : 2 * rows <= kTileSums ? 2 : 1;
+}
 
 // Adds the products of four bytes of each row with one vector for each 16 columns.
 template <Ints (*Dot)(Ints, Ints, Ints), int Rows, int Width>
-__attribute__((always_inline)) inline void accumulate(Ints (&sums)[Rows][Width], const uint8_t* left,
-                                                      size_t stride, const Ints (&right)[Width]) {
-  UNROLL for (int row = 0; row < Rows; ++row) {
+__attribute__((always_inline)) inline void accumulate(Ints (&sums)[Rows][Width],
+                                                      const uint8_t* left, size_t stride,
+                                                      const Ints (&right)[Width]) {
+  UNROLLED_FOR (int row = 0; row < Rows; ++row) {
     int32_t bytes;
     std::memcpy(&bytes, left + row * stride, sizeof bytes);
     const Ints repeated = splat_int(bytes);
-    UNROLL for (int v = 0; v < Width; ++v) sums[row][v] = Dot(sums[row][v], repeated, right[v]);
+    UNROLLED_FOR (int v = 0; v < Width; ++v) sums[row][v] = Dot(sums[row][v], repeated, right[v]);
   }
 }
 
@@ -32,7 +35,9 @@ inline void with_tile_rows(int rows, const Body& body) {
 inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 3); }
 inline void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
 inline void prefetch_lines(const void* start, size_t bytes) {
-  for (size_t at = 0; at < bytes; at += kVectorBytes) prefetch(static_cast<const char*>(start) + at);
+  for (size_t at = 0; at < bytes; at += kVectorBytes) {
+    prefetch(static_cast<const char*>(start) + at);
+  }
 }
 
 }  // namespace
