@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import signal
 import sqlite3
 import subprocess
@@ -122,13 +123,28 @@ def test_it_continues_after_ctrl_c_and_after_kill(tiny_model, tmp_path):
         assert database.execute("SELECT count(*) FROM jobs").fetchone() == (count,)
 
 
+def test_new_settings_cancel_the_batch_that_a_stopped_run_left(summarize, service, tmp_path):
+    write_notes(tmp_path / "in", range(200), "a bridge")
+    command = [*SOLQ, "summarize", "in", "--out=out.jsonl", "--max-tokens=1900"]
+    options = {"env": environment(url=service.url), "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, **options) as process:
+        batch = "/v1/batches/" + re.search(r"batch_\w+", process.stderr.readline())[0]
+        assert service.http.post(f"{batch}/pause").status_code == 200
+        process.send_signal(signal.SIGINT)
+        assert "The service goes on" in process.stderr.read()
+    assert summarize("in", "--out=out.jsonl", "--sample=2").returncode == 0
+    until(lambda: service.http.get(batch).json()["status"] == "cancelled")
+    assert computed(tmp_path / "out.jsonl") == ["in/0.txt", "in/1.txt"]
+
+
 def test_stdin_goes_to_stdout_under_a_schema(summarize, tmp_path):
     (tmp_path / "schema.json").write_text('{"enum": ["good", "bad"]}')
-    rows = "key,note\nx,One.\ny,Two.\n"
+    rows = "key,note\nx,Same.\ny,Same.\n"
     flags = ["--text-column=note", "--id-column=key", "--schema=schema.json", "--max-tokens=12"]
-    done = summarize("-", "--json", *flags, stdin=rows)
+    done = summarize("-", "--json", *flags, stdin=rows, model=None)
     found = [json.loads(line) for line in done.stdout.splitlines()]
     assert [result["document_id"] for result in found] == ["x", "y"], done.stderr
+    assert (found[1]["cached"], found[1]["id"] != found[0]["id"]) == (True, True)
     assert all(json.loads(result["summary"]) in ("good", "bad") for result in found)
 
 

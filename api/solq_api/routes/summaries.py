@@ -10,6 +10,7 @@ from fastapi import Request
 from fastapi.responses import JSONResponse, PlainTextResponse
 from pydantic import ValidationError
 
+from solq.destinations import destination_of
 from solq.documents.request import DocumentInput, SummaryOptions, SummaryRequest
 from solq.errors import APIError, not_found
 from solq.grammar import grammar_for
@@ -112,7 +113,8 @@ async def _create(
     spec: dict[str, Any] = {"options": options, "metadata": body.metadata}
     if key:
         spec["input"] = await asyncio.to_thread(_input_hash, service.database, body, form)
-    new = NewBatch(caller.owner, SUMMARIES, None, spec, body.webhook_url, idempotency_key=key)
+    webhook_url = destination_of(service.settings, body.webhook_url)
+    new = NewBatch(caller.owner, SUMMARIES, None, spec, webhook_url, idempotency_key=key)
     if first := await service.read(batches.find_repeat, new):
         return first, False
 

@@ -48,18 +48,21 @@ class Memory:
         return wanted
 
     def results(self, entries: Sequence[Entry]) -> Iterator[Result]:
-        for entry in entries:
-            key = self.key(entry)
+        seen = set()
+        for position, entry in enumerate(entries):
+            key, own_id = self.key(entry), f"item_{digest(position, entry.id)[:28]}"
             if entry.error or key not in self.ledger:
-                failure = failed_result(entry.id, *(entry.error or _NOT_RUN))
-                yield {"id": f"item_{digest(entry.id)[:28]}", **failure}
+                yield {"id": own_id, **failed_result(entry.id, *(entry.error or _NOT_RUN))}
                 continue
             result = self.ledger.get(key)
+            reused = key in seen or key not in self._fresh
             yield result | {
+                "id": own_id if key in seen else result["id"],
                 "document_id": entry.id,
                 "flags": [*result["flags"], *entry.flags],
-                "cached": result["cached"] or (key not in self._fresh and not result["error"]),
+                "cached": result["cached"] or (reused and not result["error"]),
             }
+            seen.add(key)
 
     def _is_settled(self, key: str) -> bool:
         result = self.ledger.get(key)

@@ -30,7 +30,7 @@ class Uploads:
         self.keys: dict[str, str] = {}  # by the `document_id` that the service will report
 
     def add(self, key: str, entry: Entry, text: str | None) -> None:
-        name = clean(entry.id)[: MAX_ID_LENGTH - 50]
+        name = clean(entry.id[: MAX_ID_LENGTH // 4])  # as the service's reader will spell it
         if not name or name in self.keys:
             name = f"{name}~{key}"
         if entry.unread:
