@@ -80,7 +80,7 @@ def draw(cells: list[Cell], path: Path) -> None:
     for cell in cells:
         if peer_names := cell.peers_fastest_first():
             speeds = {name: cell.speeds(name) for name in [SOLQ, *peer_names] if name in cell.runs}
-            panels[f"{short_name(cell.model)}, {cell.workload}"] = speeds
+            panels[f"{short_name(cell.model)}\n{cell.workload}"] = speeds
     if panels:
         command = [str(peers.python()), "-m", "benchmarks.race.chart", str(path.resolve())]
         subprocess.run(command, input=json.dumps(panels), text=True, cwd=peers.ROOT, check=True)

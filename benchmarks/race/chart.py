@@ -38,7 +38,7 @@ def main() -> None:
     # Text stays text, and the same figures give the same file.
     matplotlib.rcParams.update({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "solq"})
     rows = -(-len(panels) // COLUMNS)
-    figure = Figure(figsize=(11, 2.3 * rows + 0.3), layout="constrained")
+    figure = Figure(figsize=(11, 2.2 * rows + 0.3), layout="constrained")
     for place, (title, speeds) in enumerate(panels.items(), start=1):
         draw_panel(figure.add_subplot(rows, COLUMNS, place), title, speeds)
     figure.supxlabel("Tokens/s. Bars are medians; lines span the rounds.", fontsize=9)
