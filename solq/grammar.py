@@ -7,6 +7,7 @@ from llguidance import LLMatcher
 
 from solq.errors import APIError
 from solq.request import ResponseFormat
+from solq.schema_formats import with_exact_formats
 
 MAX_SCHEMA_BYTES = 256_000
 
@@ -16,7 +17,7 @@ def grammar_for(response_format: ResponseFormat | None) -> str | None:
     if response_format is None or response_format.type == "text":
         return None
     given = response_format.json_schema
-    schema = given.definition if given else {"type": "object"}
+    schema = with_exact_formats(given.definition) if given else {"type": "object"}
     # That key could make the compiler lenient, and so void the guarantee.
     return _compile(dumps({key: value for key, value in schema.items() if key != "x-guidance"}))
 

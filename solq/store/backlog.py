@@ -12,6 +12,7 @@ from solq.store.schema import QUEUED, flows, jobs
 from solq.store.submissions import flow_row
 
 MAX_POSITION = 1000
+WITH_FALLBACK = sa.select(jobs.c.id).where(jobs.c.fallback_model.is_not(None))
 
 
 def _count(query: sa.Select[*tuple[Any, ...]]) -> sa.Select[int]:
@@ -75,9 +76,7 @@ def move_to_fallbacks(tx: Transaction, limit: int = 500) -> int:
     down = set(tx.execute(sa.select(flows.c.model).distinct()).scalars()) - serving
     if not down or not up:
         return 0
-    stranded = sa.select(jobs.c.id).where(
-        jobs.c.model.in_(down), jobs.c.fallback_model.in_(up), jobs.c.fallback_model.is_not(None)
-    )
+    stranded = WITH_FALLBACK.where(jobs.c.model.in_(down), jobs.c.fallback_model.in_(up))
     locked = endings.lock(tx, tx.execute(stranded.limit(limit)).scalars().all()).values()
     moving = [job for job in locked if job["state"] == "queued" and job["fallback_model"]]
     for job in moving:

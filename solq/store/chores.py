@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from solq.lifecycle import backoff_seconds
+from solq.store import fleet
 from solq.store.database import Transaction
 from solq.store.paging import owned
-from solq.store.schema import chores, workers
+from solq.store.schema import NOW, chores
 
+ORPHANS = sa.select(chores.c.kind, chores.c.subject_id, chores.c.failures, chores.c.lease).where(
+    chores.c.worker_id.is_not(None), chores.c.worker_id.not_in(fleet.ALIVE)
+)
 _FREE = chores.c.worker_id.is_(None)
 _RELEASED = {"worker_id": None, "lease": None}
 
@@ -23,7 +27,7 @@ class Chore:
     lease: str
 
 
-def add(tx: Transaction, kind: str, owner: str, due: Sequence[tuple[str, float]]) -> None:
+def add(tx: Transaction, kind: str, owner: str, times: Sequence[tuple[str, float]]) -> None:
     """Adds or restarts the chore of each subject, due at the given time.
 
     Chores run in that order. An item's is due at its position, a moment long past, so that
@@ -35,10 +39,10 @@ def add(tx: Transaction, kind: str, owner: str, due: Sequence[tuple[str, float]]
         insert.on_conflict_do_update(index_elements=["kind", "subject_id"], set_=restart),
         [
             {"kind": kind, "subject_id": subject_id, "owner": owner, "due_at": due_at}
-            for subject_id, due_at in sorted(due)
+            for subject_id, due_at in sorted(times)
         ],
     )
-    if any(due_at <= tx.now for _, due_at in due):
+    if any(due_at <= tx.now for _, due_at in times):
         tx.news.chore_tickets.add(kind)
 
 
@@ -46,16 +50,15 @@ def remove(tx: Transaction, kind: str, subject_ids: Sequence[str]) -> None:
     tx.execute(chores.delete().where(chores.c.kind == kind, chores.c.subject_id.in_(subject_ids)))
 
 
-def kinds_due(tx: Transaction, kinds: Collection[str], only_owner: str | None) -> list[str]:
-    return [kind for kind in kinds if tx.execute(_due(tx, kind, only_owner).limit(1)).first()]
-
-
 def claim(
     tx: Transaction, kind: str, worker_id: str, limit: int, only_owner: str | None = None
 ) -> list[Chore]:
-    due = _due(tx, kind, only_owner).limit(limit).with_for_update(skip_locked=True)
+    first = due(kind, only_owner).limit(limit).with_for_update(skip_locked=True)
     lease = secrets.token_hex(8)
-    claimed = [Chore(kind, row.subject_id, row.failures, lease) for row in tx.execute(due)]
+    claimed = [
+        Chore(kind, row.subject_id, row.failures, lease)
+        for row in tx.execute(first, {"now": tx.now})
+    ]
     # One that has failed before runs alone, so that it cannot take others down again.
     claimed = next(([chore] for chore in claimed if chore.failures), claimed)
     if claimed:
@@ -93,17 +96,14 @@ def hand_back(tx: Transaction, worker_id: str, leases_to_keep: Collection[str] =
 
 
 def rescue_expired(tx: Transaction) -> None:
-    alive = sa.select(workers.c.id).where(workers.c.lease_until >= tx.now)
-    orphaned = sa.select(chores.c.kind, chores.c.subject_id, chores.c.failures, chores.c.lease)
-    orphaned = orphaned.where(chores.c.worker_id.is_not(None), chores.c.worker_id.not_in(alive))
-    for row in tx.execute(orphaned.with_for_update(skip_locked=True)).all():
+    for row in tx.execute(ORPHANS.with_for_update(skip_locked=True), {"now": tx.now}).all():
         postpone_if_held(tx, [Chore(*row)], backoff_seconds(row.failures + 1), failed=True)
 
 
-def _due(tx: Transaction, kind: str, only_owner: str | None) -> sa.Select[str, int]:
+def due(kind: str, only_owner: str | None) -> sa.Select[str, int]:
     return (
         sa.select(chores.c.subject_id, chores.c.failures)
-        .where(chores.c.kind == kind, _FREE, chores.c.due_at <= tx.now, owned(chores, only_owner))
+        .where(chores.c.kind == kind, _FREE, chores.c.due_at <= NOW, owned(chores, only_owner))
         .order_by(chores.c.due_at)
     )
 

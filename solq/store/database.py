@@ -1,5 +1,6 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
+import selectors
 import sqlite3
 import threading
 import time
@@ -163,7 +164,7 @@ def _create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
         f"-c idle_in_transaction_session_timeout={lease_seconds * 800:.0f} "
         f"-c jit=off {address.query.get('options', '')}"
     )
-    return sa.create_engine(
+    engine = sa.create_engine(
         address.set(drivername="postgresql+psycopg"),
         connect_args={
             "autocommit": True,
@@ -177,10 +178,22 @@ def _create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
         },
         pool_size=5,
         max_overflow=5,
-        pool_pre_ping=True,
         use_native_hstore=False,
         **shared,
     )
+    sa.event.listen(engine, "checkout", _refuse_if_hung_up)
+    return engine
+
+
+def _refuse_if_hung_up(connection: Any, _record: object, _proxy: object) -> None:
+    """An idle connection has something to read only if the server has ended it.
+
+    This finds a restart as a ping would, but without the round trip.
+    """
+    with selectors.PollSelector() as selector:
+        selector.register(connection.fileno(), selectors.EVENT_READ)
+        if selector.select(0):
+            raise sa.exc.InvalidatePoolError
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -12,7 +12,7 @@ from solq.errors import APIError
 from solq.lifecycle import MOVES, State
 from solq.store import batch_progress, counters, webhooks
 from solq.store.database import Row, Transaction
-from solq.store.schema import jobs, outputs
+from solq.store.schema import NOW, jobs, outputs
 
 _WITH_IDS = jobs.c.id.in_(sa.bindparam("ids", expanding=True))
 _BATCH_IDS = sa.select(jobs.c.batch_id).where(_WITH_IDS, jobs.c.batch_id.is_not(None)).distinct()
@@ -26,6 +26,7 @@ _LOCK = (
     .order_by(jobs.c.id)
     .with_for_update()
 )
+OVERDUE = sa.select(jobs.c.id).where(jobs.c.deadline < NOW).order_by(jobs.c.deadline)
 UPDATE = jobs.update().where(jobs.c.id == sa.bindparam("job_id"))
 
 LockedJob = dict[str, Any]
@@ -93,8 +94,7 @@ def stop(tx: Transaction, job_ids: Sequence[str], outcome: Outcome) -> None:
 
 
 def time_out_overdue(tx: Transaction, limit: int = 500) -> int:
-    overdue = sa.select(jobs.c.id).where(jobs.c.deadline < tx.now).limit(limit)
-    job_ids = tx.execute(overdue).scalars().all()
+    job_ids = tx.execute(OVERDUE.limit(limit), {"now": tx.now}).scalars().all()
     stop(tx, job_ids, Outcome.failure("timeout", "The job did not finish within its `timeout`."))
     return len(job_ids)
 

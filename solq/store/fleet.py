@@ -7,10 +7,18 @@ import sqlalchemy as sa
 
 from solq.prompts import ModelCard, PromptBuilder
 from solq.store.database import Transaction
-from solq.store.schema import models, workers
+from solq.store.schema import NOW, models, workers
 
 # `failing` is an open circuit breaker: the engine keeps crashing, or cannot start.
 WorkerState = Literal["loading", "ready", "draining", "failing"]
+
+ALIVE = sa.select(workers.c.id).where(workers.c.lease_until >= NOW)
+EXPIRED = sa.select(workers.c.id).where(workers.c.lease_until < NOW)
+_WORKERS = ALIVE.with_only_columns(
+    *(column for column in workers.c if column.name != "lease_until")
+).order_by(workers.c.id)
+_MODELS = sa.select(*(column for column in models.c if column.name != "card"))
+_RENEW = workers.update().where(workers.c.id == sa.bindparam("worker_id"))
 
 
 @dataclass(frozen=True)
@@ -63,18 +71,15 @@ class Fleet:
 
 
 def current(tx: Transaction) -> Fleet:
-    columns = [column for column in workers.c if column.name != "lease_until"]
-    alive = sa.select(*columns).where(workers.c.lease_until >= tx.now).order_by(workers.c.id)
-    known = sa.select(*(column for column in models.c if column.name != "card"))
     return Fleet(
-        [WorkerRecord(**row._asdict()) for row in tx.execute(alive)],
-        {row.name: ModelRecord(**row._asdict()) for row in tx.execute(known)},
+        [WorkerRecord(**row._asdict()) for row in tx.execute(_WORKERS, {"now": tx.now})],
+        {row.name: ModelRecord(**row._asdict()) for row in tx.execute(_MODELS)},
     )
 
 
 def renew_lease(tx: Transaction, worker: WorkerRecord, seconds: float) -> None:
-    row = asdict(worker) | {"lease_until": tx.now + seconds}
-    if not tx.execute(workers.update().where(workers.c.id == worker.id), row).rowcount:
+    row = vars(worker) | {"lease_until": tx.now + seconds}
+    if not tx.execute(_RENEW, row | {"worker_id": worker.id}).rowcount:
         tx.execute(workers.insert(), row)
 
 
@@ -83,8 +88,8 @@ def leave(tx: Transaction, worker_id: str) -> None:
 
 
 def forget_expired(tx: Transaction) -> None:
-    expired = sa.select(workers.c.id).where(workers.c.lease_until < tx.now)
-    tx.execute(workers.delete().where(workers.c.id.in_(expired.with_for_update(skip_locked=True))))
+    expired = EXPIRED.with_for_update(skip_locked=True)
+    tx.execute(workers.delete().where(workers.c.id.in_(expired)), {"now": tx.now})
 
 
 def register_model(tx: Transaction, card: ModelCard) -> None:

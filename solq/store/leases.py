@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from solq.lifecycle import backoff_seconds
-from solq.store import endings, outputs
+from solq.store import endings, fleet, outputs
 from solq.store.database import Transaction
 from solq.store.endings import LockedJob, Outcome
 from solq.store.outputs import Chunk
-from solq.store.schema import RUNNING, jobs, workers
+from solq.store.schema import RUNNING, jobs
 
+ORPHANS = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id.not_in(fleet.ALIVE))
 _HELD = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id == sa.bindparam("id"))
 
 
@@ -102,9 +103,7 @@ def retry_if_held(
 
 
 def rescue_expired(tx: Transaction, max_attempts: int) -> int:
-    alive = sa.select(workers.c.id).where(workers.c.lease_until >= tx.now)
-    orphans = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id.not_in(alive))
-    epochs = {row.id: row.epoch for row in tx.execute(orphans)}
+    epochs = {row.id: row.epoch for row in tx.execute(ORPHANS, {"now": tx.now})}
     retry_if_held(tx, epochs, max_attempts, "its worker stopped responding")
     return len(epochs)
 

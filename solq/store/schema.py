@@ -12,6 +12,7 @@ from sqlalchemy import (
     Integer,
     MetaData,
     Table,
+    bindparam,
     text,
 )
 
@@ -39,6 +40,7 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
 QUEUED = text("jobs.state = 'queued'")
 RUNNING = text("jobs.state = 'running'")
 SUCCEEDED = text("jobs.state = 'succeeded'")
+NOW = bindparam("now", type_=Double)
 
 models = Table(
     "models",

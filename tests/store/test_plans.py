@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from solq.scheduling import Room
 from solq.store import (
     backlog,
-    chores,
     claims,
+    duties,
     endings,
     fleet,
     jobs,
@@ -103,7 +103,7 @@ def measure(database, last):
         "timeouts": endings.time_out_overdue,
         "fallbacks": backlog.move_to_fallbacks,
         "workers": fleet.current,
-        "chores": lambda tx: chores.kinds_due(tx, ["kind"], None),
+        "duties": lambda tx: duties.pending(tx, ["kind"], None),
         "retention": lambda tx: retention.remove_some_expired(tx, 3600),
     }
     measured = {}

@@ -5,7 +5,7 @@ import { clock } from "./format.js";
 import { GAP_SECONDS } from "./history.js";
 
 const SIZE = 100;
-const SHORTEST_SPAN_SECONDS = 60;
+const SHORTEST_SPAN_SECONDS = 30;
 
 /** `series` maps a name to a function of a sample. The first is the chart's main figure. */
 export function chart(title, samples, series, format, note) {

@@ -37,6 +37,13 @@ export function batchView({ root, id, signal, service }) {
   const choice = { filter: "All", search: "", start: 0 };
   let batch;
   let hasMore = false;
+  let saving = null;
+
+  async function saveAs(format) {
+    saving = format;
+    draw();
+    await download(id, format).finally(() => (saving = null));
+  }
 
   function choose(change) {
     Object.assign(choice, { start: 0 }, change);
@@ -49,7 +56,10 @@ export function batchView({ root, id, signal, service }) {
       output_tokens: output,
       input_tokens_details: details,
     } = batch.usage;
-    const save = (format) => action(`Download ${format.toUpperCase()}`, () => download(id, format));
+    const save = (format) =>
+      saving === format
+        ? h("button", { "aria-disabled": "true" }, "Preparing…")
+        : action(`Download ${format.toUpperCase()}`, () => saveAs(format));
     paint(
       root,
       heading(

@@ -66,7 +66,7 @@ export function batchRow(batch, now) {
     h(
       "p",
       `${number(completed)} of ${count(total, noun)} (${percent(share(completed))})`,
-      failed > 0 && h("span.text-bad", ` · ${number(failed)} failed`),
+      failed > 0 && h("span.text-bad", ` · ${number(failed)}\u00a0failed`),
     ),
     outlook(batch, now),
   );
