@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from solq import news
 from solq.errors import APIError, StoreUnavailableError, not_found
 from solq.lifecycle import State, has_ended
+from solq.news import News
 from solq.store import jobs, outputs
 from solq.store.database import Database, Transaction
 from solq.store.jobs import JobRecord, Position
@@ -18,6 +19,8 @@ from solq_api.hub import Hub
 from solq_api.sharing import Batcher
 
 _TOKENS_PER_READ = 1024
+# The news that a job is followed can be lost, and the job can move to another worker.
+_REMINDER_SECONDS = 3
 # Long enough for a worker to be restarted.
 _OUTAGE_PATIENCE_SECONDS = 10
 
@@ -38,8 +41,10 @@ class _Reader:
 
 
 class Follower:
-    def __init__(self, database: Database, hub: Hub, catalog: Catalog) -> None:
-        self._database, self._hub, self._catalog = database, hub, catalog
+    def __init__(
+        self, database: Database, hub: Hub, catalog: Catalog, tell: Callable[[News], None]
+    ) -> None:
+        self._database, self._hub, self._catalog, self._tell = database, hub, catalog, tell
         self._reads: Batcher[_Reader, _Update] = Batcher(self._read_together)
 
     async def follow(
@@ -55,7 +60,7 @@ class Follower:
         that job's model raises a 503.
         """
         state: State | None = None
-        served_at = time.monotonic()
+        served_at, remind_at = time.monotonic(), 0.0
         with self._hub.watch(news.ending(job_id) if after is None else job_id) as watch:
             while True:
                 try:
@@ -67,6 +72,11 @@ class Follower:
                         raise
                     await watch.changed()
                     continue
+                if update.state != "running":
+                    remind_at = 0
+                elif after is not None and time.monotonic() >= remind_at:
+                    self._tell(News(topics={news.followed(job_id)}))
+                    remind_at = time.monotonic() + _REMINDER_SECONDS
                 if update.state != state and not has_ended(update.state):
                     yield update.state
                 state = update.state

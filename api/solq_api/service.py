@@ -39,7 +39,7 @@ class Service:
         self.rate_limits = RateLimits(messenger.redis)
         self.catalog = Catalog(settings, database, prompt_builders)
         self.submitter = Submitter(settings, database, self.catalog, self.rate_limits)
-        self.follower = Follower(database, self.hub, self.catalog)
+        self.follower = Follower(database, self.hub, self.catalog, messenger.tell)
         messenger.listen(self.hub.hear)
 
     async def read(

@@ -1,11 +1,14 @@
 """The commands that run the service. Each imports it late, so that `solq --help` is quick."""
 
+import gc
 import signal
+import socket
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import structlog
+import typer
 
 from solq.errors import SolqError, StoreUnavailableError
 from solq.logs import Complaint
@@ -82,9 +85,17 @@ def api(settings: Settings) -> None:
 
 
 @with_settings(*ENGINE, log_level="info")
-def worker(settings: Settings) -> None:
+def worker(
+    settings: Settings,
+    check: Annotated[
+        bool, typer.Option("--check", help="Start nothing; fail unless this host's worker is well.")
+    ] = False,
+) -> None:
     """Run one worker of a cluster, on SOLQ_DATABASE_URL and SOLQ_REDIS_URL."""
     _require_cluster(settings)
+    if check:
+        _check_worker(settings)
+        return
     signals = _Signals()
     from solq_cli.node import Node
 
@@ -118,11 +129,23 @@ def migrate(settings: Settings) -> None:
 
 
 def _run_then_drain(node: "Node", signals: _Signals, settings: Settings) -> None:
+    gc.freeze()  # A full collection would go through every imported module, and stall requests.
     node.run_until(lambda: signals.count > 0, _IDLE_CHECK_SECONDS)
     if running := node.worker:
         log.info("draining; signal again to stop at once", seconds=settings.drain_seconds)
         running.drain(settings.drain_seconds)
         node.run_until(lambda: signals.count > 1 or running.has_drained)
+
+
+def _check_worker(settings: Settings) -> None:
+    from solq.store import fleet
+    from solq_cli.storage import open_database
+
+    host = socket.gethostname()
+    with open_database(settings).read() as tx:
+        workers = fleet.current(tx).workers
+    if not any(each.report["host"] == host and each.state != "failing" for each in workers):
+        raise SolqError(f"No worker on {host} has a lease and a working engine.")
 
 
 def _require_cluster(settings: Settings) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import structlog
@@ -20,7 +20,7 @@ from solq.store.fleet import PromptBuilders
 log = structlog.get_logger()
 
 _UNFINISHED_PAUSE_SECONDS = 1.0
-_CHECKS_BEFORE_BYPASSING_CELERY = 3
+_CHECKS_BEFORE_BYPASSING_CELERY = 2
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,11 @@ class ChoreRunner:
         kinds: Sequence[ChoreKind],
         claimant: Claimant,
         holds_lease: Callable[[], bool],
+        tell: Callable[[News], None],
     ) -> None:
         self._context, self._claimant, self._holds_lease = context, claimant, holds_lease
-        self._kinds = {kind.name: kind for kind in kinds}
+        self._tell = tell
+        self.kinds = {kind.name: kind for kind in kinds}
         self._changed = threading.Condition()
         self._threads: Counter[str] = Counter()
         self._called_for: set[str] = set()
@@ -66,7 +68,7 @@ class ChoreRunner:
 
     def run(self, name: str) -> None:
         """Answers a ticket. Returns once no chore of that kind is due."""
-        kind = self._kinds.get(name)
+        kind = self.kinds.get(name)
         with self._changed:
             self._called_for.add(name)
             if kind is None or self._threads[name] >= kind.threads:
@@ -81,18 +83,16 @@ class ChoreRunner:
                 if not isinstance(error, StoreUnavailableError):
                     log.exception("cannot run chores", kind=name)
 
-    def reconcile(self, tell: Callable[[News], None]) -> None:
+    def reconcile(self, pending: Collection[str]) -> None:
         """Sends tickets for chores that came due, or whose tickets were lost."""
-        database, claimant = self._context.database, self._claimant
         if self._may_hold_strays:
-            with self._claiming, database.write() as tx:
-                chores.hand_back(tx, claimant.worker_id, set(self._leases))
+            with self._claiming, self._context.database.write() as tx:
+                chores.hand_back(tx, self._claimant.worker_id, set(self._leases))
             self._may_hold_strays = False
-        free = [name for name, kind in self._kinds.items() if self._threads[name] < kind.threads]
-        with database.read() as tx:
-            due = chores.kinds_due(tx, free, claimant.only_owner)
+        free = [name for name, kind in self.kinds.items() if self._threads[name] < kind.threads]
+        due = [name for name in free if name in pending]
         self._unanswered = Counter({name: self._unanswered[name] + 1 for name in due})
-        tell(News(chore_tickets=set(due)))
+        self._tell(News(chore_tickets=set(due)))
         for name, checks in self._unanswered.items():
             if checks >= _CHECKS_BEFORE_BYPASSING_CELERY:  # Redis is down, or the consumer stalled.
                 threading.Thread(target=self.run, args=[name], name=name, daemon=True).start()

@@ -1,10 +1,11 @@
 """The Celery worker, which turns tickets into calls."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
 
-from celery.worker import WorkController
+from celery.worker import WorkController, state
 from celery.worker.consumer import Consumer
 
 from solq.lifecycle import PRIORITIES
@@ -36,8 +37,9 @@ def consume(
     run_jobs: Callable[[int, int], None],
     run_chores: Callable[[str], None],
 ) -> None:
-    """Starts consuming, for as long as the process lives."""
+    """Starts consuming, until `stop_consuming`. A process has one consumer."""
     app = tickets.app
+    app.set_default()  # The pool's threads look their tasks up in the default app.
 
     def jobs_task(priority: int, hops: int) -> None:
         run_jobs(priority, hops)
@@ -50,7 +52,6 @@ def consume(
     job_queues = [tickets.job_queue(model, priority) for priority in range(len(PRIORITIES))]
 
     def run() -> None:
-        app.set_current()
         controller = WorkController(
             app=app,
             pool_cls="threads",
@@ -64,3 +65,7 @@ def consume(
         controller.start()
 
     threading.Thread(target=run, name="celery", daemon=True).start()
+
+
+def stop_consuming() -> None:
+    state.should_stop = os.EX_OK

@@ -23,7 +23,7 @@ class HeldJob:
         self.record = record
         # With the epoch in it, output from an earlier claim of the same job is never mistaken.
         self.engine_id = f"{record.id}/{record.epoch}"
-        self.is_interactive = record.priority != LOW
+        self.is_followed = False
         self.runs_alone = must_run_alone(record.failures)
         self.in_engine = False
         self.outcome: Outcome | None = None
@@ -98,7 +98,7 @@ class HeldJob:
     def is_urgent(self) -> bool:
         """Someone waits for a result, and for an interactive job's first token."""
         first = self._unsaved.position == 0 and bool(self._unsaved.token_ids)
-        return self.outcome is not None or (first and self.is_interactive)
+        return self.outcome is not None or (first and self.record.priority != LOW)
 
     def to_save(self) -> Save:
         record = self.record

@@ -1,7 +1,7 @@
 """The jobs that a worker holds: claiming them, saving their tokens, and letting them go."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import structlog
 
@@ -18,11 +18,11 @@ from solq_workers.held_job import HeldJob
 
 log = structlog.get_logger()
 
-INTERACTIVE_SAVE_SECONDS = 0.05
-BULK_SAVE_SECONDS = 1.0
-# Saving costs CPU time per job, which a full engine needs more than its readers need the haste.
-_SAVE_SECONDS_PER_JOB = 0.004
-_LONGEST_INTERACTIVE_SAVE_SECONDS = 0.25
+# Each save takes CPU time from the engine, so only jobs that someone follows are saved often.
+FOLLOWED_SAVE_SECONDS = 0.05
+UNFOLLOWED_SAVE_SECONDS = 1.0
+_SAVE_SECONDS_PER_FOLLOWED_JOB = 0.004
+_LONGEST_FOLLOWED_SAVE_SECONDS = 0.25
 
 
 class Holdings:
@@ -34,7 +34,7 @@ class Holdings:
         self._database, self._claimant, self._send = database, claimant, send
         self.jobs: dict[str, HeldJob] = {}  # by engine id
         self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
-        self._saved_at = {True: 0.0, False: 0.0}  # by `is_interactive`
+        self._saved_at = {True: 0.0, False: 0.0}  # by `is_followed`
 
     @property
     def engine_has_work(self) -> bool:
@@ -44,6 +44,10 @@ class Holdings:
         for output in outputs:
             if job := self.jobs.get(output.id):
                 job.receive(output)
+
+    def note_followed(self, job_ids: Container[str]) -> None:
+        for job in self.jobs.values():
+            job.is_followed |= job.record.id in job_ids
 
     def room(self, engine: Ready) -> Room | None:
         """None while a job has to run alone."""
@@ -80,22 +84,22 @@ class Holdings:
         self._send(commands)
 
     def seconds_until_save(self) -> float:
-        waiting = {job.is_interactive for job in self.jobs.values() if job.has_unsaved}
+        waiting = {job.is_followed for job in self.jobs.values() if job.has_unsaved}
         if any(job.is_urgent for job in self.jobs.values()):
             return 0
-        return min(map(self._seconds_until_due, waiting), default=BULK_SAVE_SECONDS)
+        return min(map(self._seconds_until_due, waiting), default=UNFOLLOWED_SAVE_SECONDS)
 
     def save(self, everything: bool = False) -> None:
         due = {lane for lane in self._saved_at if everything or self._seconds_until_due(lane) <= 0}
         saving = [
             job
             for job in self.jobs.values()
-            if job.is_urgent or (job.has_unsaved and job.is_interactive in due)
+            if job.is_urgent or (job.has_unsaved and job.is_followed in due)
         ]
         if saving:
             began = time.monotonic()
             self._save_together(saving)
-            for lane in due & {job.is_interactive for job in saving}:
+            for lane in due & {job.is_followed for job in saving}:
                 self._saved_at[lane] = began
 
     def compare_with_database(self) -> None:
@@ -124,12 +128,13 @@ class Holdings:
         self._drop(list(self.jobs.values()))
         self.compare_with_database()
 
-    def _seconds_until_due(self, is_interactive: bool) -> float:
-        interval = BULK_SAVE_SECONDS
-        if is_interactive:
-            cost = _SAVE_SECONDS_PER_JOB * sum(job.is_interactive for job in self.jobs.values())
-            interval = min(max(INTERACTIVE_SAVE_SECONDS, cost), _LONGEST_INTERACTIVE_SAVE_SECONDS)
-        return self._saved_at[is_interactive] + interval - time.monotonic()
+    def _seconds_until_due(self, is_followed: bool) -> float:
+        interval = UNFOLLOWED_SAVE_SECONDS
+        if is_followed:
+            followed = sum(job.is_followed for job in self.jobs.values())
+            interval = max(FOLLOWED_SAVE_SECONDS, followed * _SAVE_SECONDS_PER_FOLLOWED_JOB)
+            interval = min(interval, _LONGEST_FOLLOWED_SAVE_SECONDS)
+        return self._saved_at[is_followed] + interval - time.monotonic()
 
     def _copy_cached_results(self, records: Sequence[JobRecord]) -> set[str]:
         """An identical job may have succeeded while these waited."""

@@ -29,7 +29,7 @@ from solq_workers.supervisor import Supervisor
 log = structlog.get_logger()
 
 # Tickets and notifications can be lost, so SQL is asked this often regardless.
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.2
 _SHOWN_OF_ENGINE = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
 
@@ -46,11 +46,16 @@ class Cancellations:
 
 
 @dataclass(frozen=True)
+class Followed:
+    job_ids: set[str]
+
+
+@dataclass(frozen=True)
 class Drain:
     seconds: float
 
 
-Event = EngineEvent | Ticket | Cancellations | Drain
+Event = EngineEvent | Ticket | Cancellations | Followed | Drain
 
 
 class Runner:
@@ -125,6 +130,8 @@ class Runner:
             self._tickets.append(event)
         elif isinstance(event, Cancellations):
             self._poll_at = 0
+        elif isinstance(event, Followed):
+            self._holdings.note_followed(event.job_ids)
         elif isinstance(event, Drain):
             self._drain_until = time.monotonic() + event.seconds
         else:

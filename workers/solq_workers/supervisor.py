@@ -32,7 +32,7 @@ class Supervisor:
 
     def __init__(self, settings: Settings, report: Callable[[EngineEvent], None]) -> None:
         self._settings = settings
-        self._start = lambda: EngineProcess(engine_config(settings), report)
+        self._report = report
         self.process: EngineProcess | None = None
         self.ready: Ready | None = None
         self.last_error: str | None = None
@@ -59,7 +59,7 @@ class Supervisor:
         self._checked_at = now
         if self.process is None:
             if now >= self._restart_at:
-                self.process = self._start()
+                self.process = EngineProcess(engine_config(self._settings), self._report)
         elif now - self._heard_at > patience:
             self.process.kill(f"the engine hung for {patience:g} s")
 

@@ -1,21 +1,23 @@
 """Periodic duties. Each is safe when every worker runs it at once."""
 
+import math
 import threading
 import time
-from collections.abc import Callable
 
 import structlog
 
 from solq.logs import Complaint
 from solq.settings import Settings
-from solq.store import backlog, chores, endings, fleet, leases, retention
+from solq.store import backlog, chores, duties, endings, fleet, leases, retention
 from solq.store.database import Database
+from solq_workers.chore_runner import ChoreRunner
 from solq_workers.heartbeat import Heartbeat
 
 log = structlog.get_logger()
 
 _ROUND_SECONDS = 0.5
 _RETENTION_SECONDS = 60
+_RETENTION = "retention"
 
 
 class Upkeep:
@@ -24,26 +26,35 @@ class Upkeep:
         settings: Settings,
         database: Database,
         heartbeat: Heartbeat,
-        reconcile_chores: Callable[[], None],
+        chore_runner: ChoreRunner,
+        only_owner: str | None,
         stopping: threading.Event,
     ) -> None:
         self._settings, self._database, self._heartbeat = settings, database, heartbeat
-        self._stopping = stopping
+        self._chore_runner, self._only_owner, self._stopping = chore_runner, only_owner, stopping
         self._duties = {
-            "rescue": self._rescue,
-            "timeouts": self._time_out,
-            "fallbacks": self._fall_back,
-            "chores": reconcile_chores,
-            "retention": self._remove_expired,
+            duties.RESCUE: self._rescue,
+            duties.TIMEOUTS: self._time_out,
+            duties.FALLBACKS: self._fall_back,
+            _RETENTION: self._remove_expired,
         }
         self._retention_at = 0.0
         self.thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
 
     def _run(self) -> None:
-        complaints = {name: Complaint(f"upkeep failed: {name}") for name in self._duties}
+        complaints = {
+            name: Complaint(f"upkeep failed: {name}") for name in ("chores", *self._duties)
+        }
         while not self._stopping.wait(_ROUND_SECONDS):
+            if not self._heartbeat.holds_lease:
+                continue
+            pending = {_RETENTION}
+            with complaints["chores"].catching():
+                with self._database.read() as tx:
+                    pending |= duties.pending(tx, self._chore_runner.kinds, self._only_owner)
+                self._chore_runner.reconcile(pending)
             for name, duty in self._duties.items():
-                if self._heartbeat.holds_lease:
+                if name in pending:
                     with complaints[name].catching():
                         duty()
 
@@ -69,9 +80,8 @@ class Upkeep:
 
     def _remove_expired(self) -> None:
         """Takes half a round at most, so that a large sweep delays no rescue."""
-        now = time.monotonic()
+        now, kept_for = time.monotonic(), self._settings.retention_days * 86_400
         while self._retention_at <= time.monotonic() < now + _ROUND_SECONDS / 2:
             with self._database.write() as tx:
-                if not retention.remove_some_expired(tx, self._settings.retention_days * 86_400):
-                    kept_for = self._settings.retention_days * 86_400 or _RETENTION_SECONDS
-                    self._retention_at = now + min(_RETENTION_SECONDS, kept_for)
+                if not retention.remove_some_expired(tx, kept_for):
+                    self._retention_at = now + min(_RETENTION_SECONDS, kept_for or math.inf)

@@ -14,7 +14,7 @@ from solq.store.fleet import PromptBuilders
 from solq_workers import batch_closing, request_batch, summaries, webhooks
 from solq_workers.chore_runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming
-from solq_workers.runner import Cancellations, Drain, Runner, Ticket
+from solq_workers.runner import Cancellations, Drain, Followed, Runner, Ticket
 from solq_workers.upkeep import Upkeep
 
 CHORE_KINDS = [*summaries.KINDS, *request_batch.KINDS, *batch_closing.KINDS, *webhooks.KINDS]
@@ -43,12 +43,14 @@ class Worker:
             CHORE_KINDS,
             runner.claimant,
             lambda: runner.heartbeat.holds_lease,
+            messenger.tell,
         )
         self._upkeep = Upkeep(
             settings,
             database,
             runner.heartbeat,
-            lambda: self._chores.reconcile(messenger.tell),
+            self._chores,
+            only_owner,
             self._stopping,
         )
 
@@ -102,6 +104,8 @@ class Worker:
     def _hear(self, topics: Collection[str]) -> None:
         if news.CANCELLATIONS in topics:
             self._runner.post(Cancellations())
+        if job_ids := news.followed_jobs(topics):
+            self._runner.post(Followed(job_ids))
 
     def _pass_on(self, ticket: Ticket) -> None:
         """Another worker may have the room that this one lacks."""
