@@ -41,28 +41,43 @@ def unsupported(feature: str, param: str) -> APIError:
     return APIError(400, "unsupported_feature", message, param)
 
 
+def _missing(param: str) -> APIError:
+    return APIError(400, "invalid_request", f"`{param}` is missing or null.", param)
+
+
 class Lenient(BaseModel):
-    """Ignores unknown fields, and takes null to mean that a field was left out."""
+    """Ignores unknown fields, takes null as left out, and reads pandas' 20.0 as 20."""
 
     model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_nulls(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return {name: value for name, value in given.items() if value is not None}
-        return given
+    def _tidy(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: int(value) if isinstance(value, float) and value.is_integer() else value
+            for name, value in given.items()
+            if value is not None
+        }
 
 
 class Part(Lenient):
     type: str = Field(examples=["text"])
-    text: str = ""
+    text: str | None = None
+
+    def as_text(self, param: str) -> str:
+        if self.type not in _TEXT_PARTS:
+            raise unsupported(f"Content of type {self.type[:60]!r}", param)
+        if self.text is None:
+            raise _missing(f"{param}.text")
+        return self.text
 
 
 class Turn(Lenient):
     type: str = "message"
     role: str = Field(default="", description="`system`, `developer`, `user` or `assistant`.")
-    content: str | list[Part] = ""
+    content: str | list[Part] | None = None
     tool_calls: Any = None
     function_call: Any = None
 
@@ -74,12 +89,12 @@ class Turn(Lenient):
         if self.role not in _ROLES:
             message = f"`{param}.role` must be one of: {', '.join(_ROLES)}."
             raise APIError(400, "invalid_request", message, f"{param}.role")
-        if isinstance(self.content, str):
-            return {"role": _ROLES[self.role], "content": self.content}
-        for index, part in enumerate(self.content):
-            if part.type not in _TEXT_PARTS:
-                raise unsupported(f"Content of type {part.type[:60]!r}", f"{param}.content.{index}")
-        return {"role": _ROLES[self.role], "content": "\n".join(p.text for p in self.content)}
+        if self.content is None and self.role != "assistant":
+            raise _missing(f"{param}.content")
+        if not isinstance(self.content, list):
+            return {"role": _ROLES[self.role], "content": self.content or ""}
+        texts = (part.as_text(f"{param}.content.{at}") for at, part in enumerate(self.content))
+        return {"role": _ROLES[self.role], "content": "\n".join(texts)}
 
 
 class Options(Lenient):

@@ -125,7 +125,7 @@ def test_prompts_as_text_lists_or_token_ids(client, service, model):
 def test_harmless_fields_are_ignored(client):
     harmless = {"user": "ann", "store": False, "tools": [], "tool_choice": "none", "stop": None}
     harmless |= {"logit_bias": {}, "reasoning_effort": "low", "temperature": None, "new_thing": 1}
-    answer = chat(client, top_p=0, extra_body=WHOLE_LENGTH | harmless)
+    answer = chat(client, top_p=0, max_tokens=12.0, extra_body=WHOLE_LENGTH | harmless)
     assert answer.choices[0].message == chat(client, temperature=0).choices[0].message
 
 
@@ -136,6 +136,7 @@ def test_harmless_fields_are_ignored(client):
         ({"messages": [{"role": "tool", "content": "4"}]}, "messages.0", "Tool calling"),
         ({"messages": say([IMAGE])}, "messages.0.content.0", "image_url"),
         ({"messages": [{"role": "robot", "content": "Hi"}]}, "messages.0.role", "developer"),
+        ({"messages": [*say("Hi"), *say(None)]}, "messages.1.content", "missing"),
         ({"modalities": ["text", "audio"]}, "modalities", "other than text"),
         ({"logit_bias": {"5": 100}}, "logit_bias", "Logit bias"),
         ({"web_search_options": {}}, "web_search_options", "Web search"),
