@@ -80,7 +80,7 @@ def hand_back_if_held(tx: Transaction, epochs: Mapping[str, int]) -> None:
 
 
 def retry_if_held(
-    tx: Transaction, epochs: Mapping[str, int], max_attempts: int, cause: str
+    tx: Transaction, epochs: Mapping[str, int], max_attempts: int, cause: str, pause: bool = True
 ) -> None:
     """Charges each job an attempt, and fails those that have none left."""
     retried, exhausted = [], []
@@ -89,7 +89,7 @@ def retry_if_held(
             continue
         job["failures"] += 1
         if job["failures"] < max_attempts:
-            job["not_before"] = tx.now + backoff_seconds(job["failures"])
+            job["not_before"] = tx.now + backoff_seconds(job["failures"]) if pause else 0
             tx.count(job["owner"], job["model"], "retries")
             retried.append(job)
         else:
@@ -104,7 +104,8 @@ def retry_if_held(
 
 def rescue_expired(tx: Transaction, max_attempts: int) -> int:
     epochs = {row.id: row.epoch for row in tx.execute(ORPHANS, {"now": tx.now})}
-    retry_if_held(tx, epochs, max_attempts, "its worker stopped responding")
+    # They have waited out a lease already.
+    retry_if_held(tx, epochs, max_attempts, "its worker stopped responding", pause=False)
     return len(epochs)
 
 
