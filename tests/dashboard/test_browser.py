@@ -251,3 +251,28 @@ def test_the_verdict(page, counting_service):
         }
         found = page.evaluate(judge, [stats, [WORKER | worker]])
         assert found["tone"] == tone and said in json.dumps(found), found
+
+
+def test_a_dropped_folder_gives_its_files_but_not_the_hidden_ones(page, service, tmp_path):
+    (folder := tmp_path / "notes/old").mkdir(parents=True)
+    for name in [".hidden", *(f"{number}.txt" for number in range(120))]:
+        (folder / name).write_text("Text.")
+    page.goto(f"{service.url}/#/summarize")
+    box, browser = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(folder.parent)], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        event = {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": data}
+        browser.send("Input.dispatchDragEvent", event)
+    expect(page.locator(".files")).to_contain_text("120 files")
+    expect(page.locator(".files")).to_contain_text("notes/old/")
+
+
+def test_an_openai_batch_shows_its_answers(page, counting_service):
+    http, url = counting_service.http, "/v1/chat/completions"
+    body = {"model": str(counting_service.settings["model"]), "max_tokens": 2}
+    body["messages"] = [{"role": "user", "content": "Hello"}]
+    line = json.dumps({"custom_id": "first", "method": "POST", "url": url, "body": body})
+    file = http.post("/v1/files", files={"file": line.encode()}, data={"purpose": "batch"}).json()
+    new = {"input_file_id": file["id"], "endpoint": url, "completion_window": "24h"}
+    sign_in(page, counting_service, f"batches/{http.post('/v1/batches', json=new).json()['id']}")
+    expect(page.locator(".result")).to_have_text(f"first{counting(2)}")

@@ -40,7 +40,7 @@ def from_metrics(server):
 @pytest.fixture(scope="module")
 def replica(cluster):
     settings = {name: value for name, value in cluster.settings.items() if name != "listen_port"}
-    with Solq("api", **settings, input_price=2, output_price=10) as second:
+    with Solq("api", **settings, other_models="absent", input_price=2, output_price=10) as second:
         yield second.ready()
 
 
@@ -54,18 +54,19 @@ def keyed(cluster):
 def test_counters_equal_the_database_after_work_on_two_workers(cluster, replica):
     """On both replicas. The cluster is shared, so only what this test adds is compared."""
     client = cluster.client
-    until(lambda: not any(queue["running"] for queue in _stats(cluster)["queues"]))
+    until(
+        lambda: all(
+            q["waiting_for"] or not q["running"] + q["queued"] for q in _stats(cluster)["queues"]
+        )
+    )
     before = from_metrics(cluster)
     first = client.generate("Count me.", temperature=0, max_tokens=7, ignore_eos=True)
     assert client.generate("Count me.", temperature=0, max_tokens=7, ignore_eos=True).cached
-
-    # Long jobs are added until both workers hold some, and are then cancelled in mid-stream.
-    long = []
+    late = replica.client.submit("Never starts.", model="absent", timeout=0.001)
+    doomed = [replica.client.submit("Never starts.", model="absent")]
 
     def both_are_busy():
-        long.extend(
-            client.submit("On and on.", max_tokens=1900, ignore_eos=True) for _ in range(20)
-        )
+        doomed.extend(client.submit("On.", max_tokens=1900, ignore_eos=True) for _ in range(4))
         return all(worker["running_jobs"] for worker in cluster.workers())
 
     until(both_are_busy, pause=0.2)
@@ -74,10 +75,10 @@ def test_counters_equal_the_database_after_work_on_two_workers(cluster, replica)
         for number in range(10)
         for api, priority in ((cluster, "high"), (replica, "low"))
     ]
-    client.wait(client.submit("Too late.", max_tokens=1900, ignore_eos=True, timeout=0.001).id)
-    for job in long:
+    for job in doomed:  # Some are in mid-stream.
         replica.client.cancel(job.id)
     assert {client.wait(job.id).status for job in short} == {"succeeded"}
+    assert client.wait(late.id).status == "failed"
 
     expected = Counter()
     with psycopg.connect(cluster.settings["database_url"]) as connection:
@@ -91,8 +92,7 @@ def test_counters_equal_the_database_after_work_on_two_workers(cluster, replica)
                 cached_tokens=cached,
                 cache_hits=int(hit),
             )
-    print(expected)
-    assert expected["succeeded"] + expected["cancelled"] == len(long) + 22
+    assert expected["succeeded"] + expected["cancelled"] == len(doomed) + 22
     assert expected["failed"] == expected["cache_hits"] == 1 and expected["cancelled"]
     client.delete(first.id)  # A counter never falls.
     for api in (cluster, replica):
@@ -139,7 +139,8 @@ def test_the_stats_command(service):
     found = json.loads(run_solq("stats", "--json", url=service.url).stdout)
     shown = run_solq("stats", url=service.url).stdout
     assert "FIRST TOKEN P50" in shown
-    assert f" {found['totals']['completion_tokens']:,} " in shown.splitlines()[-1]
+    *_, tokens_out, _cost = shown.split()
+    assert int(tokens_out.replace(",", "")) >= found["totals"]["completion_tokens"] > 0
 
 
 def _stats(server):

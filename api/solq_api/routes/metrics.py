@@ -78,12 +78,12 @@ async def get_metrics(service: ServiceDep, caller: CallerDep) -> Response:
 def read_metrics(tx: Transaction, configured: Sequence[str]) -> bytes:
     usage, known = counters.by_key_and_model(tx), fleet.current(tx)
     waiting, running = stats.waiting(tx), stats.running(tx)
-    in_use = [*known.workers, *waiting]
     # Every series starts at 0, or `increase` would miss its first rise.
     models = sorted(
         {*configured, *known.models, *running}
         | {model for _, model in usage}
-        | {user.model for user in in_use}
+        | {worker.model for worker in known.workers}
+        | {flow.model for flow in waiting}
     )
     metrics = [
         *_totals(models, usage),
