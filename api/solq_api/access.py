@@ -3,7 +3,7 @@
 import hmac
 import ipaddress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from starlette.requests import HTTPConnection
 
@@ -107,7 +107,7 @@ def _given_key(connection: HTTPConnection) -> str:
         return key.strip()
     for offered in connection.scope.get("subprotocols", ()):
         if offered.startswith(KEY_SUBPROTOCOL):
-            return str(offered.removeprefix(KEY_SUBPROTOCOL))
+            return unquote(offered.removeprefix(KEY_SUBPROTOCOL))
     # A foreign page can make a browser send a cookie, so it opens only what that page cannot read.
     if connection.scope.get("method") == "GET" and connection.scope["path"].endswith("/events"):
         return connection.cookies.get(KEY_COOKIE, "")

@@ -8,6 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from solq.request import JobRequest
 from solq.store import submissions
 from solq.store.database import Database
 from solq_migrations.migrate import migrate
-from tests.processes import Solq
+from tests.processes import Solq, events
 from tests.servers import Postgres, Redis
 from tests.tiny_model import make_tiny_model
 from tests.waiting import free_port, until
@@ -109,32 +110,35 @@ def finishing(rig: Rig) -> None:
     idle = (cpu_seconds(postgres) - cpu) / (time.perf_counter() - began)
     print(f"An idle worker takes {idle:.1%} of a PostgreSQL core")
 
-    def cost(jobs: int, connections: int, **fields) -> tuple[float, float, float]:
-        chunks, ended = "SELECT count(*) FROM outputs", rig.counter("succeeded") + jobs
-        began, cpu, rows = time.perf_counter(), cpu_seconds(postgres), rig.query(chunks)[0][0]
-        post_jobs(api.port, lambda n: question(n, ignore_eos=True, **fields), connections, jobs)
-        until(lambda: rig.counter("succeeded") == ended, pause=0.1)
-        seconds, cpu = time.perf_counter() - began, cpu_seconds(postgres) - cpu
-        return seconds, cpu, rig.query(chunks)[0][0] - rows
+    def cost(work: Callable[[], object]) -> tuple[float, float]:
+        began, cpu = time.perf_counter(), cpu_seconds(postgres)
+        work()
+        return time.perf_counter() - began, cpu_seconds(postgres) - cpu
 
-    seconds, cpu, _ = cost(5000, 32, priority="low")
+    def in_bulk() -> None:
+        post_jobs(api.port, lambda n: question(n, ignore_eos=True, priority="low"), 32, 5000)
+        until(lambda: rig.counter("succeeded") == 5000, pause=0.1)
+
+    def streamed() -> None:
+        with api.socket("/v1/ws") as socket:
+            for number in range(64):
+                job = question(number, ignore_eos=True, max_tokens=1900)
+                socket.send(json.dumps({"type": "submit", "job": job}))
+            for _ in range(64):
+                list(events(socket))
+
+    seconds, cpu = cost(in_bulk)
     print(
         f"Bulk jobs of 16 tokens, submitted and finished: {5000 / seconds:.0f}/s, "
         f"{cpu / 5000 * 1e3:.2f} ms of PostgreSQL's CPU each"
     )
-    began, cpu = time.perf_counter(), cpu_seconds(postgres)
-    for number in range(200):
-        api.client.generate(**question(number, ignore_eos=True))
-    seconds, cpu = time.perf_counter() - began, cpu_seconds(postgres) - cpu
+    seconds, cpu = cost(lambda: [api.client.generate(**question(n)) for n in range(200)])
     print(
         f"One job at a time, sharing no commit: {seconds / 200 * 1e3:.0f} ms from submission to "
         f"result, {cpu / 200 * 1e3:.1f} ms of PostgreSQL's CPU each"
     )
-    seconds, cpu, saves = cost(64, 32, max_tokens=1900)
-    print(
-        f"64 long interactive jobs: {saves / seconds:.0f} saves/s, "
-        f"{cpu / seconds:.1%} of a PostgreSQL core"
-    )
+    seconds, cpu = cost(streamed)
+    print(f"64 long jobs, all streamed: {cpu / seconds:.1%} of a PostgreSQL core")
 
 
 def watching(rig: Rig, sockets: int = 1000) -> None:
@@ -147,8 +151,8 @@ def watching(rig: Rig, sockets: int = 1000) -> None:
         return process.memory_full_info().pss >> 20
 
     async def is_whole(socket) -> bool:
-        events = [json.loads(message) async for message in socket]
-        return "".join(event.get("text", "") for event in events) == events[-1]["job"]["output"]
+        seen = [json.loads(message) async for message in socket]
+        return "".join(event.get("text", "") for event in seen) == seen[-1]["job"]["output"]
 
     async def watch_all() -> None:
         before, base = megabytes(), f"ws://127.0.0.1:{api.port}/v1/jobs"
@@ -167,7 +171,7 @@ def watching(rig: Rig, sockets: int = 1000) -> None:
     asyncio.run(watch_all())
 
 
-def overtaking(rig: Rig, backlog: int = 50_000, probes: int = 30) -> None:
+def overtaking(rig: Rig, backlog: int = 50_000, probes: int = 50) -> None:
     """A short high-priority job, while a real model is full of long bulk jobs."""
     for start in range(0, backlog, 1000):
         text = "The queue takes each job, stores it, and hands it to a worker. " * 12
@@ -181,6 +185,7 @@ def overtaking(rig: Rig, backlog: int = 50_000, probes: int = 30) -> None:
     rig.start("worker", model=REAL_MODEL, threads=None)
     until(lambda: rig.counter("succeeded") > 50, seconds=600, pause=0.5)
 
+    api.client.generate("Warm up", max_tokens=1, priority="high")  # The API loads the tokenizer.
     names, waits = ("steps", "step_microseconds", "computed_tokens"), []
     before = [rig.counter(name) for name in names]
     with api.socket("/v1/ws") as socket:

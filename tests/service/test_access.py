@@ -138,7 +138,7 @@ def test_keys_share_no_results_prefixes_or_idempotency_keys(cluster, ann):
 
 def test_a_browser_can_stream_with_its_key_and_no_log_holds_it(cluster, ann):
     path = f"/v1/jobs/{ann.ids['job']}"
-    offers = ["solq", f"bearer.{ann.key}"]
+    offers = ["solq", f"bearer.{ann.key.replace('_', '%5F')}"]
     with cluster.socket(f"{path}/ws", subprotocols=offers, additional_headers={}) as socket:
         assert socket.subprotocol == "solq"
         assert list(events(socket))[-1]["type"] == "done"
