@@ -13,6 +13,7 @@ from solq_cli.bench.workloads import NAMES
 SOLQ = "solq"
 BARE_ENGINE = "solq's engine alone"
 SAMPLING = "solq, sampling"
+STREAMED = "solq, streamed"
 TRANSFORMERS = "transformers"
 
 
@@ -23,7 +24,7 @@ class Contender:
     # For each workload that it runs, the keyword arguments of `start`.
     settings: Mapping[str, Mapping[str, Any]]
     is_peer: bool = True
-    sampling: Mapping[str, float] = field(default_factory=dict)
+    job_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _everywhere(**settings: Any) -> dict[str, Mapping[str, Any]]:
@@ -51,8 +52,13 @@ CONTENDERS = (
     Contender(BARE_ENGINE, launch.bare_engine, {"chat": {}, "summarize": {}}, is_peer=False),
     Contender(SOLQ, launch.solq, _everywhere(), is_peer=False),
     Contender(
-        SAMPLING, launch.solq, {"single": {}, "chat": {}}, is_peer=False, sampling=DEFAULT_SAMPLING
+        SAMPLING,
+        launch.solq,
+        {"single": {}, "chat": {}},
+        is_peer=False,
+        job_options={"sampling": DEFAULT_SAMPLING},
     ),
+    Contender(STREAMED, launch.solq, _everywhere(), is_peer=False, job_options={"streamed": True}),
     Contender(
         "OpenVINO GenAI", launch.openvino, _everywhere(weights="int8", scheduler={}, properties={})
     ),

@@ -20,13 +20,13 @@ from solq_cli.bench.child import Child, free_port, running
 from solq_cli.bench.private_service import private_service
 from solq_cli.bench.timing import BenchError, RequestTiming
 
-MOST_RUNS = 12  # three workloads, greedy and sampled, each after a warm-up
+MOST_RUNS = 18  # three workloads in three variants, each after a warm-up
 
 
 @dataclass(frozen=True)
 class Started:
     child: Child
-    # Takes prompts and `max_tokens`. Only solq's also takes a `sampling`.
+    # Takes prompts and `max_tokens`. Only solq's takes more: see `Service.generate`.
     generate: Callable[..., list[RequestTiming]]
 
 

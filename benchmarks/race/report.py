@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Mapping
 
-from benchmarks.race.contenders import BARE_ENGINE, SAMPLING, SOLQ, TRANSFORMERS
+from benchmarks.race.contenders import BARE_ENGINE, SAMPLING, SOLQ, STREAMED, TRANSFORMERS
 from benchmarks.race.limit import Machine, Shape, least_seconds
 from benchmarks.race.results import Cell, Result
 from solq_cli.bench.workloads import NAMES
@@ -31,7 +31,7 @@ def markdown(cells: list[Cell], shapes: Mapping[str, Shape]) -> str:
             [_against_peers(cell, machine, shapes[cell.model]) for cell in cells],
         ),
         _table(
-            "model | workload | service ÷ engine alone | sampling ÷ greedy",
+            "model | workload | service ÷ engine alone | sampling ÷ greedy | streamed ÷ not",
             [_against_itself(cell) for cell in cells],
         ),
     ]
@@ -82,7 +82,11 @@ def _against_peers(cell: Cell, machine: Machine | None, shape: Shape) -> Row:
 
 
 def _against_itself(cell: Cell) -> Row:
-    ratios = [_ratio(cell, SOLQ, BARE_ENGINE), _ratio(cell, SAMPLING, SOLQ)]
+    ratios = [
+        _ratio(cell, SOLQ, BARE_ENGINE),
+        _ratio(cell, SAMPLING, SOLQ),
+        _ratio(cell, STREAMED, SOLQ),
+    ]
     return [short_name(cell.model), cell.workload, *ratios]
 
 
@@ -100,8 +104,11 @@ def _figures(cell: Cell, contender: str) -> Row:
 
 
 def _ratio(cell: Cell, contender: str, other: str) -> str:
-    ratios = cell.paired_ratios(contender, other)
-    return _with_range(ratios, ".2f") if ratios else ""
+    if ratios := cell.paired_ratios(contender, other):
+        return _with_range(ratios, ".2f")
+    if contender in cell.runs and other in cell.runs:
+        return f"{cell.median(contender) / cell.median(other):.2f} (in different rounds)"
+    return ""
 
 
 def _with_range(values: list[float], style: str) -> str:

@@ -95,9 +95,7 @@ def _measure(
     workload: Workload,
     prompts_of: Callable[[Workload], Prompts],
 ) -> dict[str, Any]:
-    generate = started.generate
-    if contender.sampling:
-        generate = functools.partial(generate, sampling=contender.sampling)
+    generate = functools.partial(started.generate, **contender.job_options)
     loaded_bytes = started.child.memory_bytes()
     warm_up = warm_up_for(workload)
     generate(prompts_of(warm_up), warm_up.max_tokens)

@@ -54,7 +54,7 @@ def test_a_running_service_gets_no_credit_for_its_prefix_cache(service, texts):
 
 def test_token_ids_and_sampling_reach_the_service(service):
     target = Service(service.url, itertools.repeat(None))
-    (timing,) = target.generate([[5, 6, 7]], 9, DEFAULT_SAMPLING)
+    (timing,) = target.generate([[5, 6, 7]], 9, DEFAULT_SAMPLING, streamed=True)
     assert (timing.prompt_tokens, timing.output_tokens) == (3, 9)
     with pytest.raises(BenchError, match="temperature"):
         target.generate([[5, 6, 7]], 9, {"temperature": 99})

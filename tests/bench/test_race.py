@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.race.contenders import BARE_ENGINE, CONTENDERS, SAMPLING, SOLQ
+from benchmarks.race.contenders import BARE_ENGINE, CONTENDERS, SAMPLING, SOLQ, STREAMED
 from benchmarks.race.limit import Machine, Shape, least_seconds
 from benchmarks.race.report import cells_of, markdown
 from benchmarks.race.results import Cell, Result, append_result, read_results
@@ -36,16 +36,16 @@ def heats(number, earlier=()):
 
 
 def test_the_first_round_runs_solq_and_every_peer_once_on_each_workload():
-    runs = [run for heat in heats(1) for run in heat if run[0] not in (BARE_ENGINE, SAMPLING)]
+    runs = [
+        run for heat in heats(1) for run in heat if run[0] not in (BARE_ENGINE, SAMPLING, STREAMED)
+    ]
     names = [SOLQ, *(each.name for each in CONTENDERS if each.is_peer)]
     assert sorted(runs) == sorted((name, workload) for name in names for workload in NAMES)
 
 
 def test_sampling_runs_right_after_greedy_in_the_same_process():
-    assert [
-        (SOLQ, "single"), (SAMPLING, "single"), (SOLQ, "chat"), (SAMPLING, "chat"),
-        (SOLQ, "summarize"),
-    ] in heats(1)  # fmt: skip
+    (heat,) = [heat for heat in heats(1) if (SOLQ, "chat") in heat]
+    assert heat[heat.index((SOLQ, "chat")) + 1] == (SAMPLING, "chat")
 
 
 def test_the_order_turns_round_each_round():
@@ -65,10 +65,10 @@ def test_ratios_are_taken_within_a_round_against_the_fastest_peer():
     results = [
         *(result(SOLQ, number, speed) for number, speed in [(1, 200), (2, 500), (3, 800)]),
         *(result("fast", number, speed) for number, speed in [(1, 100), (3, 200)]),
-        result("transformers", 1, 20),
+        result("transformers", 4, 20),
     ]
     report = markdown(cells_of(results), {"org/m": SHAPE})
-    assert "| m | chat | fast | 3.00 (2.00–4.00) | 10.00 | 50% |" in report
+    assert "| m | chat | fast | 3.00 (2.00–4.00) | 25.00 (in different rounds) | 50% |" in report
     assert "| chat | **solq** | 3 | 500 (200–800) |" in report
 
 

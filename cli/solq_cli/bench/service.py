@@ -26,6 +26,7 @@ class Service:
         prompts: Sequence[str | list[int]],
         max_tokens: int,
         sampling: Mapping[str, float] = GREEDY,
+        streamed: bool = False,
     ) -> list[RequestTiming]:
         """Submits them all at once. A string is a user's message; a list holds token ids."""
         shared = {"max_tokens": max_tokens, "ignore_eos": True, "cache": False, **sampling}
@@ -41,7 +42,7 @@ class Service:
                 compression=None,
                 proxy=None,
             ) as socket:
-                return _run_jobs(socket, jobs)
+                return _run_jobs(socket, jobs, streamed)
         except InvalidStatus as error:
             raise BenchError(
                 f"{self.url} refused the benchmark with status {error.response.status_code}. "
@@ -51,10 +52,12 @@ class Service:
             raise BenchError(f"Can't reach a solq service at {self.url}: {error}") from error
 
 
-def _run_jobs(socket: ClientConnection, jobs: list[dict[str, Any]]) -> list[RequestTiming]:
+def _run_jobs(
+    socket: ClientConnection, jobs: list[dict[str, Any]], streamed: bool
+) -> list[RequestTiming]:
     start = time.perf_counter()
     for number, job in enumerate(jobs, start=1):
-        socket.send(json.dumps({"type": "submit", "job": job, "ref": number, "deltas": False}))
+        socket.send(json.dumps({"type": "submit", "job": job, "ref": number, "deltas": streamed}))
     timings: list[RequestTiming] = []
     while len(timings) < len(jobs):
         event = json.loads(socket.recv())
