@@ -33,7 +33,7 @@ class Display:
             self._warned_of_script = True
             self.say(
                 f"Warning: {document_id} is not in the Latin script, and this model knows English "
-                "only. Choose one that knows the language, such as --model Qwen/Qwen3-1.7B."
+                "only. Try one that knows the language: --model Qwen/Qwen2.5-1.5B-Instruct."
             )
 
     def track(self, title: str, things: Collection[T]) -> Iterator[T]:
