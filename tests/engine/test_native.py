@@ -1,4 +1,6 @@
+import gc
 import hashlib
+import os
 import shutil
 
 import numpy as np
@@ -125,3 +127,16 @@ def test_enormous_attention_scores_do_not_overflow_the_weights(folders, tmp_path
     backend = NativeBackend(weights, instruction_set, threads=1)
     backend.allocate_cache(200)
     assert mean_kl(expected, all_logits(backend, lone)) < 0.01
+
+
+@pytest.mark.skipif(
+    not hasattr(os, "sched_getaffinity"), reason="threads trade cores only on Linux"
+)
+def test_more_threads_than_cores_change_no_token_and_leave_none_pinned(native_engine):
+    adds = [request(n, PROMPTS[2][n:], 60) for n in range(8)]
+    expected, allowed = native_engine().generate(adds), os.sched_getaffinity(0)
+    engine = native_engine(threads=min(32, 3 * len(allowed)))
+    assert engine.generate(adds) == expected
+    del engine
+    gc.collect()  # joins its threads
+    assert os.sched_getaffinity(0) == allowed

@@ -6,15 +6,18 @@
 
 namespace {
 
-// Longer than most items take. Past it, sleeping frees this core for whoever is being waited for.
-constexpr std::chrono::microseconds kSpin{100};
+using std::chrono::microseconds;
+
+// A waiting thread spins for longer than most items take, then watches whether the thread it waits
+// for is running at all, then spins a little more before it sleeps.
+constexpr microseconds kUsualWait{20}, kWatch{10}, kLastWait{70};
 constexpr int kNoItem = -1;
 
 template <class Condition>
-bool spin_until(const Condition& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpin;
+bool spin_until(const Condition& condition, microseconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
   do {
-    for (int turn = 0; turn < 64; ++turn) {
+    for (int turn = 0; turn < 32; ++turn) {
       if (condition()) return true;
       _mm_pause();
     }
@@ -35,7 +38,7 @@ int claim(std::atomic<uint64_t>& items, bool from_front) {
 
 }  // namespace
 
-Pool::Pool(int threads) : ranges_(threads) {
+Pool::Pool(int threads) : ranges_(threads), seats_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) {
       helpers_.emplace_back(&Pool::serve, this, thread);
@@ -58,11 +61,26 @@ void Pool::stop() {
   for (auto& helper : helpers_) helper.join();
 }
 
+template <class Condition>
+bool Pool::wait_briefly(int thread, const Condition& condition) {
+  if (condition() || spin_until(condition, kUsualWait)) return true;
+  for (int offset = 1; offset < threads(); ++offset) {
+    Seat& seat = seats_[(thread + offset) % threads()];
+    if (!seat.working()) continue;
+    const auto used = seat.cpu_nanoseconds();
+    if (spin_until(condition, kWatch)) return true;
+    if (seat.cpu_nanoseconds() == used) seat.trade_cores(seats_[thread]);
+    break;
+  }
+  return spin_until(condition, kLastWait);
+}
+
 void Pool::dispatch(int count, const void* body, Call call) {
   if (count <= 1 || helpers_.empty()) {
     for (int item = 0; item < count; ++item) call(body, item, 0);
     return;
   }
+  seats_[0].begin_work();
   body_ = body;
   call_ = call;
   unfinished_.store(count, std::memory_order_relaxed);
@@ -80,7 +98,9 @@ void Pool::dispatch(int count, const void* body, Call call) {
   work(0);
 
   const auto finished = [this] { return unfinished_ == 0; };
-  if (finished() || spin_until(finished)) return;
+  const bool over = wait_briefly(0, finished);
+  seats_[0].end_work();
+  if (over) return;
   std::unique_lock lock(mutex_);
   caller_asleep_ = true;
   loop_finished_.wait(lock, finished);
@@ -90,7 +110,7 @@ void Pool::dispatch(int count, const void* body, Call call) {
 void Pool::serve(int thread) {
   for (uint32_t seen = 0; !stopping_;) {
     const auto started = [&] { return loop_ != seen || stopping_; };
-    if (!spin_until(started)) {
+    if (!wait_briefly(thread, started)) {
       std::unique_lock lock(mutex_);
       loop_started_.wait(lock, [&] {
         wake_helpers_ = true;
@@ -98,7 +118,9 @@ void Pool::serve(int thread) {
       });
     }
     seen = loop_;
+    seats_[thread].begin_work();
     work(thread);
+    seats_[thread].end_work();
   }
 }
 

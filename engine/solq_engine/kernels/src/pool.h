@@ -12,6 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "seat.h"
+
 class Pool {
  public:
   explicit Pool(int threads);
@@ -38,8 +40,11 @@ class Pool {
   void serve(int thread);
   void work(int thread);
   void stop();
+  template <class Condition>
+  bool wait_briefly(int thread, const Condition& condition);
 
   std::vector<Range> ranges_;
+  std::vector<Seat> seats_;
   std::vector<std::thread> helpers_;
   alignas(64) std::atomic<uint32_t> loop_{0};
   const void* body_ = nullptr;
