@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from solq_engine.errors import StartError
-from solq_engine.protocol import Add, StartFailed
+from solq_engine.protocol import Add, Command, Pace, StartFailed
 
 if TYPE_CHECKING:
     from solq_engine.engine import Engine
@@ -79,27 +79,29 @@ def _load(pipe: Connection, inbox: SimpleQueue[Any]) -> "Engine":
 
 
 def _serve(engine: "Engine", pipe: Connection, inbox: SimpleQueue[Any]) -> NoReturn:
-    last_sent = 0.0
+    last_sent, pace = 0.0, PROGRESS_SECONDS
     while True:
-        if not engine.busy:
-            try:
-                _obey(engine, inbox.get(timeout=REST_AFTER_SECONDS))
-            except Empty:
-                engine.rest()
-                continue
+        commands = [] if engine.busy else _wait_idle(engine, inbox)
         while not inbox.empty():
-            _obey(engine, inbox.get())
+            commands += inbox.get()
+        for command in commands:
+            if isinstance(command, Add):
+                engine.add(command)
+            elif isinstance(command, Pace):
+                pace = command.seconds
+            else:
+                engine.abort(command.id)
         if engine.busy:
             engine.step()
         now = time.monotonic()
-        if engine.urgent or not engine.busy or now - last_sent >= PROGRESS_SECONDS:
+        if engine.urgent or not engine.busy or now - last_sent >= pace:
             pipe.send(engine.take_progress())
             last_sent = now
 
 
-def _obey(engine: "Engine", commands: list[Any]) -> None:
-    for command in commands:
-        if isinstance(command, Add):
-            engine.add(command)
-        else:
-            engine.abort(command.id)
+def _wait_idle(engine: "Engine", inbox: SimpleQueue[Any]) -> list[Command]:
+    try:
+        return list(inbox.get(timeout=REST_AFTER_SECONDS))
+    except Empty:
+        engine.rest()
+        return list(inbox.get())

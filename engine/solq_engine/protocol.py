@@ -1,8 +1,8 @@
 """The messages between a worker and its engine process. Imports no torch.
 
 The worker runs `python -m solq_engine FD`, where FD is one end of a `multiprocessing.Pipe`. It
-sends an `EngineConfig` and gets `Ready` or `StartFailed`. From then on it sends lists of `Add` and
-`Abort`, and gets `Progress`. The engine exits as soon as the pipe closes, even mid-step.
+sends an `EngineConfig` and gets `Ready` or `StartFailed`. From then on it sends lists of
+`Command`, and gets `Progress`. The engine exits as soon as the pipe closes, even mid-step.
 """
 
 from dataclasses import dataclass, field
@@ -58,6 +58,13 @@ class Abort:
     """Drop a request. An unknown id is ignored."""
 
     id: str
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long `Progress` may be held back from now on. First tokens and endings never are."""
+
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -122,4 +129,4 @@ class Progress:
     preemptions: int = 0
 
 
-Command = Add | Abort
+Command = Add | Abort | Pace

@@ -4,7 +4,7 @@ import sys
 from contextlib import contextmanager
 from multiprocessing import Pipe
 
-from solq_engine.protocol import Abort, EngineConfig, Ready, StartFailed
+from solq_engine.protocol import Abort, EngineConfig, Pace, Ready, StartFailed
 from tests.engine.driving import request
 
 
@@ -34,6 +34,9 @@ def test_it_serves_over_the_pipe_and_exits_when_the_pipe_closes(folders, capfd):
             outputs += pipe.recv().outputs
         assert {output.id for output in outputs} == {"a"}
         assert sum(len(output.token_ids) for output in outputs) == 30
+
+        pipe.send([Pace(3600), request("b", [5], 1500)])
+        assert [len(pipe.recv().outputs[0].token_ids) for _ in range(2)] == [1, 1499]
 
         pipe.send([request(n, [5], 2000) for n in range(50)])
         pipe.recv()
