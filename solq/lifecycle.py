@@ -18,16 +18,21 @@ MOVES: dict[State, frozenset[State]] = {
     "cancelled": frozenset(),
 }
 
-_FAILURES_BEFORE_ISOLATION = 2
+_FAILURES_OF_A_SUSPECT = 2
 
 
 def has_ended(state: State) -> bool:
     return not MOVES[state]
 
 
-def must_run_alone(failures: int) -> bool:
-    """A crash takes down a whole batch, so only running alone tells which job caused it."""
-    return failures >= _FAILURES_BEFORE_ISOLATION
+def is_suspect(failures: int) -> bool:
+    """A crash takes down a whole batch. To find its cause, an engine runs one suspect at a time."""
+    return failures >= _FAILURES_OF_A_SUSPECT
+
+
+def must_run_alone(failures: int, max_attempts: int) -> bool:
+    """A last attempt has the engine to itself, so that no job fails for another's fault."""
+    return failures >= max_attempts - 1
 
 
 def backoff_seconds(failures: int, first: float = 0.5, longest: float = 30) -> float:

@@ -34,6 +34,7 @@ class ModelCard:
 class Prompt:
     token_ids: list[int]
     max_tokens: int
+    is_truncated: bool
 
 
 class PromptBuilder:
@@ -53,24 +54,35 @@ class PromptBuilder:
         tokenizer.encode_special_tokens = True
         return tokenizer
 
-    def build(self, request: JobRequest, submitted_at: float) -> Prompt:
-        """Raises `APIError`. Templates may print the date, so a retry passes the same time."""
+    def build(
+        self, request: JobRequest, submitted_at: float, begun_with: list[int] | None = None
+    ) -> Prompt:
+        """Raises `APIError`.
+
+        A retry must get the same tokens. Templates may print the date, so it passes the same time.
+        Truncation depends on the context's length, so it passes the tokens that it has kept.
+        """
         context = self.card.context_length
         # Only a `max_tokens` that the user chose is a demand; the default gives way.
         demanded = request.max_tokens if "max_tokens" in request.model_fields_set else None
-        if request.prompt is not None:
+        is_truncated = False
+        if begun_with:
+            token_ids = begun_with
+        elif request.prompt is not None:
             token_ids = self._encode_raw(request.prompt)
         else:
             chat = request.chat
             if request.truncate == "oldest_turns":
                 chat = self._drop_oldest(chat, context - (request.max_tokens or 1), submitted_at)
+                is_truncated = len(chat) < len(request.chat)
             token_ids = self._encode_chat(chat, submitted_at)
         if not token_ids:
             raise APIError(400, "invalid_request", "The prompt has no tokens.", request.input_field)
         if len(token_ids) + (demanded or 1) > context:
             answer = f" and `max_tokens` asks for {demanded} more" if demanded else ""
             raise self._too_long(f"{len(token_ids)} tokens{answer}", request.input_field)
-        return Prompt(token_ids, min(request.max_tokens or context, context - len(token_ids)))
+        max_tokens = min(request.max_tokens or context, context - len(token_ids))
+        return Prompt(token_ids, max_tokens, is_truncated)
 
     def _encode_raw(self, prompt: str | list[int]) -> list[int]:
         if isinstance(prompt, str):

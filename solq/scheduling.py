@@ -31,6 +31,7 @@ class Room:
     max_batch: int
     kv_tokens: int
     step_tokens: int
+    holds_suspect: bool = False
     _held: list[_Held] = field(default_factory=lambda: [_Held() for _ in PRIORITIES])
 
     def hold(self, priority: int, prompt_tokens: int, total_tokens: int, started: bool) -> None:

@@ -48,7 +48,7 @@ class Settings(BaseSettings):
     kv_cache_mb: int | None = Field(default=None, ge=1)
 
     lease_seconds: float = Field(default=5, ge=1)
-    # Two tries in company, then at least one alone: no job fails for another's fault.
+    # Two tries before a job is a suspect, and a last one alone.
     max_attempts: int = Field(default=4, ge=3)
     engine_hang_seconds: float = Field(default=120, gt=0)
     drain_seconds: float = Field(default=8, ge=0)

@@ -259,4 +259,7 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int, default=1000, help="at least this many")
     parser.add_argument("--tokens", type=int, default=32, help="for each job")
     arguments = parser.parse_args()
-    print("Nothing was lost:", json.dumps(run_chaos(**vars(arguments))))
+    report = run_chaos(**vars(arguments))
+    print("Every job ended once, and every stream was whole:", json.dumps(report))
+    if not report["texts_compared"]:
+        print("The texts were not compared, since the native kernels do not run here.")

@@ -2,7 +2,8 @@
 
 Its output counts: "0 1 2 ". A word in the prompt picks what happens before the fourth token:
 "hold" waits for the file `release` in the model's folder, "crash" kills the process, and "hang"
-freezes it once. While the file `broken` is there, the engine cannot start.
+freezes it once. While the file `broken` is there, the engine cannot start, and while `stuck` is,
+its start does not end.
 
 With a command in place of a file descriptor, this runs `solq` on that engine.
 """
@@ -31,6 +32,8 @@ def run_engine(pipe):
 
     config = pipe.recv()
     folder = Path(config.model)
+    while (folder / "stuck").exists():
+        time.sleep(0.01)
     if (folder / "broken").exists():
         pipe.send(StartFailed("the weights are damaged"))
         sys.exit(1)
@@ -38,7 +41,7 @@ def run_engine(pipe):
     pipe.send(
         Ready(
             fingerprint=f"scripted-{config.precision}",
-            context_length=2048,
+            context_length=config.max_context or 2048,
             vocab_size=tokenizer.get_vocab_size(),
             tokenizer_json=tokenizer.to_str(),
             chat_template=json.loads((folder / "tokenizer_config.json").read_text())[
@@ -59,7 +62,7 @@ def run_engine(pipe):
     while True:
         while pipe.poll(0.01 if live else None):
             for command in pipe.recv():
-                live.pop(command.id, None)
+                live.pop(getattr(command, "id", None), None)
                 if isinstance(command, Add):
                     live[command.id] = (command, tokenizer.decode(command.prompt_ids))
             if not live:

@@ -62,6 +62,7 @@ class Catalog:
         return APIError(503, "model_unavailable", message, retry_after=5)
 
     def _load_fleet(self) -> Fleet:
+        self._database.check_schema()  # Every submission comes by here.
         with self._database.read() as tx:
             return fleet.current(tx)
 

@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from solq import news
-from solq.errors import APIError, StoreUnavailableError, not_found
+from solq.errors import APIError, SolqError, StoreUnavailableError, not_found
 from solq.lifecycle import State, has_ended
 from solq.news import News
 from solq.store import jobs, outputs
+from solq.store.content import MissingKeyError
 from solq.store.database import Database, Transaction
 from solq.store.jobs import JobRecord, Position
 from solq.store.outputs import Chunk
@@ -123,7 +124,9 @@ class Follower:
     def _read_together(self, readers: list[_Reader]) -> Sequence[_Update | Exception]:
         with self._database.read() as tx:
             positions = jobs.positions(tx, list({reader.job_id for reader in readers}))
-            ended = jobs.get_many(tx, [id for id, at in positions.items() if has_ended(at.state)])
+            ended = jobs.get_readable(
+                tx, [id for id, at in positions.items() if has_ended(at.state)]
+            )
             return [
                 _update(tx, reader, positions.get(reader.job_id), ended.get(reader.job_id))
                 for reader in readers
@@ -132,9 +135,12 @@ class Follower:
 
 def _update(
     tx: Transaction, reader: _Reader, at: Position | None, ended: JobRecord | None
-) -> _Update | APIError:
+) -> _Update | SolqError:
     if at is None or reader.owner not in (None, at.owner):
         return not_found("job", reader.job_id)
+    if has_ended(at.state) and not ended:
+        is_kept = jobs.positions(tx, [reader.job_id])
+        return MissingKeyError() if is_kept else not_found("job", reader.job_id)
     start = reader.position
     if start is None or start == at.completion_tokens:
         return _Update(at.state, [], False, ended)
@@ -142,7 +148,10 @@ def _update(
         chunks = [chunk for chunk in ended.chunks if chunk.position >= start]
     else:
         end = min(at.completion_tokens, start + _TOKENS_PER_READ)
-        chunks = outputs.starting_in(tx, reader.job_id, start, end)
+        try:
+            chunks = outputs.starting_in(tx, reader.job_id, start, end)
+        except MissingKeyError as error:
+            return error
     if not chunks or chunks[0].position != start:
         return invalid_cursor()
     return _Update(at.state, chunks, chunks[-1].end < at.completion_tokens, ended)

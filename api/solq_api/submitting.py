@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 from solq.destinations import check_webhook
@@ -24,7 +25,7 @@ from solq_api.sharing import Batcher, Cached
 # Below this, tokenizing takes less time than handing it to a thread.
 _SHORT_PROMPT_TOKENS = 100
 _DEPTH_SECONDS = 10.0
-_DEPTH_SECONDS_WHEN_FULL = 0.2
+_DEPTH_SECONDS_WHEN_FULL = 1.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Submitter:
         self._settings, self._database = settings, database
         self._catalog, self._rate_limits = catalog, rate_limits
         self._commits: Batcher[_Checked, JobRecord] = Batcher(self._commit_together)
-        self._depth = Cached(self._count_queued)
+        self._depths: dict[str, Cached[_Depth]] = {}
 
     async def submit(
         self,
@@ -115,21 +116,21 @@ class Submitter:
         for checked in group if will_wait else ():
             await self._refuse_if_down(checked)
         await self._rate_limits.charge_tokens(caller, sum(each.most_tokens for each in group))
-        await self.make_room(len(group))
+        await self.make_room(caller, len(group))
 
-    async def make_room(self, count: int) -> None:
-        """Raises 429 unless the queue can take this many more jobs."""
+    async def make_room(self, caller: Caller, count: int) -> None:
+        """Raises 429 unless this key may queue this many more jobs."""
         limit = self._settings.max_queued
         if count > limit:
-            message = f"This is {count} jobs, but the queue holds {limit} (SOLQ_MAX_QUEUED)."
+            message = f"This is {count} jobs, but a key may queue {limit} (SOLQ_MAX_QUEUED)."
             raise APIError(400, "too_many_jobs", message)
-        depth = await self._depth.get(_DEPTH_SECONDS)
+        if caller.owner not in self._depths:
+            self._depths[caller.owner] = Cached(partial(self._count_queued, caller.owner))
+        depth = await self._depths[caller.owner].get(_DEPTH_SECONDS)
         if depth.jobs + count > limit:
-            depth = await self._depth.get(_DEPTH_SECONDS_WHEN_FULL)
+            depth = await self._depths[caller.owner].get(_DEPTH_SECONDS_WHEN_FULL)
         if depth.jobs + count > limit:
-            message = (
-                f"The queue is full: it holds {limit} jobs (SOLQ_MAX_QUEUED). Try again later."
-            )
+            message = f"The queue is full: a key may have {limit} jobs in it (SOLQ_MAX_QUEUED)."
             raise APIError(429, "queue_full", message, retry_after=5)
         depth.jobs += count
 
@@ -151,9 +152,9 @@ class Submitter:
             raise first
         return first
 
-    def _count_queued(self) -> _Depth:
+    def _count_queued(self, owner: str) -> _Depth:
         with self._database.read() as tx:
-            return _Depth(backlog.depth(tx, self._settings.max_queued))
+            return _Depth(backlog.depth(tx, owner, self._settings.max_queued))
 
     def _commit_together(self, group: list[_Checked]) -> Sequence[JobRecord | Exception]:
         try:

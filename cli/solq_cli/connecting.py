@@ -60,6 +60,7 @@ def find_service(settings: Settings) -> str | None:
 
 @contextmanager
 def _embedded(settings: Settings, api_key: str, work: str | None) -> Iterator[str]:
+    from solq.store.keys import LOCAL_OWNER
     from solq_api.server import listen, local_url
     from solq_cli.node import Node
     from solq_cli.storage import make_current
@@ -70,8 +71,7 @@ def _embedded(settings: Settings, api_key: str, work: str | None) -> Iterator[st
         "requests_per_minute": None,
         "tokens_per_minute": None,
     }
-    # No key's name has a colon, so this owner is no key's.
-    with Node(settings.model_copy(update=private), work and f"local:{work}") as node:
+    with Node(settings.model_copy(update=private), work and LOCAL_OWNER + work) as node:
         make_current(settings, node.database)
         listener = listen("127.0.0.1", 0)
         if work:

@@ -52,7 +52,7 @@ class Node:
         """Raises if a part turns out not to work."""
         while not condition():
             if self.worker:
-                self.worker.check_first_start()
+                self.worker.check()
             if self._server and not self._server.thread.is_alive():
                 raise SolqError("The API has stopped. The log above says why.")
             time.sleep(seconds)

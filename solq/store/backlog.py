@@ -31,11 +31,15 @@ _FLOWS = sa.select(flows.c.id, flows.c.priority, flows.c.paused).where(
     .scalar_subquery()
     .is_not(None),
 )
-_DEPTH = _count(sa.select(jobs.c.flow_id).where(QUEUED))
+_OWN_FLOWS = sa.select(flows.c.id).where(flows.c.owner == sa.bindparam("owner"))
 
 
-def depth(tx: Transaction, cap: int) -> int:
-    return int(tx.execute(_DEPTH, {"cap": cap}).scalar_one())
+def depth(tx: Transaction, owner: str, cap: int) -> int:
+    """For one key, so that none can fill the queue for the others."""
+    found = 0
+    for flow_id in tx.execute(_OWN_FLOWS, {"owner": owner}).scalars().all():
+        found += tx.execute(_LENGTH_OF_FLOW, {"flow": flow_id, "cap": cap - found}).scalar_one()
+    return found
 
 
 def places(tx: Transaction, queued: Sequence[JobRecord]) -> dict[str, int | str | None]:

@@ -1,5 +1,7 @@
 """Starting, pausing, stopping and retrying a batch. Each takes one that is locked."""
 
+from bisect import bisect
+from itertools import accumulate
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +14,7 @@ from solq.store.database import Transaction
 from solq.store.schema import flows, items, results
 
 _ITEMS_PER_CLOSE = 200
+_JOBS_PER_CLOSE = 2000
 _EXPIRED = endings.Outcome.failure(
     "batch_expired", "The batch's completion window ended before this request had run."
 )
@@ -45,7 +48,7 @@ def cancel(tx: Transaction, batch: BatchRecord) -> None:
         return
     if batch.finished_at:
         raise _wrong_status(batch, "cancelled")
-    batch.status, batch.cancelling_at = "cancelling", tx.now
+    batch.status, batch.cancelling_at, batch.paused = "cancelling", tx.now, False
     _update_flows(tx, batch)
     chores.add(tx, CLOSE, batch.owner, [(batch.id, tx.now)])
     batch_progress.save(tx, batch)
@@ -85,10 +88,16 @@ def close_some(tx: Transaction, chore: Chore) -> bool:
     return True
 
 
-def _stop_items(tx: Transaction, batch: BatchRecord) -> bool:
+def abandon_some(tx: Transaction, batch_id: str) -> bool:
+    """Ends a cancelled batch with no worker's help, and so without the results that need one."""
+    batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
+    return bool(batch and batch.status == "cancelling" and _stop_items(tx, batch, every=True))
+
+
+def _stop_items(tx: Transaction, batch: BatchRecord, every: bool = False) -> bool:
     """An item whose jobs have all ended is left to its chore, so that its result is kept."""
     cancelling = batch.status == "cancelling"
-    unfinished = items.c.pending_jobs > 0
+    unfinished = sa.true() if every else items.c.pending_jobs > 0
     if cancelling:
         unfinished |= sa.cast(items.c.job_ids, sa.Text) == "[]"
     rows = tx.execute(
@@ -97,6 +106,7 @@ def _stop_items(tx: Transaction, batch: BatchRecord) -> bool:
         .order_by(items.c.position)
         .limit(_ITEMS_PER_CLOSE)
     ).all()
+    rows = rows[: 1 + bisect(list(accumulate(len(row.job_ids) for row in rows)), _JOBS_PER_CLOSE)]
     job_ids = [job_id for row in rows for job_id in row.job_ids]
     if not cancelling:
         batch.expired_at = batch.expired_at or (tx.now if rows else None)
@@ -105,7 +115,8 @@ def _stop_items(tx: Transaction, batch: BatchRecord) -> bool:
         return bool(rows)
     item_ids = [row.id for row in rows]
     tx.execute(items.update().where(items.c.id.in_(item_ids)).values(state="cancelled"))
-    chores.remove(tx, batch.start_chore, item_ids)
+    for kind in (batch.start_chore, batch.advance_chore):
+        chores.remove(tx, kind, item_ids)
     batch.cancelled += len(rows)
     batch_progress.save(tx, batch)
     endings.stop(tx, job_ids, endings.CANCELLED)

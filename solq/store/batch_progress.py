@@ -16,6 +16,8 @@ from solq.store.schema import batches, flows, items
 
 SUMMARIES = "/v1/summaries"
 CLOSE = "batch.close"
+# In a spec. Batches are not charged to a token limit, so a key that has one gets no haste for them.
+BULK_ONLY = "bulk_only"
 
 BatchStatus = Literal[
     "validating", "in_progress", "cancelling", "completed", "failed", "expired", "cancelled"

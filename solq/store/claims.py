@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from solq.lifecycle import must_run_alone
+from solq.lifecycle import is_suspect, must_run_alone
 from solq.scheduling import Flow, Room, next_flow
 from solq.store import jobs as job_reads
+from solq.store.content import MissingKeyError
 from solq.store.database import Row, Transaction
 from solq.store.jobs import JobRecord
 from solq.store.paging import owned
 from solq.store.schema import QUEUED, flows, jobs
 
 _PAGE = 16
+_UNREADABLE_SECONDS = 60
 _TYPICAL_OUTPUT_TOKENS = 256
 _DUE = sa.and_(
     QUEUED,
@@ -64,6 +66,7 @@ class Claimant:
     model: str
     fingerprint: str
     only_owner: str | None = None
+    max_attempts: int = 4
     turns: int = 0
 
 
@@ -91,17 +94,31 @@ def claim(tx: Transaction, claimant: Claimant, room: Room) -> tuple[list[JobReco
                 continue
         job = pages[flow.id].popleft()
         last_rank[flow.id] = job.rank
+        if is_suspect(job.failures) and room.holds_suspect:
+            continue
+        room.holds_suspect |= is_suspect(job.failures)
         taken.append(job.id)
         claimant.turns += 1
         served[flow.id] = flow.last_turn = clock + len(taken) * 1e-6
         unread = job.size + job.completion_tokens
         room.hold(flow.priority, unread, expected_length(job.size, job.completion_tokens), False)
-        if must_run_alone(job.failures):
+        if must_run_alone(job.failures, claimant.max_attempts):
             break
     if taken:
         tx.execute(_START, {"ids": taken, "worker": claimant.worker_id, "now": tx.now})
         turns = [{"flow": flow_id, "last_turn": turn} for flow_id, turn in served.items()]
         tx.execute_each(_RECORD_TURN, turns)
         tx.news.topics.update(taken)
-    records = job_reads.get_many(tx, taken)
-    return [records[job_id] for job_id in taken], {flow.priority for flow in waiting}
+    records = job_reads.get_readable(tx, taken)
+    if unreadable := [job_id for job_id in taken if job_id not in records]:
+        _put_off(tx, unreadable)
+    claimed = [records[job_id] for job_id in taken if job_id in records]
+    return claimed, {flow.priority for flow in waiting}
+
+
+def _put_off(tx: Transaction, job_ids: list[str]) -> None:
+    """Another worker may have their key, or this one may after a restart."""
+    later = {"state": "queued", "worker_id": None, "not_before": tx.now + _UNREADABLE_SECONDS}
+    tx.execute(jobs.update().where(jobs.c.id.in_(job_ids)).values(later))
+    line = {"jobs": len(job_ids), "job_id": job_ids[0], "cause": str(MissingKeyError())}
+    tx.log_lines.append(("put off jobs that cannot be read", line))

@@ -25,7 +25,14 @@ log = structlog.get_logger()
 Row = sa.Row[*tuple[Any, ...]]
 _PG_NOW = sa.text("SELECT extract(epoch FROM clock_timestamp())::float8")
 _PG_UNDEFINED_TABLE = "42P01"
-_NOT_MIGRATED = "The database has no tables yet. Run `solq migrate`."
+_REVISION = sa.text("SELECT version_num FROM alembic_version")
+# Both databases limit the parameters of one statement.
+IDS_PER_QUERY = 2000
+
+
+class _NotMigratedError(StoreUnavailableError):
+    def __init__(self) -> None:
+        super().__init__("The database has no tables yet. Run `solq migrate`.")
 
 
 class Transaction:
@@ -117,15 +124,16 @@ class Database:
             self._tell(transaction.news)
 
     def revision(self) -> str | None:
-        with self.read() as tx:
-            if not sa.inspect(tx.connection).has_table("alembic_version"):
-                return None
-            return tx.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
+        try:
+            with self.read() as tx:
+                return tx.execute(_REVISION).scalar()
+        except _NotMigratedError:
+            return None
 
     def check_schema(self) -> None:
         found = self.revision()
         if found is None:
-            raise StoreUnavailableError(_NOT_MIGRATED)
+            raise _NotMigratedError
         if found != schema.REVISION:
             remedy = "Run `solq migrate`." if found < schema.REVISION else "Upgrade solq."
             raise StoreUnavailableError(
@@ -208,11 +216,11 @@ def _naming_outages() -> Iterator[None]:
     except sa.exc.TimeoutError as error:
         raise StoreUnavailableError("Every database connection is busy.") from error
     except sa.exc.DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) == _PG_UNDEFINED_TABLE:
-            raise StoreUnavailableError(_NOT_MIGRATED) from error
+        cause, state = str(error.orig).partition("\n")[0], getattr(error.orig, "sqlstate", None)
+        if state == _PG_UNDEFINED_TABLE or cause.startswith("no such table"):
+            raise _NotMigratedError from error
         if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError | sa.exc.ProgrammingError):
             raise
-        cause = str(error.orig).partition("\n")[0]
         raise StoreUnavailableError(f"The database is unavailable: {cause}.") from error
 
 

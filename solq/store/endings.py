@@ -11,16 +11,17 @@ from solq import news
 from solq.errors import APIError
 from solq.lifecycle import MOVES, State
 from solq.store import batch_progress, counters, webhooks
-from solq.store.database import Row, Transaction
+from solq.store.database import IDS_PER_QUERY, Row, Transaction
 from solq.store.schema import NOW, jobs, outputs
 
 _WITH_IDS = jobs.c.id.in_(sa.bindparam("ids", expanding=True))
 _BATCH_IDS = sa.select(jobs.c.batch_id).where(_WITH_IDS, jobs.c.batch_id.is_not(None)).distinct()
-_HEAVY = {"request", "envelope", "prompt_token_ids", "error"}
+_CONTENT = {"request", "envelope", "prompt_token_ids", "error", "webhook_url"}
 _LOCK = (
     sa.select(
-        *(column for column in jobs.c if column.name not in _HEAVY),
+        *(column for column in jobs.c if column.name not in _CONTENT),
         jobs.c.envelope.is_not(None).label("is_response"),
+        jobs.c.webhook_url.is_not(None).label("has_webhook"),
     )
     .where(_WITH_IDS)
     .order_by(jobs.c.id)
@@ -81,16 +82,18 @@ def end(tx: Transaction, endings: Sequence[tuple[LockedJob, Outcome]]) -> None:
     tx.execute_each(UPDATE, changes)
     batch_progress.count_ended_jobs(tx, [job for job in ended if job["batch_id"]])
     for job in ended:
-        if job["webhook_url"]:
+        if job["has_webhook"]:
             webhooks.record_job_event(tx, job)
 
 
 def stop(tx: Transaction, job_ids: Sequence[str], outcome: Outcome) -> None:
     """Ends jobs from outside. Their workers' later writes fail the fence."""
-    locked = lock(tx, job_ids).values()
-    if any(job["state"] == "running" for job in locked):
-        tx.news.topics.add(news.CANCELLATIONS)
-    end(tx, [(job, outcome) for job in locked])
+    in_order = sorted(job_ids)
+    for start in range(0, len(in_order), IDS_PER_QUERY):
+        locked = lock(tx, in_order[start : start + IDS_PER_QUERY]).values()
+        if any(job["state"] == "running" for job in locked):
+            tx.news.topics.add(news.CANCELLATIONS)
+        end(tx, [(job, outcome) for job in locked])
 
 
 def time_out_overdue(tx: Transaction, limit: int = 500) -> int:

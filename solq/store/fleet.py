@@ -39,6 +39,9 @@ class ModelRecord:
     context_length: int
     registered_at: float
 
+    def describes(self, card: ModelCard) -> bool:
+        return (self.fingerprint, self.context_length) == (card.fingerprint, card.context_length)
+
 
 @dataclass(frozen=True)
 class Fleet:
@@ -47,6 +50,15 @@ class Fleet:
 
     def serving(self, model: str, owner: str) -> list[WorkerRecord]:
         return [w for w in self.workers if w.model == model and w.only_owner in (None, owner)]
+
+    def stands_behind(self, model: ModelRecord) -> bool:
+        """Whether a worker that is open to everyone runs the model as it is registered."""
+        return any(
+            (worker.model, worker.fingerprint, worker.report.get("context_length"))
+            == (model.name, model.fingerprint, model.context_length)
+            for worker in self.workers
+            if worker.only_owner is None
+        )
 
     def outage(self, model: str, owner: str) -> str | None:
         """Why waiting for this model is futile for now, if it is."""
@@ -114,10 +126,7 @@ class PromptBuilders:
 
     def loaded(self, model: ModelRecord) -> PromptBuilder | None:
         builder = self._loaded.get(model.name)
-        wanted = (model.fingerprint, model.context_length)
-        if builder and (builder.card.fingerprint, builder.card.context_length) == wanted:
-            return builder
-        return None
+        return builder if builder and model.describes(builder.card) else None
 
     def get(self, tx: Transaction, name: str) -> PromptBuilder | None:
         """None if no worker has registered that model yet. Use a read transaction."""

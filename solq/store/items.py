@@ -171,18 +171,14 @@ def apply(tx: Transaction, steps: Sequence[tuple[Item, Step]]) -> None:
         batch_progress.save(tx, batch)
 
 
-def text_of(tx: Transaction, item_id: str) -> str | None:
-    return tx.execute(sa.select(items.c.text).where(items.c.id == item_id)).scalar()
-
-
 def _place(
     batch: BatchRecord, item_id: str, position: int, new_jobs: Sequence[NewJob]
 ) -> list[tuple[NewJob, Placement]]:
     batch.jobs_left += len(new_jobs)
     batch.tokens_left += sum(job.prompt_tokens for job in new_jobs)
-    placement = Placement(
-        batch.id, item_id, position, batch.paused or batch.status != "in_progress"
-    )
+    paused = batch.paused or batch.status != "in_progress"
+    bulk_only = batch.spec.get(batch_progress.BULK_ONLY, False)
+    placement = Placement(batch.id, item_id, position, paused, bulk_only)
     return [(job, placement) for job in new_jobs]
 
 

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from solq.lifecycle import State
 from solq.store import outputs
-from solq.store.database import Row, Transaction
+from solq.store.content import MissingKeyError
+from solq.store.database import IDS_PER_QUERY, Row, Transaction
 from solq.store.outputs import Chunk
 from solq.store.paging import newest_first
 from solq.store.schema import jobs
@@ -77,7 +78,6 @@ _RECORDS_BY_ID = _RECORDS.where(_WITH_IDS)
 _POSITIONS = sa.select(jobs.c.id, jobs.c.owner, jobs.c.state, jobs.c.completion_tokens).where(
     _WITH_IDS
 )
-_IDS_PER_QUERY = 2000
 
 
 def get(tx: Transaction, job_id: str, owner: str | None = None) -> JobRecord | None:
@@ -87,10 +87,20 @@ def get(tx: Transaction, job_id: str, owner: str | None = None) -> JobRecord | N
 
 def get_many(tx: Transaction, job_ids: Sequence[str]) -> dict[str, JobRecord]:
     found: dict[str, JobRecord] = {}
-    for start in range(0, len(job_ids), _IDS_PER_QUERY):
-        rows = tx.execute(_RECORDS_BY_ID, {"ids": job_ids[start : start + _IDS_PER_QUERY]}).all()
+    for start in range(0, len(job_ids), IDS_PER_QUERY):
+        rows = tx.execute(_RECORDS_BY_ID, {"ids": job_ids[start : start + IDS_PER_QUERY]}).all()
         found |= {job.id: job for job in _with_output(tx, rows)}
     return found
+
+
+def get_readable(tx: Transaction, job_ids: Sequence[str]) -> dict[str, JobRecord]:
+    """Leaves out the jobs whose encryption key this process lacks, so that they block no other."""
+    try:
+        return get_many(tx, job_ids)
+    except MissingKeyError:
+        if len(job_ids) == 1:
+            return {}
+        return {id: job for each in job_ids for id, job in get_readable(tx, [each]).items()}
 
 
 def positions(tx: Transaction, job_ids: Sequence[str]) -> dict[str, Position]:

@@ -13,6 +13,8 @@ from solq.store.schema import api_keys
 
 # Owns what is made with SOLQ_API_KEY, or with no key at all.
 DEFAULT_OWNER = "default"
+# Begins the owner of what a command makes with no server. No key's name has a colon.
+LOCAL_OWNER = "local:"
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Save:
     prompt_tokens: int = 0
     cached_tokens: int = 0
     prompt_token_ids: list[int] | None = None
+    depends_on_context: bool = False  # A worker with a longer one would write something else.
 
 
 def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> set[str]:
@@ -36,7 +37,7 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
         tx, [save.job_id for save in saves], may_end=[save.job_id for save in saves if save.outcome]
     )
     lost = set()
-    firsts, laters, chunks, ended = [], [], [], []
+    firsts, laters, uncached, chunks, ended = [], [], [], [], []
     for save in saves:
         job = locked.get(save.job_id)
         if not job or not _held(job, save.epoch) or job["completion_tokens"] != save.chunk.position:
@@ -59,10 +60,12 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
             job.update(change)
             chunks.append((save.job_id, save.chunk))
             tx.news.topics.add(save.job_id)
+        if save.depends_on_context and job["request_hash"]:
+            uncached.append({"job_id": save.job_id, "request_hash": None})
         if save.outcome:
             ended.append((job, save.outcome))
-    tx.execute_each(endings.UPDATE, firsts)
-    tx.execute_each(endings.UPDATE, laters)
+    for changes in (firsts, laters, uncached):
+        tx.execute_each(endings.UPDATE, changes)
     outputs.append(tx, chunks)
     endings.end(tx, ended)
     return lost

@@ -5,8 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.store import batch_progress, endings, files, schema
+from solq.store import endings, files, schema
 from solq.store.database import Transaction
+from solq.store.keys import LOCAL_OWNER
 from solq.store.schema import batches, items, jobs, results, webhooks
 
 _ROWS = 500
@@ -14,23 +15,29 @@ _FILES = 5
 _ABANDONED_UPLOAD_SECONDS = 86_400
 
 
-def remove_some_expired(tx: Transaction, seconds: float) -> bool:
-    """False once nothing that ended more than `seconds` ago is left. With 0, all is kept."""
+def remove_some_expired(tx: Transaction, seconds: float, only_local: bool = False) -> bool:
+    """False once nothing that ended more than `seconds` ago is left. With 0, all is kept.
+
+    A command with no server does not know the server's retention time, so it keeps to `only_local`.
+    """
+
+    def ids_in(table: sa.Table) -> sa.Select[str]:
+        query = sa.select(table.c.id)
+        return query.where(table.c.owner.startswith(LOCAL_OWNER)) if only_local else query
+
     stored = schema.files.c
     stale = ~stored.complete & (stored.created_at < tx.now - _ABANDONED_UPLOAD_SECONDS)
     if seconds:
         cutoff = tx.now - seconds
-        old_batches = sa.select(batches.c.id).where(batches.c.finished_at < cutoff)
+        old_batches = ids_in(batches).where(batches.c.finished_at < cutoff)
         for batch_id in _ids(tx, old_batches.limit(1)):
             erase_some_of_batch(tx, batch_id)
             return True
-        old_jobs = sa.select(jobs.c.id).where(
-            jobs.c.finished_at < cutoff, jobs.c.batch_id.is_(None)
-        )
+        old_jobs = ids_in(jobs).where(jobs.c.finished_at < cutoff, jobs.c.batch_id.is_(None))
         if job_ids := _ids(tx, old_jobs.limit(_ROWS).with_for_update(skip_locked=True)):
             endings.delete_rows(tx, job_ids)
             return True
-        old_webhooks = sa.select(webhooks.c.id).where(webhooks.c.finished_at < cutoff).limit(_ROWS)
+        old_webhooks = ids_in(webhooks).where(webhooks.c.finished_at < cutoff).limit(_ROWS)
         if tx.execute(webhooks.delete().where(webhooks.c.id.in_(old_webhooks))).rowcount:
             return True
         # An unfinished batch may still need any file that its key uploaded before it.
@@ -40,7 +47,7 @@ def remove_some_expired(tx: Transaction, seconds: float) -> bool:
             batches.c.created_at >= stored.created_at,
         )
         stale |= (stored.created_at < cutoff) & stored.batch_id.is_(None) & ~needed
-    file_ids = _ids(tx, sa.select(stored.id).where(stale).limit(_FILES))
+    file_ids = _ids(tx, ids_in(schema.files).where(stale).limit(_FILES))
     if file_ids:
         files.erase(tx, file_ids)
     return bool(file_ids)
@@ -48,12 +55,11 @@ def remove_some_expired(tx: Transaction, seconds: float) -> bool:
 
 def erase_some_of_batch(tx: Transaction, batch_id: str) -> bool:
     """Erases part of an ended batch, and its own row last. False once that is gone."""
-    batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
-    if not batch or not batch.finished_at:
+    # This locks the batch, and keeps a retry from reopening items that are about to go.
+    ended = batches.update().where(batches.c.id == batch_id, batches.c.finished_at.is_not(None))
+    no_failures = ended.values(failed=0, cancelled=batches.c.cancelled + batches.c.failed)
+    if not tx.execute(no_failures).rowcount:
         return False
-    if batch.failed:  # A retry would otherwise reopen items that are about to go.
-        batch.failed, batch.cancelled = 0, batch.cancelled + batch.failed
-        batch_progress.save(tx, batch)
     if job_ids := _ids(tx, sa.select(jobs.c.id).where(jobs.c.batch_id == batch_id).limit(_ROWS)):
         endings.delete_rows(tx, job_ids)
         return True

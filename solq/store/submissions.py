@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from solq.errors import APIError
 from solq.ids import new_id
-from solq.lifecycle import PRIORITIES
+from solq.lifecycle import LOW, PRIORITIES
 from solq.request import JobRequest
 from solq.store import jobs, schema
 from solq.store.database import Transaction
@@ -59,6 +59,7 @@ class Placement:
     item_id: str
     item_position: int
     paused: bool
+    bulk_only: bool
 
 
 def submit(tx: Transaction, new_jobs: Sequence[NewJob]) -> list[JobRecord | APIError]:
@@ -121,7 +122,9 @@ def _row(tx: Transaction, job: NewJob, placement: Placement | None) -> dict[str,
         "id": job.id,
         "owner": job.owner,
         "model": job.model,
-        "priority": PRIORITIES.index(request.priority),
+        "priority": LOW
+        if placement and placement.bulk_only
+        else PRIORITIES.index(request.priority),
         # An earlier document's merge goes before a later one's parts, so they finish steadily.
         "rank": f"{placement.item_position:09}{job.id}" if placement else job.id,
         "request": request.as_given(),

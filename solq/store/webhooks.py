@@ -1,6 +1,7 @@
 """Webhook deliveries, recorded in the transaction that ends the work they report."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,9 +11,10 @@ from solq.ids import new_id
 from solq.lifecycle import backoff_seconds
 from solq.store import chores
 from solq.store.chores import Chore
+from solq.store.content import MissingKeyError
 from solq.store.database import Transaction
 from solq.store.paging import newest_first, owned
-from solq.store.schema import webhooks
+from solq.store.schema import jobs, webhooks
 
 DELIVER = "webhook.deliver"
 MAX_ATTEMPTS = 60  # which take between one and two days
@@ -64,7 +66,9 @@ def record_job_event(tx: Transaction, job: Mapping[str, Any]) -> None:
     if job["is_response"]:
         event = f"response.{'incomplete' if job['finish_reason'] == 'length' else outcome}"
         subject_id = subject_id.replace("job_", "resp_")
-    record(tx, job["owner"], event, subject_id, job["webhook_url"])
+    with suppress(MissingKeyError):  # A job must be able to end even if its key is gone.
+        url = tx.execute(sa.select(jobs.c.webhook_url).where(jobs.c.id == job["id"])).scalar_one()
+        record(tx, job["owner"], event, subject_id, url)
 
 
 def get(tx: Transaction, webhook_id: str, owner: str | None) -> WebhookRecord | None:

@@ -1,9 +1,15 @@
 """Engines that crash, hang or cannot start, and workers that stop."""
 
+import os
 import shutil
 import signal
+import sqlite3
+import time
+from contextlib import closing
 
+import psutil
 import pytest
+from cryptography.fernet import Fernet
 
 from solq import APIError, Client
 from tests.processes import events
@@ -189,7 +195,7 @@ def test_a_database_outage_is_a_503_and_costs_no_attempt(postgres, new_redis, sc
     from tests.servers import Postgres
 
     with Postgres() as own:
-        server = scripted(database_url=own.url()).ready()
+        server = scripted(database_url=own.url(), lease_seconds=2).ready()
         job = held(server)
         stream = server.client.stream(job.id)
         text = next(stream)
@@ -203,9 +209,11 @@ def test_a_database_outage_is_a_503_and_costs_no_attempt(postgres, new_redis, sc
             assert answer.json()["error"]["code"] == "database_unavailable"
             assert answer.headers["retry-after"]
         assert server.http.get("/healthz").status_code == 200
-        (script / "release").touch()
+        time.sleep(2)  # The outage is to outlast the lease.
 
         own.start()
+        until(server.workers)
+        (script / "release").touch()
         assert text + "".join(stream) == WHOLE
         assert [(each.id, each.attempts) for each in server.client.jobs()] == [(job.id, 1)]
         server.kill()
@@ -249,3 +257,49 @@ def test_finished_jobs_go_after_the_retention_time(scripted):
     running, ended = held(server), submit(server)
     until(lambda: server.http.get(f"/v1/jobs/{ended.id}").status_code == 404)
     assert server.client.get(running.id).status == "running"
+
+
+def test_suspects_take_turns_while_other_jobs_go_on(scripted):
+    server = scripted().ready()
+    suspects = [held(server, priority="low") for _ in range(3)]
+
+    def running(attempt):
+        jobs = [server.client.get(job.id) for job in suspects]
+        return sum((job.status, job.attempts) == ("running", attempt) for job in jobs)
+
+    for attempt in (1, 2):
+        until(lambda attempt=attempt: running(attempt) == 3)
+        server.client.generate("plain", max_tokens=1)  # So they have reached the engine.
+        psutil.Process(server.process.pid).children()[0].kill()
+    until(lambda: running(3))
+    assert server.client.generate("plain", max_tokens=8).output == WHOLE
+    assert running(3) == 1
+
+
+def test_an_engine_that_hangs_while_restarting_is_replaced(scripted, script):
+    server = scripted(engine_hang_seconds=1).ready()
+    (script / "stuck").touch()
+    os.kill(server.workers()[0]["engine_pid"], signal.SIGKILL)
+    assert "hung" in until(lambda: server.workers("failing"))[0]["last_error"]
+    (script / "stuck").unlink()
+
+
+def test_a_job_whose_encryption_key_is_gone_blocks_no_other(scripted):
+    server = scripted(encryption_keys=Fernet.generate_key().decode(), drain_seconds=0).ready()
+    locked = held(server)
+    server.process.terminate()
+    server.process.wait()
+
+    keyless = scripted().ready()
+    assert keyless.client.generate("plain", max_tokens=8).output == WHOLE
+    with pytest.raises(APIError, match="SOLQ_ENCRYPTION_KEYS"):
+        keyless.client.get(locked.id)
+    keyless.client.delete(locked.id)
+    assert len(list(keyless.client.jobs())) == 1
+
+
+def test_a_newer_schema_stops_submissions(scripted, tmp_path):
+    server = scripted().ready()
+    with closing(sqlite3.connect(tmp_path / "data/solq.db", timeout=60)) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    until(lambda: "Upgrade solq" in server.http.post("/v1/jobs", json={"text": "plain"}).text)

@@ -70,6 +70,15 @@ def test_the_result_cache_needs_the_same_key_weights_and_request(database, chang
     assert (after.cached, after.output) == ((True, "answer") if is_hit else (False, ""))
 
 
+def test_a_command_with_no_server_removes_only_what_such_commands_made(database):
+    served, local = finish(database), finish(database, owner="local:generate")
+    with database.write() as tx:
+        tx.execute(schema.jobs.update().values(finished_at=1))
+        while retention.remove_some_expired(tx, 3600, only_local=True):
+            pass
+    assert [bool(rows.read(database, job)) for job in (served, local)] == [True, False]
+
+
 def test_retention_removes_only_what_ended_long_enough_ago(database):
     old, recent = finish(database), finish(database)
     (waiting,) = rows.submit(database)

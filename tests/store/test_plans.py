@@ -92,6 +92,8 @@ def measure(database, last):
         ),
         "finish": lambda tx: leases.save_if_held(tx, [finish], rows.WEIGHTS),
         "poll": lambda tx: backlog.places(tx, [jobs.get(tx, last.id)]),
+        "depth": lambda tx: backlog.depth(tx, "ann", cap=1000),
+        "another key's depth": lambda tx: backlog.depth(tx, "bob", cap=10**6),
         "follow": lambda tx: jobs.positions(tx, [last.id, running.id]),
         "list": lambda tx: jobs.page(tx, None, limit=20),
         "list failed": lambda tx: jobs.page(tx, None, state="failed", limit=20),

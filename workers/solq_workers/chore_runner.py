@@ -9,6 +9,7 @@ import structlog
 
 from solq.errors import StoreUnavailableError
 from solq.lifecycle import backoff_seconds
+from solq.logs import Complaint
 from solq.news import News
 from solq.settings import Settings
 from solq.store import chores
@@ -58,6 +59,7 @@ class ChoreRunner:
         self._context, self._claimant, self._holds_lease = context, claimant, holds_lease
         self._tell = tell
         self.kinds = {kind.name: kind for kind in kinds}
+        self._complaints = {name: Complaint(f"cannot run {name}") for name in self.kinds}
         self._changed = threading.Condition()
         self._threads: Counter[str] = Counter()
         self._called_for: set[str] = set()
@@ -75,13 +77,13 @@ class ChoreRunner:
                 return
             self._threads[name] += 1
         while self._carries_on(name):
-            try:
-                while self._may_claim() and self._run_some(kind):
-                    pass
-            except Exception as error:
-                self._may_hold_strays = True
-                if not isinstance(error, StoreUnavailableError):
-                    log.exception("cannot run chores", kind=name)
+            with self._complaints[name].catching():
+                try:
+                    while self._may_claim() and self._run_some(kind):
+                        pass
+                except Exception:
+                    self._may_hold_strays = True
+                    raise
 
     def reconcile(self, pending: Collection[str]) -> None:
         """Sends tickets for chores that came due, or whose tickets were lost."""

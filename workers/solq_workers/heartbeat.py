@@ -85,8 +85,7 @@ class Heartbeat:
         worker = self._describe()
         if worker is None:
             return
-        if not self.holds_lease:
-            self._database.check_schema()
+        self._database.check_schema()
         began = time.monotonic()
         with self._lock:
             counts = self._unsaved.copy()

@@ -4,7 +4,7 @@ from typing import Any
 
 from solq.errors import APIError
 from solq.grammar import grammar_for
-from solq.lifecycle import LOW, must_run_alone
+from solq.lifecycle import LOW, is_suspect, must_run_alone
 from solq.prompts import PromptBuilder
 from solq.request import JobRequest
 from solq.scheduling import Room
@@ -19,15 +19,16 @@ _LEAST_LOGPROB = -9999.0  # JSON has no infinity
 
 
 class HeldJob:
-    def __init__(self, record: JobRecord) -> None:
+    def __init__(self, record: JobRecord, max_attempts: int) -> None:
         self.record = record
         # With the epoch in it, output from an earlier claim of the same job is never mistaken.
         self.engine_id = f"{record.id}/{record.epoch}"
         self.is_followed = False
-        self.runs_alone = must_run_alone(record.failures)
+        self.runs_alone = must_run_alone(record.failures, max_attempts)
+        self.is_suspect = is_suspect(record.failures)
         self.in_engine = False
         self.outcome: Outcome | None = None
-        self._started = False
+        self._started = self._is_truncated = self._has_less_room = False
         self._prompt_ids: list[int] = []
         self._cached_tokens = 0
         self._unsaved = Chunk(record.completion_tokens, [], "")
@@ -37,12 +38,15 @@ class HeldJob:
         record = self.record
         request = JobRequest.model_validate(record.request)
         try:
-            prompt = prompts.build(request, record.created_at)
+            begun_with = record.prompt_token_ids if record.completion_tokens else None
+            prompt = prompts.build(request, record.created_at, begun_with)
             grammar = grammar_for(request.response_format)
         except APIError as error:
             self.outcome = Outcome.failure(error.code, error.message)
             return None
         self._prompt_ids, self.in_engine = prompt.token_ids, True
+        self._is_truncated = prompt.is_truncated
+        self._has_less_room = prompt.max_tokens != request.max_tokens
         sampling = Sampling(
             max_tokens=prompt.max_tokens,
             temperature=request.temperature,
@@ -68,6 +72,7 @@ class HeldJob:
         )
 
     def take_up_room(self, room: Room) -> None:
+        room.holds_suspect |= self.is_suspect
         prompt, written = len(self._prompt_ids) or self.record.size, self._unsaved.end
         room.hold(
             self.record.priority, prompt + written, expected_length(prompt, written), self._started
@@ -102,6 +107,8 @@ class HeldJob:
 
     def to_save(self) -> Save:
         record = self.record
+        ran_out = self._has_less_room and self.outcome == Outcome("succeeded", "length")
+        keeps_prompt = self._is_truncated or record.request.get("return_token_ids")
         return Save(
             record.id,
             record.epoch,
@@ -109,7 +116,8 @@ class HeldJob:
             self.outcome,
             len(self._prompt_ids),
             self._cached_tokens,
-            self._prompt_ids if record.request.get("return_token_ids") else None,
+            self._prompt_ids if keeps_prompt else None,
+            depends_on_context=self._is_truncated or ran_out,
         )
 
     def mark_saved(self) -> None:

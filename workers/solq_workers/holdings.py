@@ -13,7 +13,7 @@ from solq.store import claims, leases, result_cache
 from solq.store.claims import Claimant
 from solq.store.database import Database
 from solq.store.jobs import JobRecord
-from solq_engine.protocol import Abort, Command, Output, Ready
+from solq_engine.protocol import Abort, Command, Output, Pace, Ready
 from solq_workers.held_job import HeldJob
 
 log = structlog.get_logger()
@@ -23,6 +23,8 @@ FOLLOWED_SAVE_SECONDS = 0.05
 UNFOLLOWED_SAVE_SECONDS = 1.0
 _SAVE_SECONDS_PER_FOLLOWED_JOB = 0.004
 _LONGEST_FOLLOWED_SAVE_SECONDS = 0.25
+_FOLLOWED_PACE = Pace(FOLLOWED_SAVE_SECONDS / 2)
+_UNFOLLOWED_PACE = Pace(UNFOLLOWED_SAVE_SECONDS / 4)
 
 
 class Holdings:
@@ -34,6 +36,7 @@ class Holdings:
         self._database, self._claimant, self._send = database, claimant, send
         self.jobs: dict[str, HeldJob] = {}  # by engine id
         self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
+        self._pace = _UNFOLLOWED_PACE
         self._saved_at = {True: 0.0, False: 0.0}  # by `is_followed`
 
     @property
@@ -66,11 +69,14 @@ class Holdings:
         with self._database.write() as tx:
             records, self.wanted = claims.claim(tx, self._claimant, room)
         copied = self._copy_cached_results(records)
-        for job in (HeldJob(record) for record in records if record.id not in copied):
-            self.jobs[job.engine_id] = job
+        for record in records:
+            if record.id not in copied:
+                job = HeldJob(record, self._claimant.max_attempts)
+                self.jobs[job.engine_id] = job
         return bool(copied)
 
-    def start_claimed(self, prompts: PromptBuilder) -> None:
+    def instruct_engine(self, prompts: PromptBuilder) -> None:
+        """Starts the jobs that were claimed, and says how soon their tokens are wanted."""
         commands: list[Command] = []
         for job in self.jobs.values():
             if job.in_engine or job.outcome or (job.runs_alone and len(self.jobs) > 1):
@@ -81,7 +87,11 @@ class Holdings:
             except Exception:
                 log.exception("cannot prepare job", job_id=job.record.id)
                 job.fail_without_its_tokens("internal_error", _see_log("prepared"))
-        self._send(commands)
+        followed = any(job.is_followed for job in self.jobs.values())
+        pace = _FOLLOWED_PACE if followed else _UNFOLLOWED_PACE
+        if commands or (self.jobs and pace != self._pace):
+            self._pace = pace
+            self._send([pace, *commands])
 
     def seconds_until_save(self) -> float:
         waiting = {job.is_followed for job in self.jobs.values() if job.has_unsaved}
@@ -115,12 +125,12 @@ class Holdings:
             with self._database.write() as tx:
                 leases.hand_back_if_held(tx, epochs)
 
-    def release_after_crash(self, max_attempts: int, cause: str) -> None:
+    def release_after_crash(self, cause: str) -> None:
         """Only the jobs that were in the engine are charged an attempt."""
         self.save(everything=True)
-        suspects = {job.record.id: job.record.epoch for job in self.jobs.values() if job.in_engine}
+        running = {job.record.id: job.record.epoch for job in self.jobs.values() if job.in_engine}
         with self._database.write() as tx:
-            leases.retry_if_held(tx, suspects, max_attempts, cause)
+            leases.retry_if_held(tx, running, self._claimant.max_attempts, cause)
         self.release()
 
     def release(self) -> None:
@@ -169,6 +179,8 @@ class Holdings:
     def _drop(self, jobs: Sequence[HeldJob]) -> None:
         for job in jobs:
             del self.jobs[job.engine_id]
+            if job.is_suspect:  # Claims have been passing over the others.
+                self.wanted.add(job.record.priority)
         self._send([Abort(job.engine_id) for job in jobs if job.in_engine and not _is_done(job)])
 
 

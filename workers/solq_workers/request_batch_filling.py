@@ -30,7 +30,7 @@ def _fill(context: ChoreContext, held: Sequence[Chore]) -> None:
             planner = Planner(context.settings, batch, fleet.current(tx).models)
         try:
             # Lines are queued only from a file that has passed.
-            problems = [] if batch.total else _check(context, chore, planner)
+            problems = [] if batch.total else _check(context, chore, planner, batch.owner)
             if not problems:
                 _queue(context, chore, planner)
         except APIError as error:
@@ -44,7 +44,7 @@ def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
         _finish(context, held[0], [Problem("worker_failed", message)])
 
 
-def _check(context: ChoreContext, chore: Chore, planner: Planner) -> list[Problem]:
+def _check(context: ChoreContext, chore: Chore, planner: Planner, owner: str) -> list[Problem]:
     """A bad body is left to fail alone, unless no line at all names a model that is here."""
     problems: list[Problem] = []
     unknown_model: Problem | None = None
@@ -65,10 +65,10 @@ def _check(context: ChoreContext, chore: Chore, planner: Planner) -> list[Proble
         return [unknown_model] if unknown_model else []
     with context.database.read() as tx:
         limit = context.settings.max_queued
-        room = limit - backlog.depth(tx, limit)
+        room = limit - backlog.depth(tx, owner, limit)
     if jobs.total() > room:
         message = (
-            f"This is {jobs.total()} jobs, but the queue holds {limit} (SOLQ_MAX_QUEUED) and has "
+            f"This is {jobs.total()} jobs, but a key may queue {limit} (SOLQ_MAX_QUEUED) and has "
             f"room for {room}. Split the file, or try again later."
         )
         return [Problem("queue_full", message)]

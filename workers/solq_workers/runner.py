@@ -1,5 +1,6 @@
 """The worker's one thread that moves jobs between SQL and the engine."""
 
+import math
 import os
 import socket
 import threading
@@ -31,6 +32,7 @@ log = structlog.get_logger()
 # Tickets and notifications can be lost, so SQL is asked this often regardless.
 POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.2
+_REGISTRATION_CHECK_SECONDS = 5
 _SHOWN_OF_ENGINE = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
 
 
@@ -71,7 +73,9 @@ class Runner:
         self._prompt_builders = prompt_builders
         self._events: SimpleQueue[Event] = SimpleQueue()
         self.post = self._events.put
-        self.claimant = Claimant(new_id("worker"), settings.model, "", only_owner)
+        self.claimant = Claimant(
+            new_id("worker"), settings.model, "", only_owner, settings.max_attempts
+        )
         self.supervisor = Supervisor(settings, self.post)
         self.heartbeat = Heartbeat(database, settings.lease_seconds, self._describe)
         self._holdings = Holdings(database, self.claimant, self.supervisor.send)
@@ -79,7 +83,7 @@ class Runner:
         self._tickets: list[Ticket] = []
         self._crash: str | None = None
         self._drain_until: float | None = None
-        self._poll_at = 0.0
+        self._poll_at = self._registered_at = 0.0
         self._kv_tokens_used = 0
         self._started_at = time.time()
         self._turned_at = time.monotonic()
@@ -149,7 +153,7 @@ class Runner:
         holdings, engine = self._holdings, self.supervisor.ready
         tickets, self._tickets = self._tickets, []
         if self._crash:
-            holdings.release_after_crash(self._settings.max_attempts, self._crash)
+            holdings.release_after_crash(self._crash)
             self._crash = None
         holdings.save()
         if not engine or not self.heartbeat.holds_lease:
@@ -158,10 +162,11 @@ class Runner:
         self._prompts = self._prompts or self._register(engine)
         if time.monotonic() >= self._poll_at:
             holdings.compare_with_database()
+            self._keep_registered(self._prompts.card)
             holdings.wanted = set(range(len(PRIORITIES)))
             self._poll_at = time.monotonic() + POLL_SECONDS
         more = self._drain_until is None and holdings.claim(engine)
-        holdings.start_claimed(self._prompts)
+        holdings.instruct_engine(self._prompts)
         self._decline([ticket for ticket in tickets if ticket.priority in holdings.wanted])
         return 0 if more else min(holdings.seconds_until_save(), self._poll_at - time.monotonic())
 
@@ -181,11 +186,26 @@ class Runner:
         )
         prompts = PromptBuilder(card)
         self._prompt_builders.remember(prompts)
-        with self._database.write() as tx:
-            fleet.register_model(tx, card)
+        if not self.claimant.only_owner:
+            with self._database.write() as tx:
+                fleet.register_model(tx, card)
+        self._registered_at = -math.inf
+        self._keep_registered(card)
         self.claimant.fingerprint = engine.fingerprint
         log.info("model ready", model=card.name, **self._engine_facts(engine))
         return prompts
+
+    def _keep_registered(self, card: ModelCard) -> None:
+        """The APIs check prompts against a model's card, which must be some living worker's."""
+        if time.monotonic() - self._registered_at < _REGISTRATION_CHECK_SECONDS:
+            return
+        with self._database.read() as tx:
+            known = fleet.current(tx)
+        model = known.models.get(card.name)
+        if not model or not (model.describes(card) or known.stands_behind(model)):
+            with self._database.write() as tx:
+                fleet.register_model(tx, card)
+        self._registered_at = time.monotonic()
 
     def _describe(self) -> WorkerRecord | None:
         """Called on the heartbeat's thread. A runner that is stuck lets its lease run out."""

@@ -12,6 +12,9 @@ from solq_workers.engine_process import EngineEvent, EngineProcess
 
 log = structlog.get_logger()
 
+_LONGEST_GAP_SECONDS = 2
+_SLOWEST_RELOAD = 5  # times the first load
+
 
 def engine_config(settings: Settings) -> EngineConfig:
     return EngineConfig(
@@ -39,7 +42,8 @@ class Supervisor:
         self.cannot_start = False
         self._crashes_in_a_row = 0
         self._restart_at = 0.0
-        self._heard_at = self._checked_at = time.monotonic()
+        self._first_load_seconds = self._silent_seconds = 0.0
+        self._made_at = self._checked_at = time.monotonic()
 
     @property
     def breaker_is_open(self) -> bool:
@@ -51,25 +55,32 @@ class Supervisor:
         return self.ready is None and (self.cannot_start or keeps_crashing)
 
     def check(self, has_work: bool) -> None:
-        now = time.monotonic()
-        patience = self._settings.engine_hang_seconds
-        # After a long gap between checks, it is this process that was asleep.
-        if not has_work or now - self._checked_at > patience / 2:
-            self._heard_at = now
+        now, patience = time.monotonic(), self._settings.engine_hang_seconds
+        # In a longer gap between checks, it was this process that slept.
+        self._silent_seconds += min(now - self._checked_at, _LONGEST_GAP_SECONDS)
         self._checked_at = now
         if self.process is None:
             if now >= self._restart_at:
                 self.process = EngineProcess(engine_config(self._settings), self._report)
-        elif now - self._heard_at > patience:
-            self.process.kill(f"the engine hung for {patience:g} s")
+                self._silent_seconds = 0
+            return
+        # The first start may have a download in it, so only a later one can be overdue.
+        if self.ready is None and self._first_load_seconds:
+            patience += _SLOWEST_RELOAD * self._first_load_seconds
+        elif not has_work:
+            self._silent_seconds = 0
+        if self._silent_seconds > patience:
+            self.process.kill(f"the engine hung for {patience:.0f} s")
 
     def observe(self, event: EngineEvent) -> None:
-        self._heard_at = time.monotonic()
+        now = self._checked_at = time.monotonic()
+        self._silent_seconds = 0
         if isinstance(event, Progress):
             if any(output.finish_reason for output in event.outputs):
                 self._crashes_in_a_row = 0
         elif isinstance(event, Ready):
             self.ready, self.cannot_start = event, False
+            self._first_load_seconds = self._first_load_seconds or now - self._made_at
         elif isinstance(event, StartFailed):
             self.last_error, self.cannot_start = event.message, True
         else:
@@ -79,7 +90,7 @@ class Supervisor:
             self.cannot_start = self.ready is None
             self.process = self.ready = None
             self._crashes_in_a_row += 1
-            self._restart_at = self._heard_at + backoff_seconds(self._crashes_in_a_row, first=0.1)
+            self._restart_at = now + backoff_seconds(self._crashes_in_a_row, first=0.1)
 
     def send(self, commands: list[Command]) -> None:
         if self.process:

@@ -9,6 +9,7 @@ import structlog
 from solq.logs import Complaint
 from solq.settings import Settings
 from solq.store import backlog, chores, duties, endings, fleet, leases, retention
+from solq.store.claims import Claimant
 from solq.store.database import Database
 from solq_workers.chore_runner import ChoreRunner
 from solq_workers.heartbeat import Heartbeat
@@ -27,11 +28,11 @@ class Upkeep:
         database: Database,
         heartbeat: Heartbeat,
         chore_runner: ChoreRunner,
-        only_owner: str | None,
+        claimant: Claimant,
         stopping: threading.Event,
     ) -> None:
         self._settings, self._database, self._heartbeat = settings, database, heartbeat
-        self._chore_runner, self._only_owner, self._stopping = chore_runner, only_owner, stopping
+        self._chore_runner, self._claimant, self._stopping = chore_runner, claimant, stopping
         self._duties = {
             duties.RESCUE: self._rescue,
             duties.TIMEOUTS: self._time_out,
@@ -51,7 +52,9 @@ class Upkeep:
             pending = {_RETENTION}
             with complaints["chores"].catching():
                 with self._database.read() as tx:
-                    pending |= duties.pending(tx, self._chore_runner.kinds, self._only_owner)
+                    pending |= duties.pending(
+                        tx, self._chore_runner.kinds, self._claimant.only_owner
+                    )
                 self._chore_runner.reconcile(pending)
             for name, duty in self._duties.items():
                 if name in pending:
@@ -60,8 +63,9 @@ class Upkeep:
 
     def _rescue(self) -> None:
         with self._database.write() as tx:
-            # Asked inside the transaction, which may have been long in coming.
-            if not self._heartbeat.may_judge_others:
+            # If even our own lease has expired, the clock jumped or the machine was asleep.
+            alive = {worker.id for worker in fleet.current(tx).workers}
+            if self._claimant.worker_id not in alive or not self._heartbeat.may_judge_others:
                 return
             rescued = leases.rescue_expired(tx, self._settings.max_attempts)
             chores.rescue_expired(tx)
@@ -83,5 +87,5 @@ class Upkeep:
         now, kept_for = time.monotonic(), self._settings.retention_days * 86_400
         while self._retention_at <= time.monotonic() < now + _ROUND_SECONDS / 2:
             with self._database.write() as tx:
-                if not retention.remove_some_expired(tx, kept_for):
+                if not retention.remove_some_expired(tx, kept_for, bool(self._claimant.only_owner)):
                     self._retention_at = now + min(_RETENTION_SECONDS, kept_for or math.inf)

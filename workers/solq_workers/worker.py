@@ -50,7 +50,7 @@ class Worker:
             database,
             runner.heartbeat,
             self._chores,
-            only_owner,
+            runner.claimant,
             self._stopping,
         )
 
@@ -64,8 +64,11 @@ class Worker:
     def has_drained(self) -> bool:
         return not self._runner.thread.is_alive()
 
-    def check_first_start(self) -> None:
-        """An engine that has never started is misconfigured, and retrying would hide that."""
+    def check(self) -> None:
+        """Raises if this process had better exit than carry on."""
+        if self.has_drained and not self._stopping.is_set():
+            raise SolqError("The worker has stopped. The log above says why.")
+        # An engine that has never started is misconfigured, and retrying would hide that.
         supervisor = self._runner.supervisor
         if supervisor.cannot_start and not self._runner.claimant.fingerprint:
             raise SolqError(supervisor.last_error)

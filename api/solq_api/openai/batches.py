@@ -12,6 +12,7 @@ from solq.openai.bodies import BODIES
 from solq.openai.options import Lenient
 from solq.request import ModelName, WebhookUrl
 from solq.store import batches
+from solq.store.batch_progress import BULK_ONLY
 from solq.store.batches import NewBatch
 from solq_api.batch_object import Batch, present_batch
 from solq_api.bodies import IdempotencyKey, new_router
@@ -51,6 +52,7 @@ async def create_batch(
     settings, window = service.settings, body.completion_window
     # The worker that reads the file may be configured for other models than this process.
     spec = body.model_dump() | {"models": [settings.model, *settings.other_models]}
+    spec[BULK_ONLY] = bool(caller.tokens_per_minute)
     new = NewBatch(
         caller.owner,
         body.endpoint,
@@ -66,6 +68,6 @@ async def create_batch(
         if file.size > MAX_MEGABYTES << 20:
             message = f"A batch's file may have up to {MAX_MEGABYTES} MB. Split this one."
             raise APIError(400, "file_too_large", message, "input_file_id")
-        await service.submitter.make_room(1)
+        await service.submitter.make_room(caller, 1)
         batch = await asyncio.to_thread(batches.create_from_file, service.database, new)
     return await service.read(present_batch, batch)

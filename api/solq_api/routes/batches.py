@@ -85,9 +85,12 @@ async def retry_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> 
 
 @router.delete("/v1/batches/{batch_id}")
 async def delete_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
-    """Erases a batch that has ended, with its jobs and results. Uploaded files stay."""
-    if not (await service.read(find_batch, batch_id, caller.sees)).finished_at:
+    """Erases an ended or cancelled batch, with its jobs and results. Uploaded files stay."""
+    batch = await service.read(find_batch, batch_id, caller.sees)
+    if not batch.finished_at and batch.status != "cancelling":
         raise APIError(409, "wrong_status", "This batch has not ended. Cancel it first.")
+    while await service.write(batch_control.abandon_some, batch_id):
+        pass
     while await service.write(retention.erase_some_of_batch, batch_id):
         pass
     return Deleted(id=batch_id, object="batch", deleted=True)

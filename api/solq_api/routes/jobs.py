@@ -112,7 +112,14 @@ async def cancel_job(job_id: str, service: ServiceDep, caller: CallerDep) -> JSO
 @router.delete("/v1/jobs/{job_id}")
 async def delete_job(job_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     """Stops the job if need be, and erases it with its output."""
-    await service.write(lambda tx: endings.erase(tx, find_job(tx, job_id, caller.sees).id))
+
+    def erase(tx: Transaction) -> None:
+        found = jobs.positions(tx, [job_id]).get(job_id)  # This needs no encryption key.
+        if found is None or caller.sees not in (None, found.owner):
+            raise not_found("job", job_id)
+        endings.erase(tx, job_id)
+
+    await service.write(erase)
     return Deleted(id=job_id, object="job", deleted=True)
 
 

@@ -17,9 +17,9 @@ from solq.grammar import grammar_for
 from solq.json_text import parse_json
 from solq.request import invalid_request
 from solq.store import batches, documents, files
-from solq.store.batch_progress import SUMMARIES, BatchRecord
+from solq.store.batch_progress import BULK_ONLY, SUMMARIES, BatchRecord
 from solq.store.batches import NewBatch
-from solq.store.database import Database, Transaction
+from solq.store.database import IDS_PER_QUERY, Database, Transaction
 from solq.store.files import FileRecord
 from solq.store.items import NewItem
 from solq_api.access import Caller
@@ -32,7 +32,6 @@ from solq_api.uploads import Form, receive_form
 router = new_router("summaries")
 
 _TEXT_FIELDS = ("model", "instruction", "text_column", "id_column", "priority", "webhook_url")
-_FILES_PER_QUERY = 2000
 
 
 def _request_body() -> dict[str, Any]:
@@ -111,6 +110,7 @@ async def _create(
     if body.bare_row_ids is None:
         options["bare_row_ids"] = len(body.documents) == 1
     spec: dict[str, Any] = {"options": options, "metadata": body.metadata}
+    spec[BULK_ONLY] = bool(caller.tokens_per_minute)
     if key:
         spec["input"] = await asyncio.to_thread(_input_hash, service.database, body, form)
     webhook_url = destination_of(service.settings, body.webhook_url)
@@ -125,7 +125,7 @@ async def _create(
     if form.files:
         await service.write(form.keep_files, "user_data")
     new_items = await service.read(_items, body.documents, caller.owner)
-    await service.submitter.make_room(len(new_items))
+    await service.submitter.make_room(caller, len(new_items))
     new = replace(new, model=model)
     batch = await asyncio.to_thread(batches.create_filled, service.database, new, new_items)
     return batch, batch.id == new.id
@@ -161,8 +161,8 @@ def _input_hash(database: Database, body: SummaryRequest, form: Form) -> str:
 def _items(tx: Transaction, given: list[DocumentInput], owner: str) -> list[NewItem]:
     file_ids = [document.file_id for document in given if document.file_id is not None]
     stored: dict[str, FileRecord] = {}
-    for start in range(0, len(file_ids), _FILES_PER_QUERY):
-        stored |= files.get_many(tx, file_ids[start : start + _FILES_PER_QUERY], owner)
+    for start in range(0, len(file_ids), IDS_PER_QUERY):
+        stored |= files.get_many(tx, file_ids[start : start + IDS_PER_QUERY], owner)
     uses = Counter(_chosen_ids(given))
     new_items = []
     for position, document in enumerate(given):
