@@ -69,8 +69,8 @@ def read_architecture(config: dict[str, Any]) -> Architecture:
 
 
 def _windows(config: dict[str, Any]) -> tuple[int, ...]:
-    layers = config["num_hidden_layers"]
-    window = config.get("sliding_window", 4096) or 0
+    layers: int = config["num_hidden_layers"]
+    window: int = config.get("sliding_window", 4096) or 0
     if config["model_type"] == "mistral":
         return (window,) * layers
     if config["model_type"] == "llama" or not config.get("use_sliding_window"):

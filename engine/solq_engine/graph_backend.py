@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,8 +14,8 @@ from solq_engine.model import Model
 from solq_engine.torch_backend import TorchBackend
 
 Step = Callable[[], object]
-# Records what a step does, and returns a function that does the same to the same memory.
-Capture = Callable[[Step], Step]
+# Records what each step does, and returns functions that do the same to the same memory.
+Capture = Callable[[list[Step]], list[Step]]
 LARGEST_BUCKET = 256
 
 
@@ -25,17 +26,16 @@ def bucket_sizes(max_batch: int) -> list[int]:
     )
 
 
-def cuda_capture() -> Capture:
+def cuda_capture(steps: list[Step]) -> list[Step]:
     pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share their memory
-
-    def capture(step: Step) -> Step:
+    replays: list[Step] = []
+    for step in steps:
         step()  # libraries set themselves up on first use, which a graph cannot record
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, pool=pool):
             step()
-        return graph.replay
-
-    return capture
+        replays.append(graph.replay)
+    return replays
 
 
 class GraphBackend(TorchBackend):
@@ -59,7 +59,11 @@ class GraphBackend(TorchBackend):
         super().allocate_cache(pages + 1)
         self._filler = Chunk([0], 0, [pages], 1)
         # Largest first, so that the others fit in its memory.
-        self._graphs = {size: self._record(size) for size in reversed(self._sizes)}
+        batches = [self._fill([], size) for size in reversed(self._sizes)]
+        replays = self._capture([partial(self._step, batch) for batch in batches])
+        self._graphs = {
+            len(b.chunks): (b, replay) for b, replay in zip(batches, replays, strict=True)
+        }
 
     def forward(self, chunks: list[Chunk]) -> Tensor:
         decoding = all(len(chunk.tokens) == chunk.logit_rows == 1 for chunk in chunks)
@@ -71,9 +75,8 @@ class GraphBackend(TorchBackend):
         replay()
         return self._logits[: len(chunks)]
 
-    def _record(self, size: int) -> tuple[Batch, Step]:
-        inputs = self._fill([], size)
-        return inputs, self._capture(lambda: self._logits[:size].copy_(self.run(inputs)))
+    def _step(self, inputs: Batch) -> None:
+        self._logits[: len(inputs.chunks)].copy_(self.run(inputs))
 
     def _fill(self, chunks: list[Chunk], size: int) -> Batch:
         filled = chunks + [self._filler] * (size - len(chunks))

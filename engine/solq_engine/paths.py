@@ -69,7 +69,7 @@ def cuda_paths(
             return TorchBackend(model(), attention)
         if not attention.capturable:
             raise Unavailable("they need flash-attn, or torch 2.12 or newer")
-        return GraphBackend(model(), attention, max_batch, context, cuda_capture())
+        return GraphBackend(model(), attention, max_batch, context, cuda_capture)
 
     sources = {"flash-attn": flash.from_flash_attn, "torch's FlashAttention": flash.from_torch}
     fast: dict[str, Callable[[], Backend]] = {

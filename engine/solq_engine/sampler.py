@@ -17,8 +17,8 @@ FIRST_CANDIDATES = 256
 
 def upload(values: object, dtype: torch.dtype, device: torch.device) -> Tensor:
     """Through pinned memory, a copy to a GPU does not make the host wait."""
-    host = torch.tensor(values, dtype=dtype, pin_memory=device.type == "cuda")
-    return host.to(device, non_blocking=True)
+    host = torch.as_tensor(values, dtype=dtype)
+    return host.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else host
 
 
 def sample(logits: Tensor, draws: list[Draw]) -> list[int]:
@@ -50,7 +50,8 @@ def top_logprobs(logprobs: Tensor, token: int, count: int) -> list[tuple[int, fl
 
 
 def _penalize(logits: Tensor, draw: Draw) -> None:
-    sampling, counts, device = draw.sampling, draw.output_counts or {}, logits.device
+    sampling, device = draw.sampling, logits.device
+    counts: dict[int, int] = draw.output_counts or {}
     if sampling.repetition_penalty != 1:
         seen = upload(list(draw.prompt_tokens.union(counts)), torch.int64, device)
         values, penalty = logits[seen], sampling.repetition_penalty
@@ -70,7 +71,8 @@ def _draw(below_best: Tensor, draws: list[Draw]) -> Tensor:
     if any(draw.sampling.top_k or draw.sampling.top_p < 1 for draw in draws):
         weights = weights * (weights >= _lightest_kept(weights, [d.sampling for d in draws]))
     running = weights.cumsum(dim=-1, dtype=torch.float64)
-    return ((running > uniform * running[:, -1:]) & (weights > 0)).byte().argmax(dim=-1)
+    reached: Tensor = (running > uniform * running[:, -1:]) & (weights > 0)
+    return reached.byte().argmax(dim=-1)
 
 
 def _lightest_kept(weights: Tensor, samplings: list[Sampling]) -> Tensor:

@@ -63,8 +63,8 @@ def pretend(monkeypatch, folders):
     """Chooses among the GPU's paths, with stand-ins. `replays` counts the uses of graphs."""
     replays = []
 
-    def capture(step):
-        return lambda: replays.append(step())
+    def capture(steps):
+        return [lambda step=step: replays.append(step()) for step in steps]
 
     def choose(
         package=None, own=flash_stand_in.varlen_attn, capability=(9, 0), capture=capture, **settings
@@ -73,7 +73,7 @@ def pretend(monkeypatch, folders):
         monkeypatch.setitem(sys.modules, "flash_attn", module)
         monkeypatch.setattr(varlen, "varlen_attn", own)
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-        monkeypatch.setattr(paths, "cuda_capture", lambda: capture)
+        monkeypatch.setattr(paths, "cuda_capture", capture)
         config = replace(EngineConfig(folders("mistral")), **settings)
         checkpoint = Checkpoint(config.model)
         options = paths.cuda_paths(config, checkpoint, CPU, LIMITS.max_batch, LIMITS.context)
@@ -101,7 +101,12 @@ def crashing(*_, **__):
         ({}, "torch-flash+graphs", "bf16", "cannot be imported"),
         ({"package": not_causal}, "torch-flash+graphs", "bf16", "warm-up check"),
         ({"package": crashing}, "torch-flash+graphs", "bf16", "no kernel image"),
-        ({"capture": lambda step: lambda: None}, "torch-flash", "bf16", "warm-up check"),
+        (
+            {"capture": lambda steps: [lambda: None] * len(steps)},
+            "torch-flash",
+            "bf16",
+            "warm-up check",
+        ),
         ({"capture": crashing}, "torch-flash", "bf16", "no kernel image"),
         ({"own": flash_stand_in.varlen_attn_2_11}, "torch-flash-gathered", "bf16", "torch 2.12"),
         ({"capability": (7, 5)}, "torch", "fp16", "compute capability"),
