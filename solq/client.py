@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import AsyncGenerator, Awaitable, Iterator
+from collections.abc import AsyncGenerator, Coroutine, Iterator
 from typing import Any, Self, TypeVar, Unpack
 
 from solq.async_client import AsyncClient
@@ -87,21 +87,23 @@ class Client:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def _run(self, work: Awaitable[Result]) -> Result:
-        async def awaited() -> Result:
-            return await work
-
+    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
         if not self._stop.alive:
+            work.close()
             raise SolqError("This client has been closed.")
-        future = asyncio.run_coroutine_threadsafe(awaited(), self._loop)
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result()
         finally:
             future.cancel()  # After Ctrl-C.
 
     def _iterate(self, source: AsyncGenerator[Result]) -> Iterator[Result]:
-        """If the caller stops early, the loop closes `source` when it is collected."""
-        while (item := self._run(anext(source, None))) is not None:
+        """If the caller stops early, the loop, which began `source`, closes it."""
+
+        async def advance() -> Result | None:
+            return await anext(source, None)
+
+        while (item := self._run(advance())) is not None:
             yield item
 
 

@@ -18,7 +18,8 @@ def postgres_programs():
     """The folder that holds `initdb`, if PostgreSQL is installed."""
     on_path = shutil.which("initdb")
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    return Path(on_path).parent if on_path else debian[-1].parent if debian else None
+    found = debian[-1] if debian else on_path
+    return found and Path(found).resolve().parent
 
 
 class Postgres:

@@ -110,6 +110,11 @@ def _run(settings: Settings, given: _Input, out: Path) -> Json:
         if batch is None:
             batch = _create(service.client, given, model)
             bookmark.write_text(f"{work} {batch['id']}\n")
+        elif service.is_embedded and batch["waiting_for"] and not batch["paused"]:
+            raise SolqError(
+                f"{batch['id']} was begun on a server, and only a server goes on with it. "
+                f"Start `solq serve` and run this again, or delete {bookmark} to start over."
+            )
         batch = _follow(service.client, batch["id"], out)
     bookmark.unlink(missing_ok=True)
     return batch

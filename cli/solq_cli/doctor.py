@@ -33,6 +33,7 @@ def doctor(settings: Settings, as_json: AsJson = False) -> None:
 
 def _findings(settings: Settings) -> Iterator[Finding]:
     from solq_cli.doctor_storage import check_storage
+    from solq_cli.doctor_webhooks import check_webhooks
 
     system = f"{platform.system()} {platform.machine()}"
     yield Finding("python", "ok", f"{platform.python_version()} on {system}")
@@ -48,3 +49,4 @@ def _findings(settings: Settings) -> Iterator[Finding]:
         yield Finding("torch", "ok", f"{torch.__version__}, built for {build}")
         yield from check_engine(settings)
     yield from check_storage(settings)
+    yield check_webhooks(settings)

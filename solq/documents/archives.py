@@ -121,7 +121,10 @@ def _is_archive(path: str, file: IO[bytes]) -> bool:
 
 
 def _entry_name(entry: zipfile.ZipInfo) -> str:
-    stored = entry.filename.encode("utf-8" if entry.flag_bits & UTF8_NAME_FLAG else "cp437")
+    stored = entry.filename.encode()
+    # From Python 3.12, zipfile takes the name from the Unicode field that WinRAR and 7-Zip add.
+    if not entry.flag_bits & UTF8_NAME_FLAG and entry.filename == entry.orig_filename:
+        stored = entry.filename.encode("cp437")
     return decode_name(stored).replace("\\", "/")
 
 

@@ -53,26 +53,12 @@ def find_table(rows: list[Row], columns: Columns, unit: str) -> Table:
     rows = [row for row in rows if row.fault or row.filled]
     if not rows:
         return Table([], [], unit)
-    top = rows[:HEADER_SEARCH_ROWS]
-    named = [index for index, row in enumerate(top) if names_text_column(row.cells, columns)]
-    if named:
-        # A title may be that one word too, and so may a cell further down.
-        start = next((index for index in named[:2] if top[index].filled > 1), named[0])
-        if not any(_holds_prose(row) and row.filled > 1 for row in top[:start]):
-            return Table(rows[start].cells, rows[start + 1 :], unit)
-
-    width = Counter(row.filled for row in rows[: 4 * len(top)]).most_common(1)[0][0]
-    full = [index for index, row in enumerate(top) if row.filled >= width] or [0]
-    start = full[0]
-    if _holds_prose(rows[start]):  # no header: the first row is a document too
+    start = _named_header(rows[:HEADER_SEARCH_ROWS], columns)
+    if start is None:
+        start = _guessed_header(rows)
+    if start is None:
         count = max(len(row.cells) for row in rows)
         return Table([f"column {number + 1}" for number in range(count)], rows, unit)
-    for index in full[1:]:  # export details stand above the header, apart from it
-        if _holds_prose(rows[index]):
-            break
-        after_gap = rows[index].number > rows[index - 1].number + 1
-        if after_gap and any(map(_holds_prose, rows[index + 1 : index + 2])):
-            start = index
     return Table(rows[start].cells, rows[start + 1 :], unit)
 
 
@@ -95,6 +81,62 @@ def row_documents(path: str, table: Table, columns: Columns) -> Iterator[Documen
         elif not text:
             error = "empty_document", f"{place} has no text in {table.header[text_at].strip()!r}."
         yield Document(path, "" if error else text, row_id or str(position), bool(row_id), error)
+
+
+def _named_header(top: list[Row], columns: Columns) -> int | None:
+    """A title may be a text column's name too, and so may a value such as `article`."""
+    named = [
+        index
+        for index, row in enumerate(top)
+        if names_text_column(row.cells, columns) and (columns.text or not _is_data(top, index))
+    ]
+    if not named:
+        return None
+    start = next((index for index in named[:2] if top[index].filled > 1), named[0])
+    return None if any(_holds_prose(row) and row.filled > 1 for row in top[:start]) else start
+
+
+def _guessed_header(rows: list[Row]) -> int | None:
+    """The rows above it are dropped, so in doubt it is the earlier one. `None` if there is none."""
+    top = rows[:HEADER_SEARCH_ROWS]
+    width = Counter(row.filled for row in rows[: 4 * len(top)]).most_common(1)[0][0]
+    full = [index for index in range(len(top)) if _columns_named(top, index) >= width] or [0]
+    start = full[0]
+    if _holds_prose(rows[start]):
+        return None
+    for index in full[1:] if width > 1 else full[1:2]:
+        if _holds_prose(rows[index]) or "\n" in "".join(rows[index].cells):
+            break
+        # Export details stand above the header, apart from it.
+        above_prose = any(map(_holds_prose, rows[index + 1 : index + 2]))
+        if above_prose and _follows_gap(rows, index) and not _holds_values(rows[index]):
+            start = index
+    return start
+
+
+def _is_data(rows: list[Row], index: int) -> bool:
+    row = rows[index]
+    if _holds_prose(row) and any(cell.isdigit() for cell in row.cells):
+        return True
+    has_header = any(
+        _columns_named(rows, above) >= max(2, row.filled) and not _holds_values(rows[above])
+        for above in range(index)
+    )
+    return has_header and (_holds_values(row) or not _follows_gap(rows, index))
+
+
+def _columns_named(rows: list[Row], index: int) -> int:
+    """If this row were the header. pandas and R give their column of row numbers no name."""
+    numbered = any(below.cell(0).isdigit() for below in rows[index + 1 : index + 2])
+    return rows[index].filled + (numbered and not rows[index].cell(0))
+
+
+def _follows_gap(rows: list[Row], index: int) -> bool:
+    return rows[index].number > rows[index - 1].number + 1
+
+
+def _holds_values(row: Row) -> bool:
+    return _holds_prose(row) or any(re.search(r"^\s*\d|\d\d|[.!。！]$", cell) for cell in row.cells)
 
 
 def _holds_prose(row: Row) -> bool:

@@ -128,6 +128,8 @@ class Extractor:
         if status == OUT_OF_MEMORY_STATUS:
             limit = f"{self._limits.memory_bytes // MB:,} MB of memory"
             return "too_large", f"Reading the file took over {limit}. Split it."
+        if -status in (signal.SIGTERM, signal.SIGKILL):  # a shutdown, or the system ran short
+            return "unreadable_file", f"Its reader was killed (signal {-status}). Try it again."
         return "corrupt_file", f"The file crashed its reader (exit status {status})."
 
 

@@ -153,9 +153,12 @@ def _json_lines(lines: list[str]) -> Iterator[tuple[int, Any]]:
 
 def _json_items(whole: Any, columns: Columns) -> list[Any]:
     if isinstance(whole, dict) and not names_text_column(list(whole), columns):
-        lists = [value for value in whole.values() if isinstance(value, list)]
-        if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):
-            return lists[0]
+        # It wraps its rows if they are most of it. A document's own list of authors is not.
+        sizes = {key: len(_json_text(value)) for key, value in whole.items()}
+        for key, value in whole.items():
+            is_bulk = isinstance(value, list) and 2 * sizes[key] > sum(sizes.values())
+            if is_bulk and all(isinstance(item, dict) for item in value):
+                return list(value)
     return whole if isinstance(whole, list) else [whole]
 
 

@@ -119,6 +119,15 @@ def test_dropped_and_chosen_files_are_summarized_and_downloaded(page, service):
     expect(page.locator(".result")).to_contain_text(latest["broken.pdf"]["error"]["message"])
 
 
+def test_a_row_that_repeats_an_id_stays_among_the_results(page, counting_service):
+    table = {"files": ("rows.csv", b"key,text\na,One.\na,Two.\na,Three.\n")}
+    fields = {"id_column": "key", "max_tokens": "2"}
+    batch = counting_service.http.post("/v1/summaries", files=table, data=fields).json()["id"]
+    sign_in(page, counting_service, f"batches/{batch}")
+    expect(page.get_by_role("button", name="All 3")).to_be_visible()
+    expect(page.get_by_role("button", name="Failed 2")).to_be_visible()
+
+
 def test_results_are_paged_searched_and_saved_as_the_command_saves_them(page, counting_service):
     names = ["=1+1", "+x", "-2", "@a", " =a", "\ta", "a;=b", 'a,"b"\n=c', "＝a", "世\n- b c"]
     names += [f"plain {number}" for number in range(20)]

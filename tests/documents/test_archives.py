@@ -1,3 +1,8 @@
+import io
+import struct
+import zipfile
+import zlib
+
 from solq.documents.document import Limits
 from tests.documents.samples import archive, read
 
@@ -30,6 +35,16 @@ def test_members_come_in_natural_order_and_a_bad_one_fails_alone():
 
 def test_names_from_chinese_windows_are_decoded():
     data = archive({"XXXXXXXX.txt": "Hello."}).replace(b"XXXXXXXX", "季度报告".encode("gb18030"))
+    assert outcomes(data) == [("in.zip/季度报告.txt", "Hello.")]
+
+
+def test_a_name_that_is_stored_in_unicode_too_is_decoded_once():
+    local, entry = "季度报告.txt".encode("gb18030"), zipfile.ZipInfo("XXXXXXXX.txt")
+    field = struct.pack("<BI", 1, zlib.crc32(local)) + "季度报告.txt".encode()
+    entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
+        zipped.writestr(entry, "Hello.")
+    data = file.getvalue().replace(b"XXXXXXXX.txt", local)
     assert outcomes(data) == [("in.zip/季度报告.txt", "Hello.")]
 
 

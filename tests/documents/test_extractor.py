@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import psutil
@@ -39,16 +40,24 @@ def test_a_file_over_the_memory_limit_costs_only_that_file():
         assert outcomes(extractor.extract("a.txt", lambda: [b"Hi."])) == [("a.txt", "Hi.")]
 
 
-def test_a_crash_is_reported_as_that_files_fault():
+@pytest.mark.parametrize(
+    ("death", "code"),
+    [
+        (signal.SIGSEGV, "corrupt_file"),
+        (signal.SIGTERM, "unreadable_file"),
+        (signal.SIGKILL, "unreadable_file"),
+    ],
+)
+def test_a_crash_is_the_files_fault_but_a_kill_is_not(death, code):
     before = set(psutil.Process().children())
 
     def kill_the_reader():
         (child,) = set(psutil.Process().children()) - before
-        child.kill()
+        child.send_signal(death)
         yield b"Hello."
 
     with Extractor() as extractor:
-        assert outcomes(extractor.extract("a", kill_the_reader)) == [("a", "corrupt_file")]
+        assert outcomes(extractor.extract("a", kill_the_reader)) == [("a", code)]
         assert outcomes(extractor.extract("b", lambda: [b"Hi."])) == [("b", "Hi.")]
     assert set(psutil.Process().children()) <= before
 

@@ -46,6 +46,33 @@ def test_every_layout_separator_and_encoding_gives_the_same_rows(layout):
             assert rows_of("a.CSV", data) == EXPECTED, (separator, encoding)
 
 
+LONG = ENGLISH
+MISLEADING = {
+    "a value that names a text column": [["id", "type", "abstract"], ["1", "article", LONG]],
+    "one further down": [["who", "type", "note"], ["a", "memo", "Ok"], ["b", "Text", "Late"]],
+    "one after an empty row": [["id", "type", "note"], [], ["1", "document", "Ok"]],
+    "an unnamed index": [["", "stars", "review"], ["0", "5", "Good"]],
+    "an unnamed index beside prose": [["", "stars", "review"], ["0", "5", LONG]],
+    "a cell of two lines": [["who", "type", "note"], ["a", "x", "Hi\nthere"], ["b", "x", "Ok"]],
+    "an empty row": [["id", "type", "note"], ["1", "x", "Good"], [], ["2", "x", "Fine"]],
+    "an empty cell in a lone column": [["review"], ["Good"], [], ["Bad"]],
+}
+
+
+@pytest.mark.parametrize("case", MISLEADING)
+def test_no_row_of_data_is_taken_for_the_header(case):
+    rows = MISLEADING[case]
+    rows = [*rows, *([str(number), "y", LONG * 2][-len(rows[0]) :] for number in (8, 9))]
+    texts = [row[-1] for row in rows[1:] if row]
+    for name, data in [("a.csv", as_csv(rows)), ("a.xlsx", workbook(Sheet=rows))]:
+        assert [text for _, text in rows_of(name, data)] == texts, name
+
+
+def test_a_table_with_no_header_keeps_a_first_row_that_names_a_text_column():
+    content = as_csv([["1", "article", ENGLISH], ["2", "memo", CHINESE]])
+    assert rows_of("a.csv", content) == [("1", ENGLISH), ("2", CHINESE)]
+
+
 def test_excels_separator_line_is_obeyed():
     assert rows_of("a.csv", "sep=;\r\n" + as_csv([HEADER, *ROWS], ";")) == EXPECTED
 
@@ -62,11 +89,27 @@ LINES = [json.dumps(dict(zip(HEADER, row, strict=True)), ensure_ascii=False) for
         "\n".join(LINES).replace("\\n", "\u2028").replace('"7"', "7"),
         "[\n" + ",\n".join(LINES) + "\n]",
         '{"data": [' + ",".join(LINES) + "]}",
+        '{"tags": ["a"], "links": [{"next": null}], "data": [' + ",".join(LINES) + "]}",
     ],
-    ids=["no last newline", "bom and crlf", "blank lines", "u2028", "array", "wrapped array"],
+    ids=[
+        "no last newline",
+        "bom and crlf",
+        "blank lines",
+        "u2028",
+        "array",
+        "wrapped",
+        "among lists",
+    ],
 )
 def test_every_form_of_json_gives_the_same_rows(content):
     assert rows_of("a.jsonl", content) == EXPECTED
+
+
+@pytest.mark.parametrize("authors", [[], [{"name": "Ann"}]])
+def test_a_lone_json_line_is_not_mistaken_for_its_list(authors):
+    assert rows_of("a.jsonl", json.dumps({"abstract": ENGLISH, "authors": authors})) == [
+        ("1", ENGLISH)
+    ]
 
 
 def test_a_bad_row_fails_alone_and_names_its_line():

@@ -13,6 +13,7 @@ from solq_cli import doctor_engine
 from solq_cli.doctor import doctor
 from solq_cli.doctor_engine import check_engine
 from solq_cli.doctor_storage import check_storage
+from solq_cli.doctor_webhooks import check_webhooks
 from solq_engine.errors import Unavailable
 from solq_migrations.migrate import migrate
 from tests.processes import run_solq
@@ -39,7 +40,9 @@ def test_a_sound_machine_passes_and_nothing_is_made(tiny_model, tmp_path, capsys
         doctor.__wrapped__(Settings(model=tiny_model, data_dir=tmp_path / "data"), as_json=True)
     assert ending.value.exit_code == 0
     checks = [json.loads(line)["check"] for line in capsys.readouterr().out.splitlines()]
-    assert {"python", "torch", "gpu", "flash-attn", "native kernels", "memory"} < set(checks)
+    assert {"python", "torch", "gpu", "flash-attn", "native kernels", "memory", "webhooks"} < set(
+        checks
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -114,6 +117,19 @@ def test_the_data_folder(tmp_path):
     assert_one(check_storage(settings), "schema", "fail", "Upgrade solq")
     file.write_bytes(b"not a database" * 100)
     assert_one(check_storage(settings), "database", "fail", "backup")
+
+
+def test_webhook_settings_step_by_step():
+    def findings(**settings):
+        return [check_webhooks(Settings(**settings))]
+
+    settings = {"webhook_url": "http://127.0.0.1:9000/private-path"}
+    assert_one(findings(webhook_secret="whsec_"), "webhooks", "fail", "SOLQ_WEBHOOK_SECRET")
+    assert_one(findings(**settings), "webhooks", "fail", "SOLQ_WEBHOOK_SECRET")
+    settings["webhook_secret"] = "whsec_c2VjcmV0"
+    assert_one(findings(**settings), "webhooks", "fail", "SOLQ_WEBHOOK_ALLOW")
+    assert not problems(sound := findings(**settings, webhook_allow="127.0.0.1"))
+    assert "private-path" not in str(sound)
 
 
 def test_a_cluster_step_by_step(postgres, new_redis):

@@ -112,6 +112,20 @@ def test_the_queue_limit_counts_every_choice(counting):
     assert "303 jobs" in error.message
 
 
+@pytest.mark.parametrize(("tokens_per_minute", "priority"), [(None, "high"), (1, "low")])
+def test_a_token_limit_refuses_no_batch_but_keeps_it_at_low_priority(
+    counting, new_key, tokens_per_minute, priority
+):
+    key = new_key(f"at-{priority}", tokens_per_minute=tokens_per_minute)
+    client = connect(counting, key)
+    summaries = {"documents": [{"text": "Hello."}], "max_tokens": 2, "priority": "high"}
+    with counting.http_as(key) as http:
+        summary = openai.types.Batch(**http.post("/v1/summaries", json=summaries).json())
+        for batch in (summary, start_batch(client, [line("a", priority="high")])):
+            assert batch_when(client, batch).request_counts.completed == 1
+        assert [job["priority"] for job in http.get("/v1/jobs").json()["data"]] == [priority] * 2
+
+
 def test_two_batches_may_use_the_same_custom_id(counting):
     client = connect(counting)
     started = {size: start_batch(client, [line("a", max_tokens=size)]) for size in (1, 2)}

@@ -206,5 +206,5 @@ def test_limits_count_every_choice_and_admit_all_or_none(counting, new_key):
     assert len(client.completions.create(model=None, prompt=[[5]] * 5, n=2).choices) == 10
     with pytest.raises(openai.RateLimitError):
         client.completions.create(model=None, prompt=[[5]] * 5, n=2)
-    with pytest.raises(openai.BadRequestError, match="320 jobs, but the queue holds 300"):
+    with pytest.raises(openai.BadRequestError, match="320 jobs, but a key may queue 300"):
         connect(counting).completions.create(model=None, prompt=["a"] * 4, n=80)

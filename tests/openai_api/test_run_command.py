@@ -33,6 +33,23 @@ def test_a_rerun_goes_on_with_the_same_batch(counting, tmp_path):
     assert sorted(tmp_path.iterdir()) == [source, out]
 
 
+def test_it_does_not_wait_for_ever_on_a_batch_that_a_stopped_server_began(counting, tmp_path):
+    source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
+    source.write_bytes(jsonl([line("quick"), line("slow", "hold")]))
+    arguments = ["batches", "run", source, "--out", out]
+    settings = {name: counting.settings[name] for name in ("model", "data_dir", "api_key")}
+    with subprocess.Popen([*SOLQ, *arguments], env=environment(**settings)) as first:
+        try:
+            until(out.exists)
+        finally:
+            first.kill()
+    counting.process.terminate()
+    counting.process.wait()
+    second = run_solq(*arguments, **settings)
+    counting.start().ready()
+    assert (second.returncode, "Start `solq serve`" in second.stderr) == (1, True), second.stderr
+
+
 def test_with_no_service_it_loads_the_model_that_the_file_names(model, tmp_path):
     source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
     source.write_bytes(jsonl(line(name, model=model) for name in "ab"))

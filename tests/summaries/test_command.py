@@ -68,6 +68,7 @@ def test_a_mixed_folder_comes_out_in_input_order_with_its_failures(summarize, se
     ]
     assert "in/报告.docx" in (tmp_path / "report.html").read_text()
     assert service.http.get("/v1/files").json() == files_before
+    assert service.http.get("/v1/batches").json()["data"][0]["metadata"] == {"name": "in"}
 
     # With nothing to do it starts no service, and it doesn't take its output for input.
     again = summarize("in", "--out", "in/out.csv", url=None, data_dir=tmp_path / "unused")

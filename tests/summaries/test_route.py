@@ -108,6 +108,16 @@ def test_a_long_document_gets_sections_and_json_only_at_the_end(service):
     assert not any("good" in section["summary"] for section in sections)
 
 
+def test_two_batches_may_use_the_same_document_id(either):
+    texts = [ENGLISH, "The bridge is safe."]
+    started = [submit(either, [{"id": "a", "text": text}]) for text in texts]
+    found = [results(either, batch)[0] for batch in started]
+    for batch, result, text in zip(started, found, texts, strict=True):
+        assert (result["document_id"], result["characters"]) == ("a", len(text))
+        assert either.http.get(f"{batch}/results/{result['id']}/text").text == text
+    assert either.http.get(f"{started[0]}/results/{found[1]['id']}/text").status_code == 404
+
+
 def test_the_socket_resumes_after_a_cursor(service):
     batch = submit(service, [{"text": f"Note {number}."} for number in range(5)])
     found = results(service, batch)

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from solq.documents.encoding import decode
+from solq.documents.encoding import decode, decode_name
 from solq.documents.extractor import Extractor
 from solq.documents.request import SummaryOptions
 from solq.errors import SolqError
@@ -25,7 +25,7 @@ from solq_cli.summarize import outputs
 from solq_cli.summarize.batch import PENDING, BatchRun
 from solq_cli.summarize.display import Display
 from solq_cli.summarize.dry_run import forecast
-from solq_cli.summarize.inputs import Inputs, find_inputs
+from solq_cli.summarize.inputs import STDIN, Inputs, find_inputs
 from solq_cli.summarize.ledger import Ledger, digest, ledger_path
 from solq_cli.summarize.memory import Memory
 from solq_cli.summarize.speed import speed_key
@@ -105,7 +105,7 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
 def _options(settings: Settings, order: Order) -> SummaryOptions:
     """The model is always named, as a summary from another one doesn't count as done."""
     given = {name: value for name, value in order.options.items() if value not in (None, "")}
-    given["model"] = settings.model
+    given |= {"model": settings.model, "metadata": {"name": _batch_name(order.paths)}}
     if "model" not in settings.model_fields_set and find_service(settings):
         with connect(settings) as service:
             given["model"] = service.client.request("GET", "/v1/models")["data"][0]["id"]
@@ -121,6 +121,12 @@ def _options(settings: Settings, order: Order) -> SummaryOptions:
         raise invalid_request(error.errors()) from None
     grammar_for(options.response_format)
     return options
+
+
+def _batch_name(paths: Sequence[str]) -> str:
+    """What the dashboard shows."""
+    first = "stdin" if paths[0] == STDIN else os.path.basename(os.path.abspath(paths[0]))
+    return decode_name(os.fsencode(first)) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
 
 
 def _open_ledger(order: Order, scratch: Path) -> Ledger:

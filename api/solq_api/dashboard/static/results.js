@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 
 const PAGE = 1000;
 const CSV_COLUMNS = ["document_id", "status", "summary", "flags", "error", "characters"];
+const ROW_FAULTS = ["duplicate_id", "bad_row"];
 const URL_LIFE_MS = 60_000;
 
 /** Reads on from where it stopped. A retried item's result replaces its failure. */
@@ -25,10 +26,12 @@ export class Results {
     });
     for (const result of page.data) {
       const { name, error } = describe(result);
-      const place = this.#failedAt.get(name) ?? this.rows.length;
+      // A faulty row may have another row's name. Its message says which line it is.
+      const item = ROW_FAULTS.includes(result.error?.code) ? `${name}\n${error}` : name;
+      const place = this.#failedAt.get(item) ?? this.rows.length;
       this.rows[place] = this.keep(result);
-      if (error) this.#failedAt.set(name, place);
-      else this.#failedAt.delete(name);
+      if (error) this.#failedAt.set(item, place);
+      else this.#failedAt.delete(item);
     }
     this.#after = page.last_id ?? this.#after;
     return page.has_more;

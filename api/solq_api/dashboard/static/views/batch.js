@@ -78,9 +78,7 @@ export function batchView({ root, id, signal, service }) {
           "Of them cached": number(details.cached_tokens),
           "Tokens out": number(output),
         }),
-        batch.errors?.data.map(({ line, message }) =>
-          notice("bad", line ? `Line ${line}: ${message}` : message),
-        ),
+        batch.errors?.data.map(({ message }) => notice("bad", message)),
       ),
       card(
         hasMore ? "Results (still loading)" : "Results",
