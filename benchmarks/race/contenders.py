@@ -59,8 +59,11 @@ CONTENDERS = (
         job_options={"sampling": DEFAULT_SAMPLING},
     ),
     Contender(STREAMED, launch.solq, _everywhere(), is_peer=False, job_options={"streamed": True}),
+    # A KV cache of 1 GB from the start is a tenth faster on `chat` than one that grows.
     Contender(
-        "OpenVINO GenAI", launch.openvino, _everywhere(weights="int8", scheduler={}, properties={})
+        "OpenVINO GenAI",
+        launch.openvino,
+        _everywhere(weights="int8", scheduler={"cache_size": 1}, properties={}),
     ),
     _llama_cpp("Q8_0"),
     _llama_cpp("bf16"),

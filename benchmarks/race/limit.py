@@ -1,4 +1,4 @@
-"""The least time in which this machine could run a workload with int8 weights: a roofline.
+"""The least time that this machine needs for a workload with int8 weights and KV: a roofline.
 
 Each step takes as long as the slower of reading memory and multiplying. Attention's arithmetic,
 norms and sampling count as free, so no engine can quite reach it.
@@ -13,7 +13,6 @@ from typing import Any, Self
 from benchmarks.race import peers
 
 PROBE = Path(__file__).with_name("probe.c")
-KV_BYTES_PER_VALUE = 2
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Shape:
         return cls(
             layer_weights=layers * per_layer,
             head_weights=hidden * config["vocab_size"],
-            kv_bytes_per_token=layers * 2 * kv_width * KV_BYTES_PER_VALUE,
+            kv_bytes_per_token=layers * 2 * kv_width,
         )
 
 

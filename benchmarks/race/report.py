@@ -74,7 +74,8 @@ def _against_peers(cell: Cell, machine: Machine | None, shape: Shape) -> Row:
     if machine and SOLQ in cell.runs:
         run = cell.runs[SOLQ][0].figures
         each = run.output_tokens // run.requests
-        least = least_seconds(machine, shape, run.requests, run.prompt_tokens, each)
+        computed = run.prompt_tokens - run.cached_tokens  # a shared prefix is computed once
+        least = least_seconds(machine, shape, run.requests, computed, each)
         share = f"{least / statistics.median(run.figures.seconds for run in cell.runs[SOLQ]):.0%}"
     peer = next(iter(cell.peers_fastest_first()), "")
     ratios = [_ratio(cell, SOLQ, peer), _ratio(cell, SOLQ, TRANSFORMERS)]

@@ -94,7 +94,7 @@ def test_a_shape_counts_the_weights_of_a_known_model():
     shape = Shape.from_config(SMOLLM2_135M)
     norm_weights = 61 * 576
     assert shape.layer_weights + shape.head_weights + norm_weights == 134_515_008
-    assert shape.kv_bytes_per_token == 30 * 2 * 3 * 64 * 2
+    assert shape.kv_bytes_per_token == 30 * 2 * 3 * 64
 
 
 def test_the_limit_is_bandwidth_for_one_request_and_compute_for_many():
