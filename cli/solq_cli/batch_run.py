@@ -19,7 +19,7 @@ from solq.client import Client
 from solq.errors import APIError, SolqError
 from solq.settings import Settings
 from solq_cli.batches import results_after
-from solq_cli.connecting import connect, find_service
+from solq_cli.connecting import Connection, connect, find_service
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 from solq_cli.printing import plain, print_json
 
@@ -29,6 +29,7 @@ _POLL_SECONDS = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 10
 _PROBLEMS_SHOWN = 10
 _ENDED = ("completed", "failed", "expired", "cancelled")
+_SERVER = "server"
 _WINDOW = "365d"  # On a CPU, a large file outlasts OpenAI's day.
 
 
@@ -106,15 +107,10 @@ def _run(settings: Settings, given: _Input, out: Path) -> Json:
     bookmark = out.with_name(f".{out.name}.solq-batch")
     bookmark.touch()
     with connect(settings, work=f"batch-{work}") as service:
-        batch = _unfinished(service.client, bookmark, work)
+        batch = _unfinished(service, bookmark, work)
         if batch is None:
             batch = _create(service.client, given, model)
-            bookmark.write_text(f"{work} {batch['id']}\n")
-        elif service.is_embedded and batch["waiting_for"] and not batch["paused"]:
-            raise SolqError(
-                f"{batch['id']} was begun on a server, and only a server goes on with it. "
-                f"Start `solq serve` and run this again, or delete {bookmark} to start over."
-            )
+            bookmark.write_text(f"{work} {batch['id']} {_SERVER * (not service.is_embedded)}\n")
         batch = _follow(service.client, batch["id"], out)
     bookmark.unlink(missing_ok=True)
     return batch
@@ -137,16 +133,26 @@ def _model(settings: Settings, given: _Input) -> str | None:
     return named
 
 
-def _unfinished(client: Client, bookmark: Path, work: str) -> Json | None:
-    marked_work, _, batch_id = bookmark.read_text(errors="replace").strip().partition(" ")
+def _unfinished(service: Connection, bookmark: Path, work: str) -> Json | None:
+    marked_work, batch_id, begun_by, *_ = [
+        *bookmark.read_text(errors="replace").split(),
+        "",
+        "",
+        "",
+    ]
     if marked_work != work or not batch_id.isidentifier():
         return None
     try:
-        batch: Json = client.request("GET", f"/v1/batches/{batch_id}")
+        batch: Json = service.client.request("GET", f"/v1/batches/{batch_id}")
     except APIError as error:
         if error.status != 404:
             raise
         return None
+    if service.is_embedded and begun_by == _SERVER and batch["status"] not in _ENDED:
+        raise SolqError(
+            f"{batch_id} was begun on a server, and only a server goes on with it. "
+            f"Start `solq serve` and run this again, or delete {bookmark} to start over."
+        )
     _say(f"Going on with {batch_id}.")
     return batch
 

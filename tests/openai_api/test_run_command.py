@@ -43,8 +43,7 @@ def test_it_does_not_wait_for_ever_on_a_batch_that_a_stopped_server_began(counti
             until(out.exists)
         finally:
             first.kill()
-    counting.process.terminate()
-    counting.process.wait()
+    counting.kill()
     second = run_solq(*arguments, **settings)
     counting.start().ready()
     assert (second.returncode, "Start `solq serve`" in second.stderr) == (1, True), second.stderr

@@ -11,7 +11,8 @@ import pytest
 
 from tests.documents import samples
 from tests.documents.samples import CHINESE
-from tests.processes import SOLQ, environment, run_solq
+from tests.processes import SOLQ, Solq, environment, run_solq
+from tests.scripted_engine import PROGRAM
 from tests.waiting import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples/documents"
@@ -136,6 +137,25 @@ def test_new_settings_cancel_the_batch_that_a_stopped_run_left(summarize, servic
     assert summarize("in", "--out=out.jsonl", "--sample=2").returncode == 0
     until(lambda: service.http.get(batch).json()["status"] == "cancelled")
     assert computed(tmp_path / "out.jsonl") == ["in/0.txt", "in/1.txt"]
+
+
+def test_it_finishes_alone_what_a_killed_server_began(tiny_model, tmp_path):
+    """The dead worker's lease has not run out, so the batch still looks served."""
+    write_notes(tmp_path / "in", range(3), "a hold")
+    arguments = ["summarize", str(tmp_path / "in"), "--out", str(tmp_path / "out.jsonl")]
+    settings = {"model": tiny_model, "data_dir": tmp_path / "data", "lease_seconds": 60}
+    with (
+        Solq("serve", program=PROGRAM, **settings) as server,
+        subprocess.Popen(
+            SOLQ + arguments, env=environment(**settings, url=server.ready().url)
+        ) as first,
+    ):
+        try:
+            until(lambda: server.http.get("/v1/jobs?status=running").json()["data"])
+        finally:
+            first.kill()
+    done = run_solq(*arguments, **settings)
+    assert (done.returncode, len(computed(tmp_path / "out.jsonl"))) == (0, 3), done.stderr
 
 
 def test_stdin_goes_to_stdout_under_a_schema(summarize, tmp_path):

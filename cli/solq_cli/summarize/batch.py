@@ -57,31 +57,33 @@ class BatchRun:
         """Keeps its results. The batch goes on only if the rest of it is just what is missing."""
         if PENDING not in self._ledger:
             return False
+        pending = self._ledger.get(PENDING)
         try:
-            batch = self._open(self._ledger.get(PENDING))
+            batch = self._open(pending)
         except APIError as error:
             if error.status not in (400, 404):  # It has expired, or was on another service.
                 raise
             return False
         self._collect()
         missing = self._memory.missing(entries).keys() - self._answered
-        if batch["status"] == "in_progress" and missing == {*self._keys.values()} - self._answered:
-            batch = self._steer("resume")
-            # An embedded service runs no batch that a server began.
-            if not (self._is_embedded and batch["waiting_for"]):
-                self._display.say(f"Continuing {self._id}.")
-                return True
+        # An embedded service runs no batch that a server began.
+        can_run = batch["status"] == "in_progress" and (
+            pending.get("embedded") or not self._is_embedded
+        )
+        if can_run and missing == {*self._keys.values()} - self._answered:
+            self._steer("resume")
+            self._display.say(f"Continuing {self._id}.")
+            return True
         self._steer("cancel")
         self._collect()
         return False
 
-    def _steer(self, action: str) -> dict[str, Any]:
+    def _steer(self, action: str) -> None:
         try:
-            return dict(self._client.request("POST", f"{self._path}/{action}"))
+            self._client.request("POST", f"{self._path}/{action}")
         except APIError as error:
             if error.status != 409:  # It has ended.
                 raise
-            return dict(self._client.request("GET", self._path))
 
     def _submit(self, entries: Sequence[Entry], survey: Survey) -> bool:
         uploads = Uploads(self._client, self._memory)
@@ -98,6 +100,7 @@ class BatchRun:
             "body": body | {"documents": uploads.documents},
             "idempotency_key": secrets.token_hex(16),
             "keys": uploads.keys,
+            "embedded": self._is_embedded,
         }
         self._ledger.put(PENDING, pending)
         self._ledger.sync()
