@@ -39,7 +39,10 @@ def stepwise_logits(backend: Backend, tokens: list[int]) -> Tensor:
 
 
 def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
-    divergence = mean_kl(expected[: len(tokens)], stepwise_logits(backend, tokens))
+    # Models park huge values on the first token, which cancel only in the last layer. Rounding can
+    # spoil that one row of logits and no other, and only a prompt of one token ever reads it.
+    rows = slice(min(1, len(tokens) - 1), len(tokens))
+    divergence = mean_kl(expected[rows], stepwise_logits(backend, tokens)[rows])
     if not divergence <= KL_LIMIT:
         raise Unavailable(
             f"the warm-up check failed (KL from plain torch {divergence:.3f}, limit {KL_LIMIT})"

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import solq_engine.kernels
-from solq_engine import machine
-from solq_engine.errors import StartError
+from solq_engine import machine, self_check
+from solq_engine.errors import StartError, Unavailable
 from solq_engine.native_backend import NativeBackend
 from tests.engine.driving import alone, new_engine, request
 from tests.tiny_model import make_tiny_model
@@ -60,6 +60,17 @@ def test_wrong_kernels_step_aside(folders, instruction_sets, monkeypatch, caplog
     forward = NativeBackend.forward
     monkeypatch.setattr(NativeBackend, "forward", lambda self, chunks: fault(forward(self, chunks)))
     assert_falls_back(folders("llama"), caplog, "warm-up check")
+
+
+def test_the_check_forgives_the_first_row_and_no_other(folders):
+    """In int8, SmolLM2-1.7B's first row is far off, and all the others are close."""
+    backend, tokens = new_engine(folders("llama"), precision="fp32").backend, list(range(20))
+    expected = self_check.stepwise_logits(backend, tokens)
+    expected[0] *= -1
+    self_check.check(backend, tokens, expected)
+    expected[1] *= -1
+    with pytest.raises(Unavailable, match="warm-up check"):
+        self_check.check(backend, tokens, expected)
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
