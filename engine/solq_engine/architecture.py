@@ -71,13 +71,12 @@ def read_architecture(config: dict[str, Any]) -> Architecture:
 def _windows(config: dict[str, Any]) -> tuple[int, ...]:
     layers: int = config["num_hidden_layers"]
     window: int = config.get("sliding_window", 4096) or 0
-    if config["model_type"] == "mistral":
-        return (window,) * layers
-    if config["model_type"] == "llama" or not config.get("use_sliding_window"):
+    is_mistral = config["model_type"] == "mistral"
+    if config["model_type"] == "llama" or not (is_mistral or config.get("use_sliding_window")):
         return (0,) * layers
     if kinds := config.get("layer_types"):
         return tuple(window if kind == "sliding_attention" else 0 for kind in kinds)
-    full_layers = config.get("max_window_layers", 28)
+    full_layers = 0 if is_mistral else config.get("max_window_layers", 28)
     return tuple(window if layer >= full_layers else 0 for layer in range(layers))
 
 

@@ -49,14 +49,22 @@ class Checkpoint:
         self.end_ids = list(dict.fromkeys(token for token in end_ids if token is not None))
 
     def fingerprint(self, arithmetic: str) -> str:
-        """Equal for two engines exactly when one may continue the other's output."""
+        """Equal for two engines when one may continue the other's output.
+
+        It is stored with jobs, so a change to what goes into it strands those that are half done.
+        """
+        shape = self.architecture
+        in_prompts = f"bos_token {self.chat_template}"
         parts = [
             arithmetic,
-            repr(self.architecture),
-            [_sha256(path) for path in [*self.weight_files, self.folder / "tokenizer.json"]],
+            # The weights settle the other dimensions.
+            [shape.heads, shape.head_size, shape.norm_epsilon, shape.windows],
+            [f"{frequency:.6e}" for frequency in shape.rope_frequencies],
+            [_sha256(path) for path in self.weight_files],
+            self.vocabulary.digest,
             self.chat_template,
-            self.special_tokens,
-            self.end_ids,
+            {name: token for name, token in self.special_tokens.items() if name in in_prompts},
+            sorted(self.end_ids),
         ]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 

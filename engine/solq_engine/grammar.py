@@ -1,5 +1,7 @@
 """Constrained decoding. Masks are computed on threads, so a slow grammar delays only itself."""
 
+import json
+import re
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -30,12 +32,34 @@ class Grammars:
 
         with self._lock:
             if self._tokenizer is None:
+                size = self._checkpoint.architecture.vocab_size
                 self._tokenizer = llguidance.LLTokenizer(
-                    self._checkpoint.vocabulary.tokenizer_json,
-                    n_vocab=self._checkpoint.architecture.vocab_size,
+                    _without_control_spellings(self._checkpoint.vocabulary.tokenizer_json, size),
+                    n_vocab=size,
                     eos_token=self._checkpoint.end_ids or None,
                 )
         return llguidance.LLMatcher(self._tokenizer, grammar, log_level=0)
+
+
+def _without_control_spellings(tokenizer_json: str, vocab_size: int) -> str:
+    """Text that a grammar forces would otherwise end the output where it spells an end token."""
+    tokenizer = json.loads(tokenizer_json)
+    model = tokenizer["model"]
+    if model["type"] != "BPE":
+        return tokenizer_json
+    # A tokenizer may list tokens, such as padding, that the model has no logits for.
+    added = [token for token in tokenizer["added_tokens"] if token["id"] < vocab_size]
+    renamed = {}
+    for token in added:
+        spelling = token["content"]
+        if (token["special"] or spelling[0] == "<") and not re.fullmatch("<0x..>", spelling):
+            token["content"] = renamed[spelling] = f"<|\ue000{token['id']}|>"
+    model["vocab"] = {renamed.get(piece, piece): id for piece, id in model["vocab"].items()}
+    model["merges"] = [
+        pair for pair in model["merges"] if renamed.keys().isdisjoint([*pair, "".join(pair)])
+    ]
+    model["unk_token"] = renamed.get(model["unk_token"], model["unk_token"])
+    return json.dumps(tokenizer | {"added_tokens": added, "post_processor": None})
 
 
 class Constraint:

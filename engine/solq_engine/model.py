@@ -17,7 +17,7 @@ class Model:
         self._weights = weights
         self._layers = [weights.layer(index) for index in range(shape.layers)] if resident else []
         self._head = weights.head()
-        self._embedding = self._head if shape.tied_head else weights.embedding(self.dtype)
+        self._embedding = self._head if weights.head_is_embedding else weights.embedding(self.dtype)
         self._final_norm = weights.final_norm()
         self._frequencies = torch.tensor(shape.rope_frequencies, device=self.device)
 

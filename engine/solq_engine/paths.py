@@ -26,6 +26,7 @@ class Paths(NamedTuple):
     fast: dict[str, Callable[[], Backend]]  # by name; each may raise Unavailable
     oracle: Callable[[], Model]  # what the fast paths are checked against
     plain: Callable[[], Backend] | None  # None if the settings insist on a fast path
+    oracle_is_a_copy: bool = False
 
 
 def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Paths:
@@ -49,6 +50,7 @@ def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Pat
         {"int8 CPU kernels": native} if allowed else {},
         partial(Model, exact, resident=False),
         None if required else plain,
+        oracle_is_a_copy=True,
     )
 
 

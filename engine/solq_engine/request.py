@@ -29,6 +29,9 @@ class Request:
         # A finished grammar allows nothing but an end token, so that must end the request.
         endless = sampling.ignore_eos and sampling.grammar is None
         self._end_ids = frozenset(() if endless else checkpoint.end_ids)
+        # A special token adds no text, so a stop string that spells one would never be seen.
+        vocabulary = checkpoint.vocabulary
+        self._end_ids |= vocabulary.special_ids & set(map(vocabulary.token_id, sampling.stop))
         self._text = TextStream(checkpoint.vocabulary, sampling.stop, add.prompt_ids[-1])
 
         repeats = sampling.repetition_penalty != 1

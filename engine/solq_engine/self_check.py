@@ -7,6 +7,7 @@ from torch import Tensor
 
 from solq_engine.attention.reference import ReferenceAttention
 from solq_engine.backend import Backend, Chunk
+from solq_engine.batch import make_batch
 from solq_engine.errors import Unavailable
 from solq_engine.model import Model
 from solq_engine.torch_backend import TorchBackend
@@ -20,6 +21,8 @@ TOKENS = 64
 DECODE_STEPS = 3
 # Rounding to int8 costs under 0.01 on the models measured. A wrong kernel costs well over 1.
 KL_LIMIT = 0.05
+# Relative. bf16 rounds by 0.004, and attending to the wrong keys costs about 1.
+ATTENTION_LIMIT = 0.05
 
 
 def reference_logits(model: Model, tokens: list[int]) -> Tensor:
@@ -42,10 +45,46 @@ def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
     # Models park huge values on the first token, which cancel only in the last layer. Rounding can
     # spoil that one row of logits and no other, and only a prompt of one token ever reads it.
     rows = slice(min(1, len(tokens) - 1), len(tokens))
-    divergence = mean_kl(expected[rows], stepwise_logits(backend, tokens)[rows])
-    if not divergence <= KL_LIMIT:
+    _require("KL", mean_kl(expected[rows], stepwise_logits(backend, tokens)[rows]), KL_LIMIT)
+    if isinstance(backend, TorchBackend):
+        # Several rows in one decode step, which a graph pads to its bucket.
+        last, pages = range(len(tokens))[rows][-DECODE_STEPS:], _pages(backend, tokens)
+        together = backend.forward([Chunk([tokens[at]], at, pages, 1) for at in last])
+        _require("KL", mean_kl(expected[last.start :], together), KL_LIMIT)
+        _require("attention's distance", _attention_error(backend), ATTENTION_LIMIT)
+
+
+@torch.inference_mode()
+def _attention_error(backend: TorchBackend) -> float:
+    """The text above fits in one of a GPU's pages, and in any window. These random ones do not."""
+    model, size = backend.model, backend.page_size
+    shape, per_sequence = model.architecture, 512 // size
+    random = torch.Generator().manual_seed(0)
+    tables = torch.randperm(3 * per_sequence, generator=random).view(3, -1).tolist()
+
+    def noise(*dimensions: int) -> Tensor:
+        values = torch.randn(*dimensions, shape.head_size, generator=random)
+        return values.to(model.device, model.dtype)
+
+    keys, values = noise(2, 3 * per_sequence, size, shape.kv_heads)
+    errors = []
+    for lengths in ((5, 1, 20), (1, 1, 1)):
+        spans = zip(lengths, (0, 299, 250), tables, strict=True)
+        chunks = [Chunk([0] * length, start, table, 1) for length, start, table in spans]
+        batch, queries = make_batch(chunks, size, model.device), noise(sum(lengths), shape.heads)
+        for window in (0, 100) if any(shape.windows) else (0,):
+            wanted, got = (
+                attention.plan(batch)(queries, keys, values, window).float().flatten(1)
+                for attention in (ReferenceAttention(size), backend.attention_kernel)
+            )
+            errors.append((got - wanted).norm(dim=1) / wanted.norm(dim=1))
+    return float(torch.cat(errors).max())
+
+
+def _require(measure: str, value: float, limit: float) -> None:
+    if not value <= limit:
         raise Unavailable(
-            f"the warm-up check failed (KL from plain torch {divergence:.3f}, limit {KL_LIMIT})"
+            f"the warm-up check failed ({measure} from plain torch {value:.3f}, limit {limit})"
         )
 
 

@@ -10,7 +10,7 @@ import torch
 from solq_engine import machine, self_check
 from solq_engine.backend import Backend, Chunk, Draw
 from solq_engine.checkpoint import Checkpoint
-from solq_engine.errors import StartError, Unavailable, is_out_of_memory
+from solq_engine.errors import StartError, is_out_of_memory
 from solq_engine.pages import PagePool
 from solq_engine.paths import Paths, cpu_paths, cuda_paths
 from solq_engine.protocol import EngineConfig, Ready, Sampling
@@ -91,11 +91,15 @@ def choose(paths: Paths, checkpoint: Checkpoint, limits: Limits) -> tuple[Backen
     fallbacks = []
     for name, build in paths.fast.items():
         try:
+            if paths.oracle_is_a_copy:
+                expected()  # first, so that the two are never in memory together
             backend = build()
             wanted = expected()
             pages = _allocate_cache(backend, limits)
             self_check.check(backend, tokens[: pages * backend.page_size], wanted)
-        except (Unavailable, RuntimeError, TypeError) as error:
+        except (StartError, MemoryError):
+            raise
+        except Exception as error:  # a GPU library may raise anything
             fallbacks.append(f"{name}: {str(error).strip().partition(chr(10))[0]}")
         else:
             return backend, pages, fallbacks

@@ -1,5 +1,6 @@
 """The bytes that each token stands for."""
 
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -13,16 +14,20 @@ from solq_engine.errors import StartError
 class Vocabulary:
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         try:
-            tokenizer = Tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
+            source = path.read_text(encoding="utf-8-sig")
+            tokenizer = Tokenizer.from_str(source)
         except Exception as error:  # tokenizers raises nothing more specific
             raise StartError(f"{path} is not a valid tokenizer: {error}") from None
         tokenizer.no_padding()
         tokenizer.no_truncation()
         # Some checkpoints list added tokens only in tokenizer_config.json.
         listed = settings.get("added_tokens_decoder", {})
-        for key in sorted(listed, key=int):
-            if tokenizer.id_to_token(int(key)) is None:
-                tokenizer.add_tokens([AddedToken(**listed[key])])
+        more = [listed[k] for k in sorted(listed, key=int) if tokenizer.id_to_token(int(k)) is None]
+        for token in more:
+            tokenizer.add_tokens([AddedToken(**token)])
+        # Of the files' meaning: not of their layout, nor of how this library version writes it.
+        meaning = json.dumps([json.loads(source), more], sort_keys=True)
+        self.digest = hashlib.sha256(meaning.encode()).hexdigest()
 
         self._tokenizer = tokenizer
         self.tokenizer_json: str = tokenizer.to_str()

@@ -41,6 +41,8 @@ class Weights:
                     self._files |= dict.fromkeys(file.keys(), path)
             except (SafetensorError, OSError) as error:
                 raise StartError(f"{path} is damaged; fetch it again. ({error})") from None
+        # A fine-tune may store a head of its own, and leave the config as it was.
+        self.head_is_embedding = self.architecture.tied_head and "lm_head.weight" not in self._files
 
     def embedding(self, dtype: torch.dtype | None) -> Tensor:
         """With no `dtype`, as stored."""
@@ -50,7 +52,7 @@ class Weights:
 
     def head(self) -> Tensor:
         shape = self.architecture
-        name = "model.embed_tokens.weight" if shape.tied_head else "lm_head.weight"
+        name = "model.embed_tokens.weight" if self.head_is_embedding else "lm_head.weight"
         return self._read(name, shape.vocab_size, shape.hidden_size)
 
     def final_norm(self) -> Tensor:

@@ -20,6 +20,7 @@ VARIANTS = {
     ),
     "llama-biased": ("llama", {"attention_bias": True, "mlp_bias": True}),
     "mistral": ("mistral", {}),
+    "ministral": ("mistral", {"layer_types": ["full_attention", "sliding_attention"]}),
     "qwen2": (
         "qwen2",
         {

@@ -90,6 +90,24 @@ def not_causal(*args, **keywords):
     )
 
 
+def ignoring(argument, replacement):
+    def kernel(*args, **keywords):
+        wrong = {argument: replacement(keywords[argument])}
+        return flash_stand_in.flash_attn_varlen_func(*args, **keywords | wrong)
+
+    return kernel
+
+
+def only_the_first_sequence(*args, **keywords):
+    outputs = flash_stand_in.flash_attn_varlen_func(*args, **keywords)
+    outputs[args[3][1] :] = 0
+    return outputs
+
+
+def refusing(*_, **__):
+    raise ValueError("bad argument")
+
+
 def crashing(*_, **__):
     raise RuntimeError("no kernel image\nmore lines")
 
@@ -100,6 +118,15 @@ def crashing(*_, **__):
         ({"package": flash_stand_in.flash_attn_varlen_func}, "flash-attn+graphs", "bf16", ""),
         ({}, "torch-flash+graphs", "bf16", "cannot be imported"),
         ({"package": not_causal}, "torch-flash+graphs", "bf16", "warm-up check"),
+        *(
+            ({"package": wrong}, "torch-flash+graphs", "bf16", "warm-up check")
+            for wrong in (
+                ignoring("block_table", torch.zeros_like),
+                ignoring("window_size", lambda _: (63, 0)),
+                only_the_first_sequence,
+            )
+        ),
+        ({"package": refusing}, "torch-flash+graphs", "bf16", "bad argument"),
         ({"package": crashing}, "torch-flash+graphs", "bf16", "no kernel image"),
         (
             {"capture": lambda steps: [lambda: None] * len(steps)},

@@ -86,6 +86,10 @@ def test_the_fingerprint_follows_all_that_decides_the_output(folders, copy, tmp_
 
     seen = [fingerprint(folders("llama"))]
     assert fingerprint(copy, threads=2, max_batch=3, speculation="off") == seen[0]
+    change(copy / "tokenizer.json")
+    change(copy / "tokenizer_config.json", pad_token="<|im_end|>")
+    change(copy / "config.json", max_position_embeddings=4096)
+    assert fingerprint(copy) == seen[0]
     seen += [fingerprint(copy, precision="bf16"), fingerprint(make_tiny_model(tmp_path, seed=1))]
     if (default := new_engine(copy).ready).precision == "int8":
         seen.append(default.fingerprint)
@@ -93,6 +97,7 @@ def test_the_fingerprint_follows_all_that_decides_the_output(folders, copy, tmp_
         ("config.json", {"rope_theta": 500.0}),
         ("generation_config.json", {"eos_token_id": [2, 9]}),
         ("tokenizer_config.json", {"chat_template": "{{ messages }}"}),
+        ("tokenizer_config.json", {"added_tokens_decoder": {"420": {"content": "<pad>"}}}),
     ]:
         change(copy / file, **fields)
         seen.append(fingerprint(copy))

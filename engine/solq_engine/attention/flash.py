@@ -64,7 +64,7 @@ class TorchPaged:
             keys,
             values,
             *_lengths(batch),
-            window_size=(window - 1, 0),  # (-1, 0) is how torch spells causal
+            window_size=_torch_window(batch, window),
             enable_gqa=True,
             seqused_k=batch.key_lengths,
             block_table=batch.block_table,
@@ -93,8 +93,17 @@ class TorchGathered:
             keys.flatten(0, 1).index_select(0, slots),
             values.flatten(0, 1).index_select(0, slots),
             *_lengths(batch),
-            window_size=(window - 1, 0),
+            window_size=_torch_window(batch, window),
         )
+
+
+def _torch_window(batch: Batch, window: int) -> tuple[int, int]:
+    """(-1, 0) is how torch spells causal.
+
+    A lone query sees every key anyway, and only with no mask does FlashAttention let the heads of a
+    group share one read of their keys.
+    """
+    return (-1, -1) if batch.max_query_length == 1 and not window else (window - 1, 0)
 
 
 def _lengths(batch: Batch) -> tuple[Tensor, Tensor, int, int]:
