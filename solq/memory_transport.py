@@ -12,20 +12,21 @@ from kombu.transport import memory
 _changed = threading.Event()
 
 
-class _Channel(memory.Channel):  # type: ignore[misc]
+class _Channel(memory.Channel):
     def _put(self, *args: Any, **options: Any) -> None:
-        super()._put(*args, **options)
+        super()._put(*args, **options)  # type: ignore[no-untyped-call]
         _changed.set()
 
     def basic_ack(self, *args: Any, **options: Any) -> None:
-        super().basic_ack(*args, **options)
+        super().basic_ack(*args, **options)  # type: ignore[no-untyped-call]
         _changed.set()  # The prefetch limit may have held a message back.
 
 
-class Transport(memory.Transport):  # type: ignore[misc]
+class Transport(memory.Transport):
     Channel = _Channel
 
-    def drain_events(self, _connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_options: Any) -> None:
+        assert self.cycle
         while True:
             _changed.clear()
             try:

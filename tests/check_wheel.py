@@ -21,7 +21,7 @@ PACKAGES = ("api", "cli", "engine", "migrations", "solq", "workers")
 def check_contents(wheel):
     shipped = set(zipfile.ZipFile(wheel).namelist())
     tracked = subprocess.check_output(["git", "ls-files", *PACKAGES], cwd=ROOT, text=True).split()
-    sources = {path for path in tracked if not path.endswith((".cpp", ".h"))}
+    sources = {path for path in tracked if "/kernels/src/" not in path}
     wanted = {path if path.startswith("solq/") else path.partition("/")[2] for path in sources}
     assert wanted <= shipped, f"missing from the wheel: {sorted(wanted - shipped)}"
     assert all(name.startswith("solq") for name in shipped), "the wheel claims a foreign name"
