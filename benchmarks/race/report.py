@@ -12,7 +12,7 @@ Row = list[str]
 
 
 def cells_of(results: list[Result]) -> list[Cell]:
-    models = dict.fromkeys(result.model for result in results)
+    models = sorted({result.model for result in results})
     cells = (Cell(results, model, workload) for model in models for workload in NAMES)
     return [cell for cell in cells if cell.runs]
 
