@@ -2,8 +2,16 @@
 
 import os
 import shutil
+import signal
 
 import pytest
+
+
+def pytest_configure():
+    # A shell makes background jobs ignore Ctrl-C, which the commands under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Without bytecode, each of the many processes that the tests start compiles solq anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def require(found, what, package):
