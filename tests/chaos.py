@@ -26,7 +26,6 @@ from tests.waiting import PATIENCE_SECONDS, until
 
 TOPICS = ["rivers", "trains", "bread", "the moon", "chess", "rain", "bridges", "bees", "tea"]
 WATCH_EVERY = 10
-IN_FLIGHT = 200
 
 
 @dataclass
@@ -36,6 +35,7 @@ class Run:
     name: str
     apis: list
     tokens: int
+    in_flight: int
     jobs: dict = field(default_factory=dict)
     streamed: dict = field(default_factory=dict)
     accepted: int = 0
@@ -53,7 +53,7 @@ class Run:
     async def drive(self, wants_more, pause=0):
         """Keeps submitting for as long as `wants_more(jobs so far)`."""
         self._clients = [AsyncClient(api.url, retry_seconds=0) for api in self.apis]
-        room = asyncio.Semaphore(IN_FLIGHT)
+        room = asyncio.Semaphore(self.in_flight)
         async with asyncio.TaskGroup() as group:
             while await room.acquire() and wants_more(self.accepted):
                 task = group.create_task(self._see_through(self.accepted))
@@ -220,7 +220,7 @@ def verify(calm, stormy, faults, is_native):
     assert any(job.attempts > 1 for job in stormy.jobs.values())
 
 
-def run_chaos(model, jobs, tokens, pause=0, say=print, **settings):
+def run_chaos(model, jobs, tokens, in_flight=200, pause=0, say=print, **settings):
     """A `pause` between submissions keeps a very fast model from running up thousands of jobs."""
     with ExitStack() as stack:
         postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
@@ -235,7 +235,7 @@ def run_chaos(model, jobs, tokens, pause=0, say=print, **settings):
         is_native = apis[0].workers()[0]["precision"] == "int8"
 
         faults = Faults(postgres, url, redis, apis, workers)
-        stormy, calm = Run("stormy", apis, tokens), Run("calm", apis, tokens)
+        stormy, calm = (Run(name, apis, tokens, in_flight) for name in ("stormy", "calm"))
         asyncio.run(disturb(stormy, faults, jobs, pause, say))
         say("the same jobs again, undisturbed")
         asyncio.run(calm.drive(lambda accepted: accepted < stormy.accepted))
@@ -258,6 +258,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--jobs", type=int, default=1000, help="at least this many")
     parser.add_argument("--tokens", type=int, default=32, help="for each job")
+    parser.add_argument("--in-flight", type=int, default=200, help="200 fills both workers")
     arguments = parser.parse_args()
     report = run_chaos(**vars(arguments))
     print("Every job ended once, and every stream was whole:", json.dumps(report))
