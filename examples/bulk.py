@@ -13,6 +13,7 @@ with Client() as client:
         client.submit(
             prompt,
             max_tokens=24,
+            temperature=0,
             priority="low",
             idempotency_key=f"capitals-{hashlib.sha256(prompt.encode()).hexdigest()}",
         )

@@ -9,7 +9,7 @@ key = os.environ.get("SOLQ_API_KEY")
 headers = {"Authorization": f"Bearer {key}"} if key else {}
 
 with httpx.Client(base_url=url, headers=headers, timeout=70) as http:
-    body = {"text": "What is the capital of France?", "max_tokens": 64}
+    body = {"text": "What is the capital of France?", "max_tokens": 64, "temperature": 0}
     job = http.post("/v1/jobs", json=body).raise_for_status().json()
     print("Submitted", job["task_id"])
 
