@@ -30,7 +30,7 @@ class Transport(memory.Transport):
         while True:
             _changed.clear()
             try:
-                self.cycle.get(self._deliver, timeout=timeout)
+                self.cycle.get(self._deliver, timeout=timeout)  # type: ignore[no-untyped-call]
             except Empty:
                 if not _changed.wait(timeout):
                     raise TimeoutError from None
