@@ -33,8 +33,8 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--contention",
         type=float,
-        default=0.5,
-        help="rerun a peer only while it has this share of the fastest one's speed (default: 0.5)",
+        default=0.75,
+        help="rerun a peer while it has this share of the fastest one's speed (default: 0.75)",
     )
     add("--results", type=Path, default=peers.HOME / "race.jsonl")
     add("--append", action="store_true", help="add rounds to --results instead of replacing it")
