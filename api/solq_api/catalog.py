@@ -7,7 +7,8 @@ from solq.prompts import PromptBuilder
 from solq.settings import Settings
 from solq.store import fleet
 from solq.store.database import Database
-from solq.store.fleet import Fleet, PromptBuilders
+from solq.store.fleet import Fleet
+from solq.store.model_cards import PromptBuilders
 from solq_api.sharing import Cached
 
 _MAX_AGE_SECONDS = 0.5

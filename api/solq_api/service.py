@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from solq.messenger import Messenger
 from solq.settings import Settings
 from solq.store.database import Database, Transaction
-from solq.store.fleet import PromptBuilders
+from solq.store.model_cards import PromptBuilders
 from solq_api.access import Caller, Gate
 from solq_api.catalog import Catalog
 from solq_api.following import Follower

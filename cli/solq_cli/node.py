@@ -8,7 +8,7 @@ from typing import Self
 from solq.errors import SolqError
 from solq.messenger import Messenger
 from solq.settings import Settings
-from solq.store.fleet import PromptBuilders
+from solq.store.model_cards import PromptBuilders
 from solq_api.server import Server
 from solq_api.service import Service
 from solq_cli.storage import open_database

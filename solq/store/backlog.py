@@ -1,35 +1,19 @@
 """Questions about the queue. Each count stops at a cap, so none grows with the backlog."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
-from solq.store import endings, fleet
 from solq.store.database import Transaction
+from solq.store.flows import capped_length, has_queued
 from solq.store.jobs import JobRecord
-from solq.store.schema import QUEUED, flows, jobs
-from solq.store.submissions import flow_row
+from solq.store.schema import flows, jobs
 
 MAX_POSITION = 1000
-WITH_FALLBACK = sa.select(jobs.c.id).where(jobs.c.fallback_model.is_not(None))
-
-
-def _count(query: sa.Select[*tuple[Any, ...]]) -> sa.Select[int]:
-    return sa.select(sa.func.count()).select_from(query.limit(sa.bindparam("cap")).subquery())
-
-
-_IN_FLOW = sa.select(jobs.c.rank).where(QUEUED, jobs.c.flow_id == sa.bindparam("flow"))
-_AHEAD_IN_FLOW = _count(_IN_FLOW.where(jobs.c.rank < sa.bindparam("rank")).order_by(jobs.c.rank))
-_LENGTH_OF_FLOW = _count(_IN_FLOW.order_by(jobs.c.rank))
+_AHEAD_IN_FLOW = capped_length(jobs.c.rank < sa.bindparam("rank"))
+_LENGTH_OF_FLOW = capped_length()
 _FLOWS = sa.select(flows.c.id, flows.c.priority, flows.c.paused).where(
-    flows.c.model == sa.bindparam("model"),
-    sa.select(jobs.c.rank)
-    .where(QUEUED, jobs.c.flow_id == flows.c.id)
-    .order_by(jobs.c.rank)
-    .limit(1)
-    .scalar_subquery()
-    .is_not(None),
+    flows.c.model == sa.bindparam("model"), has_queued()
 )
 _OWN_FLOWS = sa.select(flows.c.id).where(flows.c.owner == sa.bindparam("owner"))
 
@@ -70,24 +54,3 @@ def places(tx: Transaction, queued: Sequence[JobRecord]) -> dict[str, int | str 
                 position += min(lengths[flow.id], turns)
             found[job.id] = position if position <= MAX_POSITION else None
     return found
-
-
-def move_to_fallbacks(tx: Transaction, limit: int = 500) -> int:
-    """Gives jobs that have no output yet to their fallback model, while their own is down."""
-    now = fleet.current(tx)
-    serving = {worker.model for worker in now.workers if worker.state in ("loading", "ready")}
-    up = {w.model for w in now.workers if w.state == "ready" and w.only_owner is None}
-    down = set(tx.execute(sa.select(flows.c.model).distinct()).scalars()) - serving
-    if not down or not up:
-        return 0
-    stranded = WITH_FALLBACK.where(jobs.c.model.in_(down), jobs.c.fallback_model.in_(up))
-    locked = endings.lock(tx, tx.execute(stranded.limit(limit)).scalars().all()).values()
-    moving = [job for job in locked if job["state"] == "queued" and job["fallback_model"]]
-    for job in moving:
-        paused = tx.execute(sa.select(flows.c.paused).where(flows.c.id == job["flow_id"])).scalar()
-        flow = flow_row(job["fallback_model"], job["priority"], job["owner"], job["batch_id"])
-        tx.insert_if_absent(flows, [flow | {"paused": paused}])
-        move = {"model": flow["model"], "flow_id": flow["id"], "fallback_model": None}
-        tx.execute(endings.UPDATE, move | {"job_id": job["id"]})
-        tx.news.job_tickets.add((flow["model"], job["priority"]))
-    return len(moving)

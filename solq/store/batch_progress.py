@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from solq.store import chores, webhooks
 from solq.store.database import Transaction
-from solq.store.schema import batches, flows, items
+from solq.store.schema import batches, flows, items, with_ids
 
 SUMMARIES = "/v1/summaries"
 CLOSE = "batch.close"
@@ -75,12 +75,7 @@ class BatchRecord:
 
 
 _FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
-_LOCK = (
-    sa.select(batches)
-    .where(batches.c.id.in_(sa.bindparam("ids", expanding=True)))
-    .order_by(batches.c.id)
-    .with_for_update()
-)
+_LOCK = sa.select(batches).where(with_ids(batches)).order_by(batches.c.id).with_for_update()
 _UPDATE = batches.update().where(batches.c.id == sa.bindparam("batch_id"))
 _COUNT_DOWN = (
     items.update()
@@ -88,7 +83,7 @@ _COUNT_DOWN = (
     .values(pending_jobs=items.c.pending_jobs - sa.bindparam("ended"))
 )
 _READY = sa.select(items.c.id, items.c.position).where(
-    items.c.id.in_(sa.bindparam("ids", expanding=True)),
+    with_ids(items),
     items.c.pending_jobs == 0,
     items.c.state == "open",
 )

@@ -10,45 +10,38 @@ from solq.scheduling import Flow, Room, next_flow
 from solq.store import jobs as job_reads
 from solq.store.content import MissingKeyError
 from solq.store.database import Row, Transaction
+from solq.store.flows import has_queued, queued_in_flow
 from solq.store.jobs import JobRecord
 from solq.store.paging import owned
-from solq.store.schema import QUEUED, flows, jobs
+from solq.store.schema import NOW, flows, jobs, with_ids
 
 _PAGE = 16
 _UNREADABLE_SECONDS = 60
 _TYPICAL_OUTPUT_TOKENS = 256
 _DUE = sa.and_(
-    QUEUED,
-    jobs.c.not_before <= sa.bindparam("now"),
+    jobs.c.not_before <= NOW,
     # Saved text is continued only by the weights that began it.
     sa.or_(jobs.c.fingerprint.is_(None), jobs.c.fingerprint == sa.bindparam("weights")),
 )
-# Ordered, so that the planner walks the index and stops at the first row.
-_FIRST_DUE = (
-    sa.select(jobs.c.rank).where(jobs.c.flow_id == flows.c.id, _DUE).order_by(jobs.c.rank).limit(1)
-)
 _FLOWS = sa.select(flows.c.id, flows.c.priority, flows.c.owner, flows.c.last_turn).where(
-    flows.c.model == sa.bindparam("model"),
-    sa.not_(flows.c.paused),
-    _FIRST_DUE.scalar_subquery().is_not(None),
+    flows.c.model == sa.bindparam("model"), sa.not_(flows.c.paused), has_queued(_DUE)
 )
 _NEXT_PAGE = (
-    sa.select(jobs.c.id, jobs.c.rank, jobs.c.size, jobs.c.failures, jobs.c.completion_tokens)
-    .where(jobs.c.flow_id == sa.bindparam("flow"), jobs.c.rank > sa.bindparam("after"), _DUE)
-    .order_by(jobs.c.rank)
+    queued_in_flow(jobs.c.id, jobs.c.rank, jobs.c.size, jobs.c.failures, jobs.c.completion_tokens)
+    .where(jobs.c.rank > sa.bindparam("after"), _DUE)
     .limit(_PAGE)
     .with_for_update(skip_locked=True)
 )
 _START = (
     jobs.update()
-    .where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .where(with_ids(jobs))
     .values(
         state="running",
         epoch=jobs.c.epoch + 1,
         attempts=jobs.c.failures + 1,
         worker_id=sa.bindparam("worker"),
-        claimed_at=sa.bindparam("now"),
-        started_at=sa.func.coalesce(jobs.c.started_at, sa.bindparam("now")),
+        claimed_at=NOW,
+        started_at=sa.func.coalesce(jobs.c.started_at, NOW),
     )
 )
 # A turn that another worker is recording need not be waited for.

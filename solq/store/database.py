@@ -1,7 +1,5 @@
-"""Connections and transactions, the same on SQLite and PostgreSQL."""
+"""Transactions, the same on SQLite and PostgreSQL."""
 
-import selectors
-import sqlite3
 import threading
 import time
 from collections import defaultdict
@@ -15,24 +13,23 @@ import sqlalchemy as sa
 import structlog
 from sqlalchemy.dialects import postgresql, sqlite
 
-from solq.errors import SolqError, StoreUnavailableError
+from solq.errors import StoreUnavailableError
 from solq.news import News
 from solq.store import schema
+from solq.store.connections import NotMigratedError, create_engine, naming_outages
 from solq.store.content import CODECS, Codec
 
 log = structlog.get_logger()
 
 Row = sa.Row[*tuple[Any, ...]]
 _PG_NOW = sa.text("SELECT extract(epoch FROM clock_timestamp())::float8")
-_PG_UNDEFINED_TABLE = "42P01"
 _REVISION = sa.text("SELECT version_num FROM alembic_version")
-# Both databases limit the parameters of one statement.
-IDS_PER_QUERY = 2000
+_IDS_PER_QUERY = 2000
 
 
-class _NotMigratedError(StoreUnavailableError):
-    def __init__(self) -> None:
-        super().__init__("The database has no tables yet. Run `solq migrate`.")
+def in_pieces(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Both databases limit the parameters of one statement."""
+    return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
 class Transaction:
@@ -95,7 +92,7 @@ class Database:
     ) -> None:
         self._codec = codec or Codec()
         self._tell = tell
-        self.engine = _create_engine(location, lease_seconds)
+        self.engine = create_engine(location, lease_seconds)
         CODECS[self.engine.dialect] = self._codec
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own wait for the write lock polls, and so starves threads.
@@ -106,12 +103,12 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """Each statement sees the latest commit."""
-        with _naming_outages(), self.engine.connect() as connection:
+        with naming_outages(), self.engine.connect() as connection:
             yield Transaction(connection, self._codec)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with self._write_lock, _naming_outages(), self.engine.connect() as connection:
+        with self._write_lock, naming_outages(), self.engine.connect() as connection:
             # SQLite has no row locks: two deferred transactions could claim the same job.
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             transaction = Transaction(connection, self._codec)
@@ -127,13 +124,13 @@ class Database:
         try:
             with self.read() as tx:
                 return tx.execute(_REVISION).scalar()
-        except _NotMigratedError:
+        except NotMigratedError:
             return None
 
     def check_schema(self) -> None:
         found = self.revision()
         if found is None:
-            raise _NotMigratedError
+            raise NotMigratedError
         if found != schema.REVISION:
             remedy = "Run `solq migrate`." if found < schema.REVISION else "Upgrade solq."
             raise StoreUnavailableError(
@@ -142,86 +139,6 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def _create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
-    try:
-        if isinstance(location, Path):
-            address = sa.URL.create("sqlite", database=str(location.absolute()))
-        else:
-            address = sa.make_url(location)
-    except (sa.exc.ArgumentError, ValueError):
-        address = sa.URL.create("unreadable")
-    # The drivers open no transactions of their own: a read is one round trip.
-    shared: dict[str, Any] = {"hide_parameters": True, "pool_timeout": 10, "pool_use_lifo": True}
-    if address.get_backend_name() == "sqlite":
-        engine = sa.create_engine(
-            address,
-            connect_args={"isolation_level": None, "timeout": 10},
-            pool_size=8,
-            max_overflow=-1,
-            **shared,
-        )
-        sa.event.listen(engine, "connect", _configure_sqlite)
-        return engine
-    if address.get_backend_name() not in ("postgresql", "postgres"):
-        raise SolqError("SOLQ_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
-    # Both are below the lease, or the locks of a frozen worker would keep its jobs from rescue.
-    options = (
-        f"-c lock_timeout={lease_seconds * 900:.0f} "
-        f"-c idle_in_transaction_session_timeout={lease_seconds * 800:.0f} "
-        f"-c jit=off {address.query.get('options', '')}"
-    )
-    engine = sa.create_engine(
-        address.set(drivername="postgresql+psycopg"),
-        connect_args={
-            "autocommit": True,
-            "options": options,
-            "connect_timeout": 3,
-            "tcp_user_timeout": 10_000,
-            "keepalives_idle": 5,
-            "keepalives_interval": 2,
-            # A plan prepared while the queue was empty would scan it once it is full.
-            "prepare_threshold": None,
-        },
-        pool_size=5,
-        max_overflow=5,
-        use_native_hstore=False,
-        **shared,
-    )
-    sa.event.listen(engine, "checkout", _refuse_if_hung_up)
-    return engine
-
-
-def _refuse_if_hung_up(connection: Any, _record: object, _proxy: object) -> None:
-    """An idle connection has something to read only if the server has ended it.
-
-    This finds a restart as a ping would, but without the round trip.
-    """
-    with selectors.PollSelector() as selector:
-        selector.register(connection.fileno(), selectors.EVENT_READ)
-        if selector.select(0):
-            raise sa.exc.InvalidatePoolError
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-@contextmanager
-def _naming_outages() -> Iterator[None]:
-    try:
-        yield
-    except sa.exc.TimeoutError as error:
-        raise StoreUnavailableError("Every database connection is busy.") from error
-    except sa.exc.DBAPIError as error:
-        cause, state = str(error.orig).partition("\n")[0], getattr(error.orig, "sqlstate", None)
-        if state == _PG_UNDEFINED_TABLE or cause.startswith("no such table"):
-            raise _NotMigratedError from error
-        if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError | sa.exc.ProgrammingError):
-            raise
-        raise StoreUnavailableError(f"The database is unavailable: {cause}.") from error
 
 
 def _upsert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.store import backlog, chores, endings, fleet, leases
+from solq.store import chores, endings, fallbacks, fleet, leases
 from solq.store.database import Transaction
 
 RESCUE, TIMEOUTS, FALLBACKS = "rescue", "timeouts", "fallbacks"
@@ -26,7 +26,7 @@ def _query(kinds: tuple[str, ...], only_owner: str | None) -> tuple[list[str], s
         (RESCUE, chores.ORPHANS),
         (RESCUE, fleet.EXPIRED),
         (TIMEOUTS, endings.OVERDUE),
-        (FALLBACKS, backlog.WITH_FALLBACK),
+        (FALLBACKS, fallbacks.WITH_FALLBACK),
         *((kind, chores.due(kind, only_owner)) for kind in kinds),
     ]
     firsts = (

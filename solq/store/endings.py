@@ -11,11 +11,12 @@ from solq import news
 from solq.errors import APIError
 from solq.lifecycle import MOVES, State
 from solq.store import batch_progress, counters, webhooks
-from solq.store.database import IDS_PER_QUERY, Row, Transaction
-from solq.store.schema import NOW, jobs, outputs
+from solq.store.database import Row, Transaction, in_pieces
+from solq.store.schema import NOW, jobs, outputs, with_ids
 
-_WITH_IDS = jobs.c.id.in_(sa.bindparam("ids", expanding=True))
-_BATCH_IDS = sa.select(jobs.c.batch_id).where(_WITH_IDS, jobs.c.batch_id.is_not(None)).distinct()
+_BATCH_IDS = (
+    sa.select(jobs.c.batch_id).where(with_ids(jobs), jobs.c.batch_id.is_not(None)).distinct()
+)
 _CONTENT = {"request", "envelope", "prompt_token_ids", "error", "webhook_url"}
 _LOCK = (
     sa.select(
@@ -23,7 +24,7 @@ _LOCK = (
         jobs.c.envelope.is_not(None).label("is_response"),
         jobs.c.webhook_url.is_not(None).label("has_webhook"),
     )
-    .where(_WITH_IDS)
+    .where(with_ids(jobs))
     .order_by(jobs.c.id)
     .with_for_update()
 )
@@ -88,9 +89,8 @@ def end(tx: Transaction, endings: Sequence[tuple[LockedJob, Outcome]]) -> None:
 
 def stop(tx: Transaction, job_ids: Sequence[str], outcome: Outcome) -> None:
     """Ends jobs from outside. Their workers' later writes fail the fence."""
-    in_order = sorted(job_ids)
-    for start in range(0, len(in_order), IDS_PER_QUERY):
-        locked = lock(tx, in_order[start : start + IDS_PER_QUERY]).values()
+    for some in in_pieces(sorted(job_ids)):
+        locked = lock(tx, some).values()
         if any(job["state"] == "running" for job in locked):
             tx.news.topics.add(news.CANCELLATIONS)
         end(tx, [(job, outcome) for job in locked])

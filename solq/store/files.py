@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from solq.errors import not_found
-from solq.store.database import Database, Transaction
+from solq.store.database import Database, Transaction, in_pieces
 from solq.store.paging import owned
-from solq.store.schema import file_parts, files, results
+from solq.store.schema import file_parts, files, results, with_ids
 
 PART_BYTES = 1 << 20
 _RESULTS_PER_READ = 200
@@ -47,8 +47,12 @@ def get(tx: Transaction, file_id: str, owner: str | None = None) -> FileRecord |
 
 
 def get_many(tx: Transaction, file_ids: Sequence[str], owner: str | None) -> dict[str, FileRecord]:
-    query = sa.select(files).where(files.c.id.in_(file_ids), files.c.complete, owned(files, owner))
-    return {row.id: FileRecord(**row._asdict()) for row in tx.execute(query)}
+    query = sa.select(files).where(with_ids(files), files.c.complete, owned(files, owner))
+    return {
+        row.id: FileRecord(**row._asdict())
+        for some in in_pieces(file_ids)
+        for row in tx.execute(query, {"ids": some})
+    }
 
 
 def page(

@@ -1,11 +1,11 @@
 """The workers and the models that they serve."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from solq.prompts import ModelCard, PromptBuilder
+from solq.prompts import ModelCard
 from solq.store.database import Transaction
 from solq.store.schema import NOW, models, workers
 
@@ -102,39 +102,3 @@ def leave(tx: Transaction, worker_id: str) -> None:
 def forget_expired(tx: Transaction) -> None:
     expired = EXPIRED.with_for_update(skip_locked=True)
     tx.execute(workers.delete().where(workers.c.id.in_(expired)), {"now": tx.now})
-
-
-def register_model(tx: Transaction, card: ModelCard) -> None:
-    row = {
-        "fingerprint": card.fingerprint,
-        "context_length": card.context_length,
-        "card": asdict(card),
-        "registered_at": tx.now,
-    }
-    insert = tx.upsert(models).values(name=card.name, **row)
-    tx.execute(insert.on_conflict_do_update(index_elements=["name"], set_=row))
-
-
-class PromptBuilders:
-    """Keeps each model's tokenizer loaded until a worker registers another version."""
-
-    def __init__(self) -> None:
-        self._loaded: dict[str, PromptBuilder] = {}
-
-    def remember(self, builder: PromptBuilder) -> None:
-        self._loaded[builder.card.name] = builder
-
-    def loaded(self, model: ModelRecord) -> PromptBuilder | None:
-        builder = self._loaded.get(model.name)
-        return builder if builder and model.describes(builder.card) else None
-
-    def get(self, tx: Transaction, name: str) -> PromptBuilder | None:
-        """None if no worker has registered that model yet. Use a read transaction."""
-        model = current(tx).models.get(name)
-        if model is None:
-            return None
-        if builder := self.loaded(model):
-            return builder
-        card = tx.execute(sa.select(models.c.card).where(models.c.name == name)).scalar_one()
-        self.remember(PromptBuilder(ModelCard(**card)))
-        return self._loaded[name]

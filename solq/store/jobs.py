@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from solq.lifecycle import State
 from solq.store import outputs
 from solq.store.content import MissingKeyError
-from solq.store.database import IDS_PER_QUERY, Row, Transaction
+from solq.store.database import Row, Transaction, in_pieces
 from solq.store.outputs import Chunk
 from solq.store.paging import newest_first
-from solq.store.schema import jobs
+from solq.store.schema import jobs, with_ids
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,9 @@ class Position:
 
 COLUMNS = [column.name for column in fields(JobRecord) if column.name != "chunks"]
 _RECORDS = sa.select(*(jobs.c[name] for name in COLUMNS))
-_WITH_IDS = jobs.c.id.in_(sa.bindparam("ids", expanding=True))
-_RECORDS_BY_ID = _RECORDS.where(_WITH_IDS)
+_RECORDS_BY_ID = _RECORDS.where(with_ids(jobs))
 _POSITIONS = sa.select(jobs.c.id, jobs.c.owner, jobs.c.state, jobs.c.completion_tokens).where(
-    _WITH_IDS
+    with_ids(jobs)
 )
 
 
@@ -87,8 +86,8 @@ def get(tx: Transaction, job_id: str, owner: str | None = None) -> JobRecord | N
 
 def get_many(tx: Transaction, job_ids: Sequence[str]) -> dict[str, JobRecord]:
     found: dict[str, JobRecord] = {}
-    for start in range(0, len(job_ids), IDS_PER_QUERY):
-        rows = tx.execute(_RECORDS_BY_ID, {"ids": job_ids[start : start + IDS_PER_QUERY]}).all()
+    for some in in_pieces(job_ids):
+        rows = tx.execute(_RECORDS_BY_ID, {"ids": some}).all()
         found |= {job.id: job for job in _with_output(tx, rows)}
     return found
 

@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -41,6 +42,12 @@ QUEUED = text("jobs.state = 'queued'")
 RUNNING = text("jobs.state = 'running'")
 SUCCEEDED = text("jobs.state = 'succeeded'")
 NOW = bindparam("now", type_=Double)
+
+
+def with_ids(table: Table) -> ColumnElement[bool]:
+    """Takes the parameter `ids`."""
+    return table.c.id.in_(bindparam("ids", expanding=True))
+
 
 models = Table(
     "models",

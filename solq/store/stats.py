@@ -7,8 +7,9 @@ import sqlalchemy as sa
 from solq.lifecycle import State
 from solq.store.batch_progress import BatchRecord
 from solq.store.database import Transaction
+from solq.store.flows import capped_length, has_queued, queued_in_flow
 from solq.store.paging import owned
-from solq.store.schema import QUEUED, RUNNING, batches, flows, jobs
+from solq.store.schema import RUNNING, batches, flows, jobs
 
 MAX_COUNTED = 250_000
 MAX_ENDINGS = 2000
@@ -18,20 +19,10 @@ _MIN_COUNTED_PER_FLOW = 100
 # A batch's merges go to the front of its flow, so the first job may not be the oldest.
 _FRONT = 100
 
-_HAS_JOBS = (
-    sa.select(jobs.c.rank)
-    .where(QUEUED, jobs.c.flow_id == flows.c.id)
-    .order_by(jobs.c.rank)
-    .limit(1)
-)
-_WAITING_FLOWS = (
-    sa.select(flows).where(_HAS_JOBS.scalar_subquery().is_not(None)).order_by(flows.c.priority)
-)
-_IN_FLOW = sa.select().where(QUEUED, jobs.c.flow_id == sa.bindparam("flow")).order_by(jobs.c.rank)
-_COUNTED = _IN_FLOW.add_columns(jobs.c.rank).limit(sa.bindparam("cap")).subquery()
-_AT_FRONT = _IN_FLOW.add_columns(jobs.c.created_at).limit(_FRONT).subquery()
+_WAITING_FLOWS = sa.select(flows).where(has_queued()).order_by(flows.c.priority)
+_AT_FRONT = queued_in_flow(jobs.c.created_at).limit(_FRONT).subquery()
 _LENGTH_AND_OLDEST = sa.select(
-    sa.select(sa.func.count()).select_from(_COUNTED).scalar_subquery(),
+    capped_length().scalar_subquery(),
     sa.select(sa.func.min(_AT_FRONT.c.created_at)).scalar_subquery(),
 )
 _RUNNING = (

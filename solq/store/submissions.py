@@ -1,7 +1,6 @@
 """Putting jobs into the queue."""
 
 import hashlib
-import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from solq.lifecycle import LOW, PRIORITIES
 from solq.request import JobRequest
 from solq.store import jobs, schema
 from solq.store.database import Transaction
+from solq.store.flows import flow_row
 from solq.store.jobs import JobRecord
 
 _UNSTARTED = dict.fromkeys(jobs.COLUMNS) | {
@@ -92,11 +92,6 @@ def insert(tx: Transaction, placed: Sequence[tuple[NewJob, Placement | None]]) -
     tx.insert_if_absent(schema.flows, [flows[flow_id] for flow_id in sorted(flows)])
     tx.insert_if_absent(schema.jobs, rows)
     return [JobRecord(**{name: row[name] for name in jobs.COLUMNS}, chunks=[]) for row in rows]
-
-
-def flow_row(model: str, priority: int, owner: str, batch_id: str | None) -> dict[str, Any]:
-    row = {"model": model, "priority": priority, "owner": owner, "batch_id": batch_id}
-    return row | {"id": _digest(json.dumps(list(row.values())))[:24]}
 
 
 def request_hash(tx: Transaction, job: NewJob) -> str | None:

@@ -10,7 +10,7 @@ import solq
 from solq.messenger import Messenger
 from solq.settings import Settings
 from solq.store.database import Database
-from solq.store.fleet import PromptBuilders
+from solq.store.model_cards import PromptBuilders
 from solq_api.app import ROUTERS, create_app
 from solq_api.service import Service
 from solq_cli.main import app as command_line

@@ -7,7 +7,7 @@ import pytest
 from solq.settings import Settings
 from solq.store import batch_control, batch_progress, batches, chores, files, jobs
 from solq.store.files import FileRecord
-from solq.store.fleet import PromptBuilders
+from solq.store.model_cards import PromptBuilders
 from solq_workers import request_batch_filling
 from solq_workers.chore_runner import ChoreContext
 from tests.openai_api.clients import CHAT, jsonl, line

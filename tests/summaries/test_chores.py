@@ -7,7 +7,7 @@ import pytest
 
 from solq.prompts import ModelCard
 from solq.settings import Settings
-from solq.store import batches, chores, documents, files, fleet, schema
+from solq.store import batches, chores, documents, files, model_cards, schema
 from solq.store.batch_progress import SUMMARIES
 from solq.store.batches import NewBatch
 from solq.store.endings import Outcome
@@ -27,10 +27,10 @@ def context(database, tiny_model):
     tokenizer = (Path(tiny_model) / "tokenizer.json").read_text()
     card = ModelCard(rows.MODEL, rows.WEIGHTS, CONTEXT, 420, tokenizer, CHAT_TEMPLATE, {})
     with database.write() as tx:
-        fleet.register_model(tx, card)
+        model_cards.register(tx, card)
     rows.sign_on(database)
     settings = Settings(model=rows.MODEL)
-    return ChoreContext(settings, database, fleet.PromptBuilders(), threading.Event())
+    return ChoreContext(settings, database, model_cards.PromptBuilders(), threading.Event())
 
 
 def new_batch(context, *inputs, **options):

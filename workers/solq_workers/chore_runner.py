@@ -16,7 +16,7 @@ from solq.store import chores
 from solq.store.chores import Chore
 from solq.store.claims import Claimant
 from solq.store.database import Database
-from solq.store.fleet import PromptBuilders
+from solq.store.model_cards import PromptBuilders
 
 log = structlog.get_logger()
 

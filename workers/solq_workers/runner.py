@@ -1,6 +1,5 @@
 """The worker's one thread that moves jobs between SQL and the engine."""
 
-import math
 import os
 import socket
 import threading
@@ -15,16 +14,17 @@ import structlog
 from solq.ids import new_id
 from solq.lifecycle import PRIORITIES
 from solq.logs import Complaint
-from solq.prompts import ModelCard, PromptBuilder
+from solq.prompts import PromptBuilder
 from solq.settings import Settings
-from solq.store import fleet
 from solq.store.claims import Claimant
 from solq.store.database import Database
-from solq.store.fleet import PromptBuilders, WorkerRecord, WorkerState
+from solq.store.fleet import WorkerRecord, WorkerState
+from solq.store.model_cards import PromptBuilders
 from solq_engine.protocol import Progress, Ready
 from solq_workers.engine_process import EngineEvent, Exited
 from solq_workers.heartbeat import Heartbeat
 from solq_workers.holdings import Holdings
+from solq_workers.registration import Registration
 from solq_workers.supervisor import Supervisor
 
 log = structlog.get_logger()
@@ -32,7 +32,6 @@ log = structlog.get_logger()
 # Tickets and notifications can be lost, so SQL is asked this often regardless.
 POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.2
-_REGISTRATION_CHECK_SECONDS = 5
 _SHOWN_OF_ENGINE = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
 
 
@@ -70,7 +69,6 @@ class Runner:
         only_owner: str | None = None,
     ) -> None:
         self._settings, self._database, self._pass_on = settings, database, pass_on
-        self._prompt_builders = prompt_builders
         self._events: SimpleQueue[Event] = SimpleQueue()
         self.post = self._events.put
         self.claimant = Claimant(
@@ -79,11 +77,12 @@ class Runner:
         self.supervisor = Supervisor(settings, self.post)
         self.heartbeat = Heartbeat(database, settings.lease_seconds, self._describe)
         self._holdings = Holdings(database, self.claimant, self.supervisor.send)
+        self._registration = Registration(database, self.claimant, prompt_builders)
         self._prompts: PromptBuilder | None = None  # set once the running engine is registered
         self._tickets: list[Ticket] = []
         self._crash: str | None = None
         self._drain_until: float | None = None
-        self._poll_at = self._registered_at = 0.0
+        self._poll_at = 0.0
         self._kv_tokens_used = 0
         self._started_at = time.time()
         self._turned_at = time.monotonic()
@@ -159,10 +158,10 @@ class Runner:
         if not engine or not self.heartbeat.holds_lease:
             self._decline(tickets)
             return _RETRY_SECONDS
-        self._prompts = self._prompts or self._register(engine)
+        self._prompts = self._prompts or self._take_up(engine)
         if time.monotonic() >= self._poll_at:
             holdings.compare_with_database()
-            self._keep_registered(self._prompts.card)
+            self._registration.keep(self._prompts.card)
             holdings.wanted = set(range(len(PRIORITIES)))
             self._poll_at = time.monotonic() + POLL_SECONDS
         more = self._drain_until is None and holdings.claim(engine)
@@ -174,38 +173,11 @@ class Runner:
         for ticket in set(tickets):
             self._pass_on(ticket)
 
-    def _register(self, engine: Ready) -> PromptBuilder:
-        card = ModelCard(
-            self._settings.model,
-            engine.fingerprint,
-            engine.context_length,
-            engine.vocab_size,
-            engine.tokenizer_json,
-            engine.chat_template,
-            engine.special_tokens,
-        )
-        prompts = PromptBuilder(card)
-        self._prompt_builders.remember(prompts)
-        if not self.claimant.only_owner:
-            with self._database.write() as tx:
-                fleet.register_model(tx, card)
-        self._registered_at = -math.inf
-        self._keep_registered(card)
+    def _take_up(self, engine: Ready) -> PromptBuilder:
+        prompts = self._registration.begin(engine)
         self.claimant.fingerprint = engine.fingerprint
-        log.info("model ready", model=card.name, **self._engine_facts(engine))
+        log.info("model ready", model=self.claimant.model, **self._engine_facts(engine))
         return prompts
-
-    def _keep_registered(self, card: ModelCard) -> None:
-        """The APIs check prompts against a model's card, which must be some living worker's."""
-        if time.monotonic() - self._registered_at < _REGISTRATION_CHECK_SECONDS:
-            return
-        with self._database.read() as tx:
-            known = fleet.current(tx)
-        model = known.models.get(card.name)
-        if not model or not (model.describes(card) or known.stands_behind(model)):
-            with self._database.write() as tx:
-                fleet.register_model(tx, card)
-        self._registered_at = time.monotonic()
 
     def _describe(self) -> WorkerRecord | None:
         """Called on the heartbeat's thread. A runner that is stuck lets its lease run out."""

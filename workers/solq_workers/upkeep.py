@@ -8,7 +8,7 @@ import structlog
 
 from solq.logs import Complaint
 from solq.settings import Settings
-from solq.store import backlog, chores, duties, endings, fleet, leases, retention
+from solq.store import chores, duties, endings, fallbacks, fleet, leases, retention
 from solq.store.claims import Claimant
 from solq.store.database import Database
 from solq_workers.chore_runner import ChoreRunner
@@ -80,7 +80,7 @@ class Upkeep:
     def _fall_back(self) -> None:
         if self._heartbeat.may_judge_others:
             with self._database.write() as tx:
-                backlog.move_to_fallbacks(tx)
+                fallbacks.move_stranded(tx)
 
     def _remove_expired(self) -> None:
         """Takes half a round at most, so that a large sweep delays no rescue."""

@@ -10,7 +10,7 @@ from solq.messenger import Messenger
 from solq.settings import Settings
 from solq.store import chores, fleet
 from solq.store.database import Database
-from solq.store.fleet import PromptBuilders
+from solq.store.model_cards import PromptBuilders
 from solq_workers import batch_closing, request_batch, summaries, webhooks
 from solq_workers.chore_runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming

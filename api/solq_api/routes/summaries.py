@@ -19,8 +19,7 @@ from solq.request import invalid_request
 from solq.store import batches, documents, files
 from solq.store.batch_progress import BULK_ONLY, SUMMARIES, BatchRecord
 from solq.store.batches import NewBatch
-from solq.store.database import IDS_PER_QUERY, Database, Transaction
-from solq.store.files import FileRecord
+from solq.store.database import Database, Transaction
 from solq.store.items import NewItem
 from solq_api.access import Caller
 from solq_api.batch_object import Batch, present_batch
@@ -160,9 +159,7 @@ def _input_hash(database: Database, body: SummaryRequest, form: Form) -> str:
 
 def _items(tx: Transaction, given: list[DocumentInput], owner: str) -> list[NewItem]:
     file_ids = [document.file_id for document in given if document.file_id is not None]
-    stored: dict[str, FileRecord] = {}
-    for start in range(0, len(file_ids), IDS_PER_QUERY):
-        stored |= files.get_many(tx, file_ids[start : start + IDS_PER_QUERY], owner)
+    stored = files.get_many(tx, file_ids, owner)
     uses = Counter(_chosen_ids(given))
     new_items = []
     for position, document in enumerate(given):
