@@ -1,9 +1,12 @@
-"""A job's states, its legal moves and its retry rules. No I/O."""
+"""The states of jobs and batches, a job's legal moves and its retry rules. No I/O."""
 
 import random
 from typing import Literal
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+BatchStatus = Literal[
+    "validating", "in_progress", "cancelling", "completed", "failed", "expired", "cancelled"
+]
 Priority = Literal["high", "normal", "low"]
 
 # A priority is stored, and given to the engine, as its index here.
@@ -23,6 +26,10 @@ _FAILURES_OF_A_SUSPECT = 2
 
 def has_ended(state: State) -> bool:
     return not MOVES[state]
+
+
+def batch_has_ended(status: BatchStatus) -> bool:
+    return status not in ("validating", "in_progress", "cancelling")
 
 
 def is_suspect(failures: int) -> bool:

@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from solq.lifecycle import BatchStatus
 from solq.store import batches, files, fleet
-from solq.store.batch_progress import SUMMARIES, BatchRecord, BatchStatus
+from solq.store.batch_progress import SUMMARIES, BatchRecord
 from solq.store.database import Transaction
 from solq_api.presenting import Json
 

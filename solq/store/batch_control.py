@@ -124,8 +124,7 @@ def _stop_items(tx: Transaction, batch: BatchRecord, every: bool = False) -> boo
 
 
 def _update_flows(tx: Transaction, batch: BatchRecord) -> None:
-    paused = batch.paused or batch.status != "in_progress"
-    update = flows.update().where(flows.c.batch_id == batch.id).values(paused=paused)
+    update = flows.update().where(flows.c.batch_id == batch.id).values(paused=batch.holds_jobs_back)
     for flow in tx.execute(update.returning(flows.c.model, flows.c.priority)):
         tx.news.job_tickets.add((flow.model, flow.priority))
 

@@ -6,22 +6,22 @@ Whoever ends part of a batch holds this lock, so exactly one transaction sees th
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
+from solq.lifecycle import BatchStatus, batch_has_ended
 from solq.store import chores, webhooks
 from solq.store.database import Transaction
 from solq.store.schema import batches, flows, items, with_ids
 
 SUMMARIES = "/v1/summaries"
-CLOSE = "batch.close"
+# Kinds of chore. They are stored, so they keep their spelling.
+CLOSE, FILL = "batch.close", "request.fill"
+START_SUMMARY, ADVANCE_SUMMARY = "summary.start", "summary.advance"
+START_REQUEST, ADVANCE_REQUEST = "request.start", "request.advance"
 # In a spec. Batches are not charged to a token limit, so a key that has one gets no haste for them.
 BULK_ONLY = "bulk_only"
-
-BatchStatus = Literal[
-    "validating", "in_progress", "cancelling", "completed", "failed", "expired", "cancelled"
-]
 
 
 @dataclass
@@ -64,14 +64,18 @@ class BatchRecord:
         return self.total - self.completed - self.failed - self.cancelled
 
     @property
+    def holds_jobs_back(self) -> bool:
+        return self.paused or self.status != "in_progress"
+
+    @property
     def start_chore(self) -> str:
         """Gives an item its first jobs."""
-        return "summary.start" if self.endpoint == SUMMARIES else "request.start"
+        return START_SUMMARY if self.endpoint == SUMMARIES else START_REQUEST
 
     @property
     def advance_chore(self) -> str:
         """Runs once an item's jobs have all ended."""
-        return "summary.advance" if self.endpoint == SUMMARIES else "request.advance"
+        return ADVANCE_SUMMARY if self.endpoint == SUMMARIES else ADVANCE_REQUEST
 
 
 _FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
@@ -103,11 +107,7 @@ def save(tx: Transaction, batch: BatchRecord) -> None:
             batch.status = "cancelled"
         else:
             batch.status = "expired" if batch.expired_at else "completed"
-    if batch.finished_at is None and batch.status not in (
-        "validating",
-        "in_progress",
-        "cancelling",
-    ):
+    if batch.finished_at is None and batch_has_ended(batch.status):
         batch.finished_at, batch.paused = tx.now, False
         tx.execute(flows.delete().where(flows.c.batch_id == batch.id))
         chores.remove(tx, CLOSE, [batch.id])

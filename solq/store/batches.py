@@ -1,9 +1,9 @@
 """Creating and reading batches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -18,8 +18,10 @@ from solq.store.schema import RUNNING, batches, jobs, results
 
 # One transaction for 50,000 rows would hold up every other writer.
 ITEMS_PER_TRANSACTION = 250
+_BYTES_PER_TRANSACTION = 2 << 20
 _FILLING_SECONDS = 3600
-FILL = "request.fill"
+
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,8 @@ def create_from_file(database: Database, new: NewBatch) -> BatchRecord:
             if first := find_repeat(tx, new):
                 return first
             batch = create(tx, new)
-            key = submissions.stored_idempotency_key(new.idempotency_key)
-            tx.execute(batches.update().where(batches.c.id == new.id).values(idempotency_key=key))
-            chores.add(tx, FILL, new.owner, [(new.id, tx.now)])
+            _record_key(tx, new)
+            chores.add(tx, batch_progress.FILL, new.owner, [(new.id, tx.now)])
             return batch
 
     try:
@@ -91,15 +92,33 @@ def create_filled(database: Database, new: NewBatch, new_items: Iterable[NewItem
             batch_progress.save(tx, batch)
 
 
+def transaction_sized(weighed: Iterable[tuple[Entry, int, int]]) -> Iterator[list[Entry]]:
+    """Each entry comes with the rows that it makes, and about how many bytes they hold."""
+    piece: list[Entry] = []
+    rows = size = 0
+    for entry, its_rows, its_size in weighed:
+        piece.append(entry)
+        rows, size = rows + its_rows, size + its_size
+        if rows >= ITEMS_PER_TRANSACTION or size >= _BYTES_PER_TRANSACTION:
+            yield piece
+            piece, rows, size = [], 0, 0
+    if piece:
+        yield piece
+
+
 def _activate_once(tx: Transaction, new: NewBatch, batch: BatchRecord) -> BatchRecord:
     # The key is recorded last, so that a retry never gets a half-filled batch.
     if first := find_repeat(tx, new):
         batch_control.cancel(tx, batch)
         return first
-    key = submissions.stored_idempotency_key(new.idempotency_key)
-    tx.execute(batches.update().where(batches.c.id == batch.id).values(idempotency_key=key))
+    _record_key(tx, new)
     batch_control.activate(tx, batch)
     return batch
+
+
+def _record_key(tx: Transaction, new: NewBatch) -> None:
+    key = submissions.stored_idempotency_key(new.idempotency_key)
+    tx.execute(batches.update().where(batches.c.id == new.id).values(idempotency_key=key))
 
 
 def find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
@@ -138,7 +157,7 @@ def result(tx: Transaction, batch_id: str, result_id: str) -> Result | None:
 
 
 def eta_seconds(tx: Transaction, batch: BatchRecord) -> float | None:
-    if batch.status != "in_progress" or batch.paused:
+    if batch.holds_jobs_back:
         return None
     # The batch is picked out here, so that the planner reads only the few running rows.
     columns = (jobs.c.batch_id, jobs.c.size, jobs.c.completion_tokens, jobs.c.claimed_at)

@@ -176,9 +176,8 @@ def _place(
 ) -> list[tuple[NewJob, Placement]]:
     batch.jobs_left += len(new_jobs)
     batch.tokens_left += sum(job.prompt_tokens for job in new_jobs)
-    paused = batch.paused or batch.status != "in_progress"
     bulk_only = batch.spec.get(batch_progress.BULK_ONLY, False)
-    placement = Placement(batch.id, item_id, position, paused, bulk_only)
+    placement = Placement(batch.id, item_id, position, batch.holds_jobs_back, bulk_only)
     return [(job, placement) for job in new_jobs]
 
 

@@ -8,8 +8,8 @@ from solq.settings import Settings
 from solq.store import batch_control, batch_progress, batches, chores, files, jobs
 from solq.store.files import FileRecord
 from solq.store.model_cards import PromptBuilders
-from solq_workers import request_batch_filling
 from solq_workers.chore_runner import ChoreContext
+from solq_workers.chores import request_file
 from tests.openai_api.clients import CHAT, jsonl, line
 
 LINES = 7
@@ -29,14 +29,14 @@ class Filling:
     def claim(self):
         with self.database.write() as tx:
             chores.hand_back(tx, "worker")
-            return chores.claim(tx, batches.FILL, "worker", 1)
+            return chores.claim(tx, batch_progress.FILL, "worker", 1)
 
     def run(self, held=None, stop_at=None):
         stopping = threading.Event()
         if stop_at:
             stopping.is_set = lambda: self.batch.total >= stop_at
         context = ChoreContext(Settings(), self.database, PromptBuilders(), stopping)
-        request_batch_filling.KINDS[0].run(context, held or self.claim())
+        request_file.KINDS[0].run(context, held or self.claim())
         return self.batch.status, self.batch.total
 
     @property

@@ -13,8 +13,8 @@ from solq.store.batches import NewBatch
 from solq.store.endings import Outcome
 from solq.store.files import FileRecord
 from solq.store.items import NewItem
-from solq_workers import summaries
 from solq_workers.chore_runner import ChoreContext
+from solq_workers.chores import summaries
 from tests.store import rows
 from tests.tiny_model import CHAT_TEMPLATE
 

@@ -10,7 +10,7 @@ from solq.destinations import check_webhook, destination_of
 from solq.errors import APIError
 from solq.settings import Settings
 from solq.store.webhooks import Attempt, WebhookRecord
-from solq_workers.webhook_sender import Sender
+from solq_workers.chores.webhook_sender import Sender
 from tests.webhooks.receiver import SECRET
 
 PUBLIC, OTHER_PUBLIC = "93.184.216.34", "2606:2800:220:1::1"

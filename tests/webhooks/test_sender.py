@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from solq.settings import Settings
 from solq.store import chores, schema, webhooks
 from solq.store.webhooks import Attempt, WebhookRecord
-from solq_workers import webhook_sender
+from solq_workers.chores import webhook_sender
 from tests.webhooks.receiver import SECRET, Receiver
 
 

@@ -47,6 +47,10 @@ class ChoreKind:
     threads: int = 1
 
 
+def why_given_up(subject: str) -> str:
+    return f"Workers failed on this {subject} again and again. Their logs say why."
+
+
 class ChoreRunner:
     def __init__(
         self,

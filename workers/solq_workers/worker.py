@@ -11,13 +11,19 @@ from solq.settings import Settings
 from solq.store import chores, fleet
 from solq.store.database import Database
 from solq.store.model_cards import PromptBuilders
-from solq_workers import batch_closing, request_batch, summaries, webhooks
 from solq_workers.chore_runner import ChoreContext, ChoreRunner
+from solq_workers.chores import batch_closing, request_file, request_lines, summaries, webhooks
 from solq_workers.consumer import consume, stop_consuming
 from solq_workers.runner import Cancellations, Drain, Followed, Runner, Ticket
 from solq_workers.upkeep import Upkeep
 
-CHORE_KINDS = [*summaries.KINDS, *request_batch.KINDS, *batch_closing.KINDS, *webhooks.KINDS]
+CHORE_KINDS = [
+    *summaries.KINDS,
+    *request_file.KINDS,
+    *request_lines.KINDS,
+    *batch_closing.KINDS,
+    *webhooks.KINDS,
+]
 
 _THREADS_FOR_JOB_TICKETS = 2
 _MOST_HOPS = 3

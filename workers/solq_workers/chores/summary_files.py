@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
 
@@ -10,12 +10,10 @@ from solq.documents.document import Document
 from solq.documents.extractor import Extractor
 from solq.errors import APIError, not_found
 from solq.store import documents, files
-from solq.store.batches import ITEMS_PER_TRANSACTION
+from solq.store.batches import transaction_sized
 from solq.store.items import Item, Replace, Step
 from solq_workers.chore_runner import ChoreContext
-from solq_workers.summaries_rounds import Rounds, failure
-
-_CHARACTERS_PER_TRANSACTION = 2_000_000
+from solq_workers.chores.summary_rounds import Rounds, failure
 
 
 def start(context: ChoreContext, extractor: Extractor, item: Item, rounds: Rounds) -> Step | None:
@@ -47,22 +45,10 @@ def _input(document: Document, filename: str, label: str, bare: bool) -> dict[st
 
 def _add_all(context: ChoreContext, item: Item, inputs: Iterable[dict[str, Any]]) -> bool:
     added = item.input.get("added", 0)
-    for piece in _pieces(islice(inputs, added, None)):
+    weighed = ((given, 1, len(given.get("text", ""))) for given in islice(inputs, added, None))
+    for piece in transaction_sized(weighed):
         with context.database.write() as tx:
             if context.stopping.is_set() or not documents.add_from_file(tx, item, piece, added):
                 return False
         added += len(piece)
     return True
-
-
-def _pieces(inputs: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    piece: list[dict[str, Any]] = []
-    characters = 0
-    for given in inputs:
-        piece.append(given)
-        characters += len(given.get("text", ""))
-        if len(piece) == ITEMS_PER_TRANSACTION or characters > _CHARACTERS_PER_TRANSACTION:
-            yield piece
-            piece, characters = [], 0
-    if piece:
-        yield piece

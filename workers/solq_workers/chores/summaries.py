@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from solq.documents.extractor import Extractor
 from solq.errors import APIError
-from solq.store import chores, documents, fleet, items
+from solq.store import chores, documents, fleet
+from solq.store.batch_progress import ADVANCE_SUMMARY, START_SUMMARY
 from solq.store.chores import Chore
 from solq.store.items import Item, Step
-from solq_workers import summaries_files
-from solq_workers.chore_runner import ChoreContext, ChoreKind
-from solq_workers.summaries_rounds import Rounds, failure
+from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
+from solq_workers.chores import item_steps, summary_files
+from solq_workers.chores.summary_rounds import Rounds, failure
 
 _ITEMS_PER_RUN = 32
 _SECONDS_BETWEEN_SAVES = 0.5
@@ -27,12 +28,12 @@ def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
                 break
             if "file_id" not in item.input:
                 steps.append((item, rounds.first(item.input)))
-            elif step := summaries_files.start(context, extractor, item, rounds):
+            elif step := summary_files.start(context, extractor, item, rounds):
                 steps.append((item, step))
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                _apply(context, steps)
+                item_steps.save(context, steps)
                 steps, saved_at = [], time.monotonic()
-    _apply(context, steps)
+    item_steps.save(context, steps)
 
 
 def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
@@ -43,20 +44,22 @@ def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
             with context.database.read() as tx:
                 text = documents.text_of(tx, item.id)
         steps.append((item, rounds.next(item, text or "")))
-    _apply(context, steps)
+    item_steps.save(context, steps)
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
-    message = "Workers failed on this document again and again. Their logs say why."
-    found = _load(context, held)
-    _apply(context, [(item, failure(item.input["id"], "worker_failed", message)) for item in found])
+    message = why_given_up("document")
+    found = item_steps.load(context, held)
+    item_steps.save(
+        context, [(item, failure(item.input["id"], "worker_failed", message)) for item in found]
+    )
 
 
 def _plannable(
     context: ChoreContext, held: Sequence[Chore], needs_engine: bool = True
 ) -> list[tuple[Item, Rounds]]:
     """Postpones the items whose tokenizer isn't known yet, and fails those it can't serve."""
-    found = _load(context, held)
+    found = item_steps.load(context, held)
     plannable = []
     for batch in {item.batch.id: item.batch for item in found}.values():
         own = [item for item in found if item.batch.id == batch.id]
@@ -74,7 +77,7 @@ def _plannable(
             rounds = Rounds(batch, builder)
         except APIError as error:
             refusal = error.code, error.message
-            _apply(context, [(item, failure(item.input["id"], *refusal)) for item in own])
+            item_steps.save(context, [(item, failure(item.input["id"], *refusal)) for item in own])
         else:
             plannable += [(item, rounds) for item in own]
     return plannable
@@ -91,24 +94,8 @@ def _loaded(context: ChoreContext, owner: str) -> bool:
             return False
 
 
-def _load(context: ChoreContext, held: Sequence[Chore]) -> list[Item]:
-    with context.database.read() as tx:
-        found = items.load(tx, held)
-    if len(found) < len(held):
-        still_open = {item.id for item in found}
-        with context.database.write() as tx:
-            chores.complete_if_held(tx, [c for c in held if c.subject_id not in still_open])
-    return found
-
-
-def _apply(context: ChoreContext, steps: Sequence[tuple[Item, Step]]) -> None:
-    if steps:
-        with context.database.write() as tx:
-            items.apply(tx, steps)
-
-
 KINDS = [
     # Two threads, so that one batch's huge zip holds up no other batch.
-    ChoreKind("summary.start", _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
-    ChoreKind("summary.advance", _advance, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(START_SUMMARY, _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
+    ChoreKind(ADVANCE_SUMMARY, _advance, _give_up, per_run=_ITEMS_PER_RUN),
 ]

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 from solq.errors import APIError
 from solq.openai.batch_lines import Planner, failed, result_of
-from solq.store import chores, fleet, items
+from solq.store import fleet
+from solq.store.batch_progress import ADVANCE_REQUEST, START_REQUEST
 from solq.store.chores import Chore
 from solq.store.items import Continue, Item, Step
-from solq_workers import request_batch_filling
-from solq_workers.chore_runner import ChoreContext, ChoreKind
+from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
+from solq_workers.chores import item_steps
 
 _ITEMS_PER_RUN = 100
 
@@ -32,24 +33,17 @@ def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
-    message = "Workers failed on this line again and again. Their logs say why."
+    message = why_given_up("line")
     _take_steps(context, held, lambda item: failed(item, APIError(500, "worker_failed", message)))
 
 
 def _take_steps(
     context: ChoreContext, held: Sequence[Chore], step_of: Callable[[Item], Step]
 ) -> None:
-    with context.database.read() as tx:
-        found = items.load(tx, held)
-    steps = [(item, step_of(item)) for item in found]
-    still_open = {item.id for item in found}
-    with context.database.write() as tx:
-        items.apply(tx, steps)
-        chores.complete_if_held(tx, [chore for chore in held if chore.subject_id not in still_open])
+    item_steps.save(context, [(item, step_of(item)) for item in item_steps.load(context, held)])
 
 
 KINDS = [
-    *request_batch_filling.KINDS,
-    ChoreKind("request.start", _start, _give_up, per_run=_ITEMS_PER_RUN),
-    ChoreKind("request.advance", _advance, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(START_REQUEST, _start, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(ADVANCE_REQUEST, _advance, _give_up, per_run=_ITEMS_PER_RUN),
 ]

@@ -8,8 +8,8 @@ import structlog
 from solq.store import chores, webhooks
 from solq.store.chores import Chore
 from solq.store.webhooks import Attempt, WebhookRecord
-from solq_workers.chore_runner import ChoreContext, ChoreKind
-from solq_workers.webhook_sender import Sender
+from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
+from solq_workers.chores.webhook_sender import Sender
 
 log = structlog.get_logger()
 
@@ -31,7 +31,7 @@ async def _attempt_together(context: ChoreContext, due: Sequence[Delivery]) -> N
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
-    message = "Workers failed on this delivery again and again. Their logs say why."
+    message = why_given_up("delivery")
     attempt = Attempt(error=message, is_final=True)
     _save(context, [(delivery, attempt) for delivery in _load(context, held)])
 

@@ -14,9 +14,7 @@ from solq.store.batch_progress import BatchRecord
 from solq.store.chores import Chore
 from solq.store.database import Transaction
 from solq.store.items import NewItem
-from solq_workers.chore_runner import ChoreContext, ChoreKind
-
-_BYTES_PER_TRANSACTION = 2 << 20
+from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
 
 
 class _OvertakenError(Exception):
@@ -39,7 +37,7 @@ def _fill(context: ChoreContext, held: Sequence[Chore]) -> None:
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
-    message = "Workers failed on this file again and again. Their logs say why."
+    message = why_given_up("file")
     with suppress(_OvertakenError):
         _finish(context, held[0], [Problem("worker_failed", message)])
 
@@ -79,26 +77,20 @@ def _check(context: ChoreContext, chore: Chore, planner: Planner, owner: str) ->
 
 
 def _queue(context: ChoreContext, chore: Chore, planner: Planner) -> None:
-    piece: list[NewItem] = []
-    rows = size = 0
-    lines = (entry for entry in _entries(context, planner.batch) if isinstance(entry, Line))
-    for line in islice(lines, planner.batch.total, None):
+    def weighed(line: Line) -> tuple[NewItem, int, int]:
         try:
             jobs = planner.jobs(line.body)
         except APIError:
             jobs = []  # Its start chore meets the same error, and makes that its result.
-        piece.append(NewItem(line.number, {"custom_id": line.custom_id, "body": line.body}, jobs))
-        rows, size = rows + (len(jobs) or 1), size + line.size * (len(jobs) or 1)
-        if rows >= batches.ITEMS_PER_TRANSACTION or size >= _BYTES_PER_TRANSACTION:
-            _add(context, chore, piece)
-            piece, rows, size = [], 0, 0
-    _add(context, chore, piece)
+        item = NewItem(line.number, {"custom_id": line.custom_id, "body": line.body}, jobs)
+        rows = len(jobs) or 1
+        return item, rows, rows * line.size
 
-
-def _add(context: ChoreContext, chore: Chore, piece: Sequence[NewItem]) -> None:
-    with _locked(context, chore) as (tx, batch):
-        items.add(tx, batch, piece)
-        batch_progress.save(tx, batch)
+    lines = (entry for entry in _entries(context, planner.batch) if isinstance(entry, Line))
+    for piece in batches.transaction_sized(map(weighed, islice(lines, planner.batch.total, None))):
+        with _locked(context, chore) as (tx, batch):
+            items.add(tx, batch, piece)
+            batch_progress.save(tx, batch)
 
 
 def _finish(context: ChoreContext, chore: Chore, problems: Sequence[Problem]) -> None:
@@ -137,4 +129,4 @@ def _locked(context: ChoreContext, chore: Chore) -> Iterator[tuple[Transaction, 
 
 
 # Two threads, so that a small file does not wait for a large one.
-KINDS = [ChoreKind(batches.FILL, _fill, _give_up, threads=2)]
+KINDS = [ChoreKind(batch_progress.FILL, _fill, _give_up, threads=2)]
