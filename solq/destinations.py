@@ -10,7 +10,7 @@ from ipaddress import IPv4Address, IPv6Address
 import httpx
 
 from solq.errors import APIError
-from solq.settings import Settings
+from solq.settings import Settings, reveal
 
 Address = IPv4Address | IPv6Address
 
@@ -52,7 +52,7 @@ def destination_of(settings: Settings, url: str | None) -> str | None:
 
 def signing_key(settings: Settings) -> bytes:
     """Reads the secret as the `openai` package does. Raises `APIError` if there is none."""
-    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
+    secret = reveal(settings.webhook_secret) or ""
     key = secret.encode()
     if secret.startswith("whsec_"):
         try:

@@ -1,5 +1,6 @@
 """The exception tree. The names in `solq.__all__` are what the client raises."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from solq.types import Job
@@ -63,6 +64,12 @@ def not_found(noun: str, identifier: str) -> APIError:
         f"There is no {noun} {identifier[:100]!r}. It may have been deleted, have passed the "
         "retention time, or belong to another key.",
     )
+
+
+def unknown_model(name: str, known: Iterable[str], param: str) -> APIError:
+    names = ", ".join(dict.fromkeys(known))
+    message = f"There is no model {name[:200]!r} here. The models are: {names}."
+    return APIError(404, "model_not_found", message, param)
 
 
 def error_body(error: APIError) -> dict[str, Any]:

@@ -5,6 +5,8 @@ import math
 import re
 from typing import Any, NoReturn
 
+Json = dict[str, Any]
+
 MAX_DEPTH = 64
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -22,9 +24,14 @@ def parse_json(data: bytes | str) -> Any:
     return _clean(value, MAX_DEPTH)
 
 
+def replace_surrogates(text: str) -> str:
+    """Makes a text encodable, and keeps every offset."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
 def _clean(value: Any, depth_left: int) -> Any:
     if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        return value if value.isascii() else replace_surrogates(value)
     if not isinstance(value, list | dict):
         return value
     if depth_left == 0:

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from solq.errors import APIError
 from solq.lifecycle import Priority
@@ -12,6 +12,16 @@ from solq.lifecycle import Priority
 MAX_METADATA_BYTES = 16_384
 _CHARACTERS_PER_TOKEN = 4
 
+
+def _is_small(metadata: dict[str, Any]) -> dict[str, Any]:
+    if len(json.dumps(metadata, ensure_ascii=False).encode()) > MAX_METADATA_BYTES:
+        raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes of JSON")
+    return metadata
+
+
+Model = TypeVar("Model", bound=BaseModel)
+Metadata = Annotated[dict[str, Any], AfterValidator(_is_small)]
+Seed = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
 StopString = Annotated[str, Field(min_length=1, max_length=256)]
 ModelName = Annotated[str, Field(min_length=1, max_length=500)]
@@ -77,7 +87,7 @@ class JobRequest(Strict):
     top_p: float = Field(default=0.9, gt=0, le=1)
     top_k: int = Field(default=0, ge=-1, lt=2**31, description="0 and -1 set no limit.")
     min_p: float = Field(default=0, ge=0, le=1)
-    seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
+    seed: Seed | None = None
     stop: StopString | Annotated[list[StopString], Field(max_length=16)] | None = None
     repetition_penalty: float = Field(default=1, ge=0.01, le=10)
     presence_penalty: float = Field(default=0, ge=-2, le=2)
@@ -96,18 +106,11 @@ class JobRequest(Strict):
     )
     truncate: Literal["error", "oldest_turns"] = "error"
     return_token_ids: bool = False
-    metadata: dict[str, Any] | None = None
+    metadata: Metadata | None = None
     webhook_url: WebhookUrl | None = None
     fallback_model: ModelName | None = Field(
         default=None, description="Takes over if `model` is down before the first token."
     )
-
-    @field_validator("metadata")
-    @classmethod
-    def _is_small(cls, metadata: dict[str, Any] | None) -> dict[str, Any] | None:
-        if len(json.dumps(metadata, ensure_ascii=False).encode()) > MAX_METADATA_BYTES:
-            raise ValueError(f"must be at most {MAX_METADATA_BYTES} bytes of JSON")
-        return metadata
 
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
@@ -152,6 +155,14 @@ class JobRequest(Strict):
             | {"fallback_model"}
         )
         return json.dumps(fields).encode()
+
+
+def validated(model: type[Model], given: Any) -> Model:
+    """Raises `APIError`."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
 
 
 def invalid_request(problems: Sequence[Any]) -> APIError:

@@ -72,3 +72,17 @@ class Settings(BaseSettings):
     output_price: float = Field(default=0, ge=0)
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def configured_models(self) -> list[str]:
+        """The default comes first."""
+        return [self.model, *self.other_models]
+
+    @property
+    def chosen_model(self) -> str | None:
+        """None unless the user named one, in which case a service's default does not apply."""
+        return self.model if "model" in self.model_fields_set else None
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

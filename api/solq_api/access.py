@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from starlette.requests import HTTPConnection
 
 from solq.errors import APIError, StoreUnavailableError
-from solq.settings import Settings
+from solq.settings import Settings, reveal
 from solq.store import keys
 from solq.store.database import Database
 from solq.store.keys import DEFAULT_OWNER, KeyRecord
@@ -53,7 +53,7 @@ class Gate:
 
     async def admit(self, connection: HTTPConnection) -> Caller:
         settings, given = self._settings, _given_key(connection)
-        configured = settings.api_key.get_secret_value() if settings.api_key else None
+        configured = reveal(settings.api_key)
         if configured and hmac.compare_digest(keys.hash_key(given), keys.hash_key(configured)):
             return self._operator
         stored = await self._stored_keys(_KEY_CACHE_SECONDS)

@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from solq.json_text import Json
 from solq.lifecycle import BatchStatus
 from solq.store import batches, files, fleet
 from solq.store.batch_progress import SUMMARIES, BatchRecord
 from solq.store.database import Transaction
-from solq_api.presenting import Json
 
 
 class RequestCounts(BaseModel):

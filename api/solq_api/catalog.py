@@ -2,7 +2,7 @@
 
 import asyncio
 
-from solq.errors import APIError
+from solq.errors import APIError, unknown_model
 from solq.prompts import PromptBuilder
 from solq.settings import Settings
 from solq.store import fleet
@@ -33,7 +33,7 @@ class Catalog:
     async def names(self, fresh: bool = False) -> list[str]:
         """Configured or registered. The default comes first."""
         known = await self.fleet(fresh)
-        configured = [self._settings.model, *self._settings.other_models]
+        configured = self._settings.configured_models
         return list(dict.fromkeys([*configured, *known.models, *(w.model for w in known.workers)]))
 
     async def resolve(self, name: str | None, param: str = "model") -> str:
@@ -41,8 +41,7 @@ class Catalog:
             return self._settings.model
         if name in await self.names() or name in (names := await self.names(fresh=True)):
             return name
-        message = f"There is no model {name[:200]!r} here. The models are: {', '.join(names)}."
-        raise APIError(404, "model_not_found", message, param)
+        raise unknown_model(name, names, param)
 
     async def prompt_builder(self, name: str) -> PromptBuilder | None:
         """None until a worker has registered the model."""

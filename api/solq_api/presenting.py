@@ -1,17 +1,17 @@
 """Jobs and lists, as the routes show them."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
+from solq.json_text import Json
 from solq.lifecycle import PRIORITIES
 from solq.store import backlog, fleet
 from solq.store.database import Transaction
 from solq.store.fleet import Fleet
 from solq.store.jobs import JobRecord
 
-Json = dict[str, Any]
 Entry = TypeVar("Entry")
 
 
@@ -23,6 +23,12 @@ class Page(BaseModel, Generic[Entry]):
     first_id: str | None
     last_id: str | None
     has_more: bool
+
+
+class Deleted(BaseModel):
+    id: str
+    object: str
+    deleted: Literal[True]
 
 
 def present_page(data: Sequence[Json], has_more: bool = False) -> Json:

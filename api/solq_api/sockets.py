@@ -8,8 +8,8 @@ from contextlib import aclosing, suppress
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from solq.errors import error_body
+from solq.json_text import Json
 from solq_api.failures import as_api_error
-from solq_api.presenting import Json
 
 SUBPROTOCOL = "solq"
 _NORMAL, _REFUSED, _TRY_AGAIN = 1000, 1008, 1013

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -17,13 +17,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from solq.client import Client
 from solq.errors import APIError, SolqError
+from solq.json_text import Json
 from solq.settings import Settings
 from solq_cli.batches import results_after
 from solq_cli.connecting import Connection, connect, find_service
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 from solq_cli.printing import plain, print_json
-
-Json = dict[str, Any]
 
 _POLL_SECONDS = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 10
@@ -118,7 +117,7 @@ def _run(settings: Settings, given: _Input, out: Path) -> Json:
 
 def _model(settings: Settings, given: _Input) -> str | None:
     """The model for every line, or None to let a running service go by what each names."""
-    if "model" in settings.model_fields_set:
+    if settings.chosen_model:
         if others := sorted(given.models - {settings.model}):
             _say(f"Using {settings.model} in place of {', '.join(others[:3])}.")
         return settings.model

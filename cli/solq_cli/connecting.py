@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from rich.console import Console
 
 from solq.client import Client
-from solq.settings import Settings
+from solq.settings import Settings, reveal
 from solq_cli import data_folder
 
 _FIRST_CONTACT_SECONDS = 2
@@ -22,7 +22,6 @@ class Connection:
     url: str
     api_key: str | None
     is_embedded: bool
-    model: str | None  # what to ask for: the user's choice, or None for the service's default
 
 
 @contextmanager
@@ -32,17 +31,16 @@ def connect(settings: Settings, work: str | None = None) -> Iterator[Connection]
     With no service running, it then gets one of its own, which runs only the jobs submitted under
     that name, now or by an earlier run. Without `work`, no model is loaded.
     """
-    model = settings.model if "model" in settings.model_fields_set else None
     if url := find_service(settings):
-        api_key = settings.api_key.get_secret_value() if settings.api_key else None
+        api_key = reveal(settings.api_key)
         with Client(url, api_key, retry_seconds=_FIRST_CONTACT_SECONDS) as impatient:
             impatient.request("GET", "/healthz")
         with Client(url, api_key) as client:
-            yield Connection(client, url, api_key, False, model)
+            yield Connection(client, url, api_key, False)
     else:
         api_key = secrets.token_urlsafe(32)
         with _embedded(settings, api_key, work) as url, Client(url, api_key) as client:
-            yield Connection(client, url, api_key, True, model)
+            yield Connection(client, url, api_key, True)
 
 
 def find_service(settings: Settings) -> str | None:

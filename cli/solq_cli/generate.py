@@ -41,9 +41,9 @@ def generate(
         options["max_tokens"] = max_tokens
     if seed is not None:
         options["seed"] = seed
+    if settings.chosen_model:
+        options["model"] = settings.chosen_model
     with connect(settings, work=new_id("generate")) as service:
-        if service.model:
-            options["model"] = service.model
         job = service.client.submit(**options)
         if job.waiting_for:
             print(f"Waiting for {job.waiting_for}", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Self
 
 from solq.errors import SolqError
 from solq.messenger import Messenger
-from solq.settings import Settings
+from solq.settings import Settings, reveal
 from solq.store.model_cards import PromptBuilders
 from solq_api.server import Server
 from solq_api.service import Service
@@ -22,8 +22,7 @@ class Node:
 
     def __init__(self, settings: Settings, only_owner: str | None = None) -> None:
         self._settings, self._only_owner = settings, only_owner
-        redis_url = settings.redis_url.get_secret_value() if settings.redis_url else None
-        self._messenger = Messenger(redis_url)
+        self._messenger = Messenger(reveal(settings.redis_url))
         self._prompt_builders = PromptBuilders()
         self.database = open_database(settings, self._messenger.tell)
         self.worker: Worker | None = None

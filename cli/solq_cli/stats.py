@@ -1,15 +1,14 @@
 """`solq stats`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from solq.json_text import Json
 from solq.settings import Settings
 from solq_cli.connecting import connect
 from solq_cli.options import CLIENT, AsJson, with_settings
 from solq_cli.printing import print_json, print_table
-
-Json = dict[str, Any]
 
 
 @with_settings(*CLIENT)

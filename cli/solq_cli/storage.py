@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from solq.news import News
-from solq.settings import Settings
+from solq.settings import Settings, reveal
 from solq.store.content import Codec
 from solq.store.database import Database
 from solq_cli import data_folder
@@ -12,9 +12,8 @@ from solq_migrations.migrate import migrate
 
 def open_database(settings: Settings, tell: Callable[[News], None] | None = None) -> Database:
     location = (
-        settings.database_url.get_secret_value()
-        if settings.database_url
-        else data_folder.prepare(settings.data_dir) / data_folder.DATABASE
+        reveal(settings.database_url)
+        or data_folder.prepare(settings.data_dir) / data_folder.DATABASE
     )
     codec = Codec([key.get_secret_value() for key in settings.encryption_keys])
     return Database(location, codec, tell, settings.lease_seconds)

@@ -8,6 +8,7 @@ import unicodedata
 import charset_normalizer
 
 from solq.documents.document import UnreadableError
+from solq.json_text import replace_surrogates
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 BYTE_ORDER_MARKS = (
@@ -24,7 +25,6 @@ CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
 INVISIBLE = re.compile("[\ufeff\ufffe\uffff\u00ad\u200b]")
 COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,20}m")
 LINE_END = re.compile("\r\r?\n|[\r\x0b\x0c\x85\u2028\u2029]")
-SURROGATE = re.compile("[\ud800-\udfff]")
 UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
 RARE_IN_UTF16 = re.compile("[^\t\n\r -~\u2000-\u206f\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]")
@@ -46,9 +46,9 @@ def clean(text: str) -> str:
     return re.sub("\n{3,}", "\n\n", "\n".join(lines)).strip()
 
 
-def replace_surrogates(text: str) -> str:
-    """Make a text encodable, keeping every offset."""
-    return SURROGATE.sub("\ufffd", text)
+def marked_encoding(start: bytes) -> str | None:
+    """The encoding, other than UTF-8, that a byte order mark names."""
+    return next((encoding for mark, encoding in BYTE_ORDER_MARKS if start.startswith(mark)), None)
 
 
 def decode_name(name: bytes) -> str:
@@ -60,11 +60,8 @@ def decode_name(name: bytes) -> str:
 
 
 def _decode(data: bytes, declared: str | None) -> str:
-    for mark, encoding in BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    if utf16 := _unmarked_utf16(data[:SAMPLE]):
-        return data.decode(utf16, errors="replace")
+    if encoding := marked_encoding(data) or _unmarked_utf16(data[:SAMPLE]):
+        return data.decode(encoding, errors="replace")
     with contextlib.suppress(UnicodeDecodeError):
         return data.decode()
     if declared:

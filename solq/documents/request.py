@@ -1,6 +1,6 @@
 """The body of `POST /v1/summaries`, and the jobs that its options make."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -8,7 +8,7 @@ from solq.documents.document import Columns
 from solq.documents.tree import Step, SummaryTree
 from solq.lifecycle import Priority
 from solq.prompts import PromptBuilder
-from solq.request import JobRequest, ModelName, ResponseFormat, Strict, WebhookUrl
+from solq.request import JobRequest, Metadata, ModelName, ResponseFormat, Seed, Strict, WebhookUrl
 
 MAX_DOCUMENTS = 200_000
 MAX_ID_LENGTH = 2000
@@ -25,7 +25,7 @@ class SummaryOptions(Strict):
         default=None, ge=1, le=100_000, description="A summary's cap, which also sets its length."
     )
     temperature: float = Field(default=0, ge=0, le=2, description="0 is greedy.")
-    seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
+    seed: Seed | None = None
     response_format: ResponseFormat | None = Field(
         default=None, description="Holds each document's final summary to JSON."
     )
@@ -37,13 +37,8 @@ class SummaryOptions(Strict):
     )
     priority: Priority = "low"
     cache: bool = True
-    metadata: dict[str, Any] | None = None
+    metadata: Metadata | None = None
     webhook_url: WebhookUrl | None = None
-
-    @model_validator(mode="after")
-    def _has_small_metadata(self) -> Self:
-        JobRequest._is_small(self.metadata)
-        return self
 
     @property
     def columns(self) -> Columns:

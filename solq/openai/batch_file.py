@@ -1,14 +1,13 @@
 """Reading a batch's input file, a line at a time, however it was saved."""
 
-import codecs
 import hashlib
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from solq.documents.encoding import UNDECODED_BYTE, marked_encoding
 from solq.json_text import parse_json
 from solq.openai.bodies import BODIES
 
@@ -17,16 +16,8 @@ MAX_MEGABYTES = 200
 MAX_PROBLEMS = 100
 _MAX_LINE_CHARACTERS = 16_000_000
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # Joining files leaves a byte order mark before a line, and Windows' `copy` ends one with Ctrl-Z.
 _PADDING = " \t\n\ufeff\x1a\x00"
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _ONE_A_LINE = "Each line must hold one whole request"
 
 
@@ -92,8 +83,7 @@ class _Joined(io.RawIOBase):
 def _numbered_lines(parts: Iterable[bytes]) -> Iterator[tuple[int, str | None]]:
     """Only CR and LF end a line: U+2028 may stand in a JSON string. None is a line too long."""
     raw = io.BufferedReader(_Joined(parts))
-    start = raw.peek(4)
-    encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8")
+    encoding = marked_encoding(raw.peek(4)) or "utf-8"
     file = io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding == "utf-8" else "replace")
     pieces = iter(lambda: file.readline(_MAX_LINE_CHARACTERS), "")
     for number, text in enumerate(pieces, 1):
@@ -107,7 +97,7 @@ def _numbered_lines(parts: Iterable[bytes]) -> Iterator[tuple[int, str | None]]:
 def _parse(number: int, text: str | None) -> Line | Problem:
     if text is None:
         return _at(number, "line_too_long", f"has over {_MAX_LINE_CHARACTERS:,} characters")
-    if "\x00" in text or (not text.isascii() and _UNDECODED_BYTE.search(text)):
+    if "\x00" in text or (not text.isascii() and UNDECODED_BYTE.search(text)):
         return _at(number, "invalid_encoding", "is not UTF-8 text. Save the file as UTF-8")
     try:
         value = parse_json(text)

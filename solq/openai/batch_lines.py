@@ -3,15 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from solq.destinations import check_webhook
-from solq.errors import APIError, error_body
+from solq.errors import APIError, error_body, unknown_model
+from solq.json_text import Json
 from solq.openai.bodies import BODIES, Body, ResponseBody
-from solq.openai.completions import Completion, Json, failure_of
+from solq.openai.completions import Completion, failure_of
 from solq.openai.options import unsupported
 from solq.openai.responses import present_response
-from solq.request import JobRequest, invalid_request
+from solq.request import JobRequest, validated
 from solq.settings import Settings
 from solq.store.batch_progress import BatchRecord
 from solq.store.items import Finish, Item
@@ -47,9 +46,7 @@ class Planner:
         known = [*self.batch.spec["models"], *self.registered_models]
         for param, name in (("model", body.model), ("fallback_model", body.fallback_model)):
             if name and name not in known:
-                names = ", ".join(dict.fromkeys(known))
-                message = f"There is no model {name[:200]!r} here. The models are: {names}."
-                raise APIError(404, "model_not_found", message, param)
+                raise unknown_model(name, known, param)
         check_webhook(self.settings, body.webhook_url)
         return body.jobs()
 
@@ -81,10 +78,7 @@ def _body(batch: BatchRecord, given: Json) -> Body:
         fields["model"] = batch.spec["model"]
     if given.get("priority") is None and given.get("service_tier") != "priority":
         fields["priority"] = "low"
-    try:
-        return BODIES[batch.endpoint].model_validate(fields)
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
+    return validated(BODIES[batch.endpoint], fields)
 
 
 def _response(item: Item, status: int, body: Json) -> Json:

@@ -1,14 +1,12 @@
 """Chat completions and completions, whole and in chunks, made from their choices' jobs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from solq.errors import APIError
+from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
 from solq.openai.deltas import Delta, whole_output
 from solq.store.jobs import JobRecord
-
-Json = dict[str, Any]
 
 _STATUS_OF_FAILURE = {
     "timeout": 408,

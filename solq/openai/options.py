@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from solq.errors import APIError
 from solq.lifecycle import Priority
-from solq.request import JobRequest, ModelName, WebhookUrl, invalid_request
+from solq.request import JobRequest, ModelName, Seed, WebhookUrl, validated
 
 _JOB_FIELDS = set(JobRequest.model_fields) - {"text", "messages", "prompt", "logprobs"}
 _PRIORITY_OF_TIER = {"flex": "low", "priority": "high"}
@@ -108,7 +108,7 @@ class Options(Lenient):
     top_p: float | None = None
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
-    seed: int | None = Field(default=None, ge=-(2**63), lt=2**63)
+    seed: Seed | None = None
     stop: str | list[str] | None = None
     metadata: dict[str, str] | None = None
     service_tier: str | None = Field(default=None, description="`flex` is low, `priority` high.")
@@ -143,7 +143,4 @@ class Options(Lenient):
             fields |= {"top_p": 1, "top_k": 1}
         if self.stop == "":
             del fields["stop"]
-        try:
-            return JobRequest.model_validate(fields | own)
-        except ValidationError as error:
-            raise invalid_request(error.errors()) from None
+        return validated(JobRequest, fields | own)

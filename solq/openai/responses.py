@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from solq.json_text import Json
 from solq.lifecycle import State, has_ended
-from solq.openai.completions import Json, failure_of
+from solq.openai.completions import failure_of
 from solq.openai.deltas import Deltas, whole_output
 from solq.request import JobRequest
 from solq.store.jobs import JobRecord

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from solq.destinations import destination_of
 from solq.errors import APIError
+from solq.json_text import Json
 from solq.openai.batch_file import MAX_MEGABYTES
 from solq.openai.bodies import BODIES
 from solq.openai.options import Lenient
@@ -15,9 +16,8 @@ from solq.store import batches
 from solq.store.batch_progress import BULK_ONLY
 from solq.store.batches import NewBatch
 from solq_api.batch_object import Batch, present_batch
-from solq_api.bodies import IdempotencyKey, new_router
-from solq_api.presenting import Json
 from solq_api.routes.files import find_file
+from solq_api.routing import IdempotencyKey, new_router
 from solq_api.service import CallerDep, ServiceDep
 
 router = new_router("batches")
@@ -51,7 +51,7 @@ async def create_batch(
         raise APIError(400, "unsupported_feature", message, "endpoint")
     settings, window = service.settings, body.completion_window
     # The worker that reads the file may be configured for other models than this process.
-    spec = body.model_dump() | {"models": [settings.model, *settings.other_models]}
+    spec = body.model_dump() | {"models": settings.configured_models}
     spec[BULK_ONLY] = bool(caller.tokens_per_minute)
     new = NewBatch(
         caller.owner,

@@ -7,15 +7,15 @@ from contextlib import aclosing
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
+from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
 from solq.openai.completions import Completion, failure_of
 from solq.openai.deltas import Deltas
 from solq.store.jobs import JobRecord
 from solq.store.outputs import Chunk
 from solq_api.access import Caller
-from solq_api.bodies import new_router
 from solq_api.openai.tethering import PLAIN_OR_STREAMED, EventStream, Tether
-from solq_api.presenting import Json
+from solq_api.routing import new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
 router = new_router("openai")

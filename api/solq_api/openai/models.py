@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from solq.json_text import Json
 from solq.store.fleet import Fleet
-from solq_api.bodies import new_router
-from solq_api.presenting import Json, Page, present_page
+from solq_api.presenting import Page, present_page
+from solq_api.routing import new_router
 from solq_api.service import ServiceDep
 
 router = new_router("openai")

@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 
 from solq.destinations import destination_of
 from solq.errors import APIError, error_body, not_found
+from solq.json_text import Json
 from solq.lifecycle import has_ended
 from solq.openai.bodies import ResponseBody
 from solq.openai.responses import ResponseEvents, history_of, job_id_of, present_response
@@ -16,11 +17,11 @@ from solq.store import endings, jobs
 from solq.store.database import Transaction
 from solq.store.jobs import JobRecord
 from solq.store.outputs import Chunk
-from solq_api.bodies import IdempotencyKey, new_router
 from solq_api.failures import as_api_error
 from solq_api.openai.tethering import PLAIN_OR_STREAMED, EventStream, Tether
-from solq_api.presenting import Json
-from solq_api.routes.jobs import Deleted, cancel
+from solq_api.presenting import Deleted
+from solq_api.routes.jobs import cancel
+from solq_api.routing import IdempotencyKey, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
 router = new_router("openai")

@@ -11,14 +11,14 @@ from sse_starlette import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
 from solq.errors import StoreUnavailableError, error_body
+from solq.json_text import Json
 from solq.lifecycle import has_ended
 from solq.openai.completions import failure_of
 from solq.store import endings
 from solq.store.database import Transaction
 from solq.store.jobs import JobRecord
-from solq_api.bodies import unless_hung_up
 from solq_api.failures import as_api_error
-from solq_api.presenting import Json
+from solq_api.hanging_up import unless_hung_up
 from solq_api.service import Service
 
 PLAIN_OR_STREAMED: dict[int | str, dict[str, Any]] = {

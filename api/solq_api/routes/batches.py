@@ -9,6 +9,7 @@ from fastapi import WebSocket
 from fastapi.responses import JSONResponse
 
 from solq.errors import APIError, StoreUnavailableError, not_found
+from solq.json_text import Json
 from solq.store import batch_control, batch_progress, batches, retention
 from solq.store.batch_progress import BatchRecord
 from solq.store.batches import Result
@@ -16,10 +17,9 @@ from solq.store.database import Transaction
 from solq_api import sockets
 from solq_api.access import Caller
 from solq_api.batch_object import Batch, present_batch
-from solq_api.bodies import new_router
 from solq_api.following import invalid_cursor
-from solq_api.presenting import Json, Page, present_page
-from solq_api.routes.jobs import After, Deleted, Limit
+from solq_api.presenting import Deleted, Page, present_page
+from solq_api.routing import After, Limit, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
 router = new_router("batches")

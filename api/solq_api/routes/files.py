@@ -7,12 +7,12 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from solq.errors import APIError, not_found
+from solq.json_text import Json
 from solq.store import batches, files
 from solq.store.database import Transaction
 from solq.store.files import FileRecord
-from solq_api.bodies import new_router
-from solq_api.presenting import Json, Page, present_page
-from solq_api.routes.jobs import After, Deleted
+from solq_api.presenting import Deleted, Page, present_page
+from solq_api.routing import After, new_router
 from solq_api.service import CallerDep, ServiceDep
 from solq_api.uploads import receive_form
 

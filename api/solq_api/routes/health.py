@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from solq.errors import APIError
+from solq.json_text import Json
 from solq.store.fleet import WorkerState
-from solq_api.bodies import new_router
-from solq_api.presenting import Json, Page, present_page
+from solq_api.presenting import Page, present_page
+from solq_api.routing import new_router
 from solq_api.service import ServiceDep
 
 router = new_router("operations")

@@ -8,13 +8,14 @@ from typing import Annotated
 from fastapi import Header, WebSocket
 from sse_starlette import EventSourceResponse
 
+from solq.json_text import Json
 from solq.store.jobs import JobRecord
 from solq.store.outputs import Chunk
 from solq_api import sockets
 from solq_api.access import Caller
-from solq_api.bodies import new_router
 from solq_api.following import parse_cursor
-from solq_api.presenting import Json, present_job
+from solq_api.presenting import present_job
+from solq_api.routing import new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
 router = new_router("jobs")

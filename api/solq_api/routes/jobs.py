@@ -4,29 +4,21 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
 
 from solq.errors import APIError, not_found
+from solq.json_text import Json
 from solq.lifecycle import State
 from solq.request import JobRequest
 from solq.store import endings, jobs
 from solq.store.database import Transaction
 from solq.store.jobs import JobRecord
 from solq.types import Job
-from solq_api.bodies import IdempotencyKey, new_router, unless_hung_up
-from solq_api.presenting import Json, Page, present_job, present_page, present_with_places
+from solq_api.hanging_up import unless_hung_up
+from solq_api.presenting import Deleted, Page, present_job, present_page, present_with_places
+from solq_api.routing import After, IdempotencyKey, Limit, new_router
 from solq_api.service import CallerDep, ServiceDep
 
 router = new_router("jobs")
-
-After = Annotated[str | None, Query(description="The `last_id` of the page before.")]
-Limit = Annotated[int, Query(ge=1, le=1000)]
-
-
-class Deleted(BaseModel):
-    id: str
-    object: str
-    deleted: Literal[True]
 
 
 @router.post("/v1/jobs", status_code=202, response_model=Job)

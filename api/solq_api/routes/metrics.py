@@ -22,7 +22,7 @@ from solq.lifecycle import PRIORITIES
 from solq.store import counters, fleet, stats
 from solq.store.database import Transaction
 from solq.store.fleet import WorkerRecord, WorkerState
-from solq_api.bodies import new_router
+from solq_api.routing import new_router
 from solq_api.service import CallerDep, ServiceDep
 
 router = new_router("operations")
@@ -71,7 +71,7 @@ async def get_metrics(service: ServiceDep, caller: CallerDep) -> Response:
     if not caller.admin:
         message = "/metrics needs an admin key. /v1/stats shows this key's own usage."
         raise APIError(403, "admin_only", message)
-    configured = [service.settings.model, *service.settings.other_models]
+    configured = service.settings.configured_models
     return Response(await service.read(read_metrics, configured), media_type=_CONTENT_TYPE)
 
 

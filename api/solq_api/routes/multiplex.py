@@ -9,13 +9,15 @@ from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import Field, TypeAdapter
 
 from solq.errors import APIError
+from solq.json_text import Json
 from solq.request import JobRequest, Strict
 from solq_api import sockets
 from solq_api.access import Caller
-from solq_api.bodies import new_router, parse_body
-from solq_api.presenting import Json, present_job
+from solq_api.bodies import parse_body
+from solq_api.presenting import present_job
 from solq_api.routes import jobs
 from solq_api.routes.job_streams import job_events
+from solq_api.routing import new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
 router = new_router("jobs")

@@ -2,30 +2,29 @@
 
 import asyncio
 import hashlib
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from fastapi import Request
 from fastapi.responses import JSONResponse, PlainTextResponse
-from pydantic import ValidationError
 
 from solq.destinations import destination_of
-from solq.documents.request import DocumentInput, SummaryOptions, SummaryRequest
+from solq.documents.request import SummaryOptions, SummaryRequest
 from solq.errors import APIError, not_found
 from solq.grammar import grammar_for
 from solq.json_text import parse_json
-from solq.request import invalid_request
+from solq.request import validated
 from solq.store import batches, documents, files
 from solq.store.batch_progress import BULK_ONLY, SUMMARIES, BatchRecord
 from solq.store.batches import NewBatch
 from solq.store.database import Database, Transaction
-from solq.store.items import NewItem
 from solq_api.access import Caller
 from solq_api.batch_object import Batch, present_batch
-from solq_api.bodies import IdempotencyKey, new_router, read_json
+from solq_api.bodies import read_json
 from solq_api.routes.batches import find_batch
+from solq_api.routing import IdempotencyKey, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
+from solq_api.summary_items import items_for
 from solq_api.uploads import Form, receive_form
 
 router = new_router("summaries")
@@ -62,7 +61,7 @@ async def summarize(
         form = await receive_form(request, service, caller.owner)
         batch = await _from_form(service, caller, form, idempotency_key)
     else:
-        body = await asyncio.to_thread(_validate, await read_json(request))
+        body = await asyncio.to_thread(validated, SummaryRequest, await read_json(request))
         batch, _ = await _create(service, caller, body, Form(), idempotency_key)
     shown = await service.read(present_batch, batch)
     return JSONResponse(shown, 202, {"location": f"/v1/batches/{batch.id}"})
@@ -91,7 +90,9 @@ async def _from_form(service: Service, caller: Caller, form: Form, key: str | No
             message = "Send the documents as `files`, as `curl -F files=@PATH` does."
             raise APIError(400, "invalid_request", message, "files")
         fields = {name: _field(name, value) for name, value in form.fields.items() if value}
-        body = _validate(fields | {"documents": [{"file_id": file.id} for file in form.files]})
+        body = validated(
+            SummaryRequest, fields | {"documents": [{"file_id": file.id} for file in form.files]}
+        )
         batch, is_new = await _create(service, caller, body, form, key)
     except APIError:
         await service.write(form.discard_files)
@@ -123,18 +124,11 @@ async def _create(
         await asyncio.to_thread(body.tree, builder)
     if form.files:
         await service.write(form.keep_files, "user_data")
-    new_items = await service.read(_items, body.documents, caller.owner)
+    new_items = await service.read(items_for, body.documents, caller.owner)
     await service.submitter.make_room(caller, len(new_items))
     new = replace(new, model=model)
     batch = await asyncio.to_thread(batches.create_filled, service.database, new, new_items)
     return batch, batch.id == new.id
-
-
-def _validate(body: Any) -> SummaryRequest:
-    try:
-        return SummaryRequest.model_validate(body)
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
 
 
 def _field(name: str, value: str) -> Any:
@@ -155,34 +149,3 @@ def _input_hash(database: Database, body: SummaryRequest, form: Form) -> str:
     for document in () if form.files else body.documents:
         found.update(document.model_dump_json().encode())
     return found.hexdigest()
-
-
-def _items(tx: Transaction, given: list[DocumentInput], owner: str) -> list[NewItem]:
-    file_ids = [document.file_id for document in given if document.file_id is not None]
-    stored = files.get_many(tx, file_ids, owner)
-    uses = Counter(_chosen_ids(given))
-    new_items = []
-    for position, document in enumerate(given):
-        name, source = str(position + 1), {"text": document.text}
-        if document.file_id is not None:
-            if document.file_id not in stored:
-                raise not_found("file", document.file_id)
-            name, source = stored[document.file_id].filename or name, {"file_id": document.file_id}
-        if document.id is not None:
-            name = str(document.id)
-        else:  # Files from two folders may share a name.
-            uses[name] += 1
-            name = name if uses[name] == 1 else f"{name} ({uses[name]})"
-        new_items.append(NewItem(position, {"id": name, **source}))
-    return new_items
-
-
-def _chosen_ids(given: list[DocumentInput]) -> list[str]:
-    first_use: dict[str, int] = {}
-    for position, document in enumerate(given):
-        name = str(document.id)
-        if document.id is not None and first_use.setdefault(name, position) != position:
-            both = f"`documents.{first_use[name]}` and `documents.{position}`"
-            message = f"{both} have the same id, {name[:100]!r}. Give each its own."
-            raise APIError(400, "duplicate_id", message, f"documents.{position}.id")
-    return list(first_use)

@@ -6,12 +6,12 @@ import httpx
 from pydantic import BaseModel, Field
 
 from solq.errors import not_found
+from solq.json_text import Json
 from solq.store import webhooks
 from solq.store.database import Transaction
 from solq.store.webhooks import WebhookRecord, WebhookState
-from solq_api.bodies import new_router
-from solq_api.presenting import Json, Page, present_page
-from solq_api.routes.jobs import After, Limit
+from solq_api.presenting import Page, present_page
+from solq_api.routing import After, Limit, new_router
 from solq_api.service import CallerDep, ServiceDep
 
 router = new_router("webhooks")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from solq.settings import Settings
+from solq.settings import Settings, reveal
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 
 _ENGINE = tuple(name for name in ENGINE if name != "speculation")
@@ -54,9 +54,8 @@ def bench(
     loaded = load_workloads(questions, documents)
     card = ScoreCard([each for name, each in loaded.items() if not workload or name in workload])
     if settings.url:
-        api_key = settings.api_key.get_secret_value() if settings.api_key else None
-        model = settings.model if "model" in settings.model_fields_set else None
-        card.run(Service(settings.url, itertools.repeat(api_key), model), rounds)
+        api_keys = itertools.repeat(reveal(settings.api_key))
+        card.run(Service(settings.url, api_keys, settings.chosen_model), rounds)
     else:
         typer.echo(f"Starting a service with {settings.model}", err=True)
         engine = settings.model_dump(include=set(_ENGINE))

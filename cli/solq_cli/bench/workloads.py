@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
-
+from solq.documents.document import UnreadableError
+from solq.documents.encoding import decode
 from solq_cli.bench.made_up_text import made_up_articles, made_up_questions
 from solq_cli.bench.timing import BenchError
 
@@ -53,7 +53,7 @@ def read_texts(path: Path, limit: int) -> list[str]:
     """The `text` of the first `limit` records of a JSONL file."""
     texts: list[str] = []
     # Not splitlines(): a JSON string may hold U+2028 and the like.
-    lines = _decode(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = _read(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
@@ -73,7 +73,7 @@ def read_texts(path: Path, limit: int) -> list[str]:
     return texts
 
 
-def _decode(path: Path) -> str:
+def _read(path: Path) -> str:
     max_bytes = MAX_FILE_MB * 1024 * 1024
     try:
         with path.open("rb") as file:
@@ -83,9 +83,6 @@ def _decode(path: Path) -> str:
     if len(data) > max_bytes:
         raise BenchError(f"{path} is over {MAX_FILE_MB} MB. Only its first lines are needed.")
     try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        guess = charset_normalizer.from_bytes(data).best()
-    if guess is None:
-        raise BenchError(f"{path} is not a text file. It should be JSONL.")
-    return str(guess)
+        return decode(data)
+    except UnreadableError:
+        raise BenchError(f"{path} is not a text file. It should be JSONL.") from None

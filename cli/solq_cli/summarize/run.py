@@ -9,15 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from solq.documents.encoding import decode, decode_name
 from solq.documents.extractor import Extractor
 from solq.documents.request import SummaryOptions
 from solq.errors import SolqError
 from solq.grammar import grammar_for
 from solq.json_text import parse_json
-from solq.request import invalid_request
+from solq.request import validated
 from solq.settings import Settings
 from solq_cli.connecting import connect, find_service
 from solq_cli.printing import print_json
@@ -106,7 +104,7 @@ def _options(settings: Settings, order: Order) -> SummaryOptions:
     """The model is always named, as a summary from another one doesn't count as done."""
     given = {name: value for name, value in order.options.items() if value not in (None, "")}
     given |= {"model": settings.model, "metadata": {"name": _batch_name(order.paths)}}
-    if "model" not in settings.model_fields_set and find_service(settings):
+    if not settings.chosen_model and find_service(settings):
         with connect(settings) as service:
             given["model"] = service.client.request("GET", "/v1/models")["data"][0]["id"]
     if order.schema:
@@ -115,10 +113,7 @@ def _options(settings: Settings, order: Order) -> SummaryOptions:
         except (ValueError, SolqError) as error:
             raise SolqError(f"--schema {order.schema} is not JSON: {error}.") from None
         given["response_format"] = {"type": "json_schema", "json_schema": {"schema": schema}}
-    try:
-        options = SummaryOptions.model_validate(given)
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
+    options = validated(SummaryOptions, given)
     grammar_for(options.response_format)
     return options
 
