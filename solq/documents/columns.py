@@ -13,6 +13,7 @@ TEXT_NAMES = frozenset(
     ("text", "content", "body", "document", "article", "fulltext", "正文", "内容", "文本", "全文")
 )
 ID_NAMES = ("id", "documentid", "docid", "customid", "编号", "序号")
+NO_VALUE = ("", "-", "?", "na", "nan", "null", "none", "unknown")
 HEADER_SEARCH_ROWS = 30
 LONGEST_COLUMN_NAME = 60
 
@@ -102,8 +103,8 @@ def _guessed_header(rows: list[Row]) -> int | None:
     width = Counter(row.filled for row in rows[: 4 * len(top)]).most_common(1)[0][0]
     full = [index for index in range(len(top)) if _columns_named(top, index) >= width] or [0]
     start = full[0]
-    if _holds_prose(rows[start]):
-        return None
+    if _holds_prose(rows[start]):  # Data, or the questions of a survey.
+        return start if _labels_figures(rows[start], top[start + 1 :]) else None
     for index in full[1:] if width > 1 else full[1:2]:
         if _holds_prose(rows[index]) or "\n" in "".join(rows[index].cells):
             break
@@ -123,6 +124,22 @@ def _is_data(rows: list[Row], index: int) -> bool:
         for above in range(index)
     )
     return has_header and (_holds_values(row) or not _follows_gap(rows, index))
+
+
+def _labels_figures(row: Row, below: list[Row]) -> bool:
+    """Whether it has a word in each column that, below it, holds only numbers, dates or ids."""
+    sound = [other for other in below if not other.fault]
+    labels = [
+        cell
+        for at, cell in enumerate(row.cells)
+        if sound and all(_is_figure(other.cell(at)) for other in sound)
+    ]
+    words = [label for label in labels if not _is_figure(label) and name_key(label) not in NO_VALUE]
+    return bool(words) and all(label in words for label in labels if label.strip())
+
+
+def _is_figure(cell: str) -> bool:
+    return _width(cell) <= LONGEST_COLUMN_NAME and sum(map(str.isdigit, cell)) > len(cell) / 3
 
 
 def _columns_named(rows: list[Row], index: int) -> int:

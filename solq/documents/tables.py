@@ -116,21 +116,30 @@ def _lines(data: bytes) -> list[str]:
 
 def _csv_rows(lines: list[str], separator: str) -> Iterator[Row]:
     """A line with broken quotes fails alone, instead of swallowing the lines after it."""
-    start = 0
+    start = width = 0
     while start < len(lines):
         offset = start
         rest = (lines[index] + "\n" for index in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
+                end = offset + reader.line_num
+                if separator == "\t" and _are_whole_rows(lines[start:end], width):
+                    raise csv.Error
                 yield Row(start + 1, cells)
-                start = offset + reader.line_num
+                start, width = end, len(cells) or width
         except csv.Error:
             if separator == "\t":  # most writers of TSV give quotes no meaning
                 yield Row(start + 1, lines[start].split("\t"))
             else:
                 yield Row(start + 1, [], 'has a quote that is not closed, or not doubled ("").')
             start += 1
+
+
+def _are_whole_rows(lines: list[str], width: int) -> bool:
+    """Two stray quotes make one cell of the rows between them. A real cell's lines lack tabs."""
+    filled = [line for line in lines if line]
+    return width > 1 and len(filled) > 1 and all(line.count("\t") == width - 1 for line in filled)
 
 
 def _separator_fit(lines: list[str], separator: str, columns: Columns) -> tuple[bool, float]:

@@ -73,6 +73,32 @@ def test_a_table_with_no_header_keeps_a_first_row_that_names_a_text_column():
     assert rows_of("a.csv", content) == [("1", ENGLISH), ("2", CHINESE)]
 
 
+QUESTION = "In your own words, what did you like or dislike about the library's new hours?"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [["Timestamp", "2025-03-04 10:15", "3/5/2025"], ["Respondent", "1", "2"], ["", "0", "1"]],
+)
+def test_a_surveys_long_question_is_its_header(first):
+    rows = [first, ["Stars (1-5)", "5", "3"], [QUESTION, ENGLISH, CHINESE]]
+    rows = list(zip(*rows, strict=True))
+    for name, data in [("a.csv", as_csv(rows)), ("a.xlsx", workbook(Sheet=rows))]:
+        assert rows_of(name, data) == [("1", ENGLISH), ("2", CHINESE)], name
+
+
+@pytest.mark.parametrize("first", [["1", "4"], ["1", "n/a"], ["1", "five"], ["", "N/A"]])
+def test_a_table_with_no_header_keeps_a_first_row_that_lacks_a_number(first):
+    content = as_csv([[*first, QUESTION], ["2", "5", ENGLISH], ["3", "3", CHINESE]])
+    assert [text for _, text in rows_of("a.csv", content)] == [QUESTION, ENGLISH, CHINESE]
+
+
+def test_stray_quotes_in_a_tsv_merge_no_rows():
+    texts = ['"Best buy ever', "It broke.", 'The screen is 15"', '"Sharp']
+    content = "id\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(texts))
+    assert [text for _, text in rows_of("a.tsv", content)] == texts
+
+
 def test_excels_separator_line_is_obeyed():
     assert rows_of("a.csv", "sep=;\r\n" + as_csv([HEADER, *ROWS], ";")) == EXPECTED
 
