@@ -40,7 +40,7 @@ class Prompt:
 class PromptBuilder:
     def __init__(self, card: ModelCard) -> None:
         self.card = card
-        self._tokenizer = _load_tokenizer(card)
+        self._tokenizer = read_tokenizer(card.tokenizer_json)
         added = self._tokenizer.get_added_tokens_decoder().items()
         self._special_ids = {token.content: number for number, token in added if token.special}
         spellings = "|".join(map(re.escape, sorted(self._special_ids, key=len, reverse=True)))
@@ -50,7 +50,7 @@ class PromptBuilder:
     @cached_property
     def plain_tokenizer(self) -> Tokenizer:
         """Reads a special token's spelling as ordinary text."""
-        tokenizer = _load_tokenizer(self.card)
+        tokenizer = read_tokenizer(self.card.tokenizer_json)
         tokenizer.encode_special_tokens = True
         return tokenizer
 
@@ -185,8 +185,8 @@ class PromptBuilder:
         return environment.from_string(source)
 
 
-def _load_tokenizer(card: ModelCard) -> Tokenizer:
-    tokenizer = Tokenizer.from_str(card.tokenizer_json)
+def read_tokenizer(tokenizer_json: str) -> Tokenizer:
+    tokenizer = Tokenizer.from_str(tokenizer_json)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer

@@ -8,6 +8,7 @@ from kombu.transport import TRANSPORT_ALIASES
 
 RUN_JOBS = "solq.run_jobs"
 RUN_CHORES = "solq.run_chores"
+CHORE_QUEUE = "solq.chores"
 
 # More would tell a worker nothing new, and would pile up while there is no worker.
 _MOST_WAITING = 8
@@ -19,6 +20,10 @@ REDIS_SOCKET_OPTIONS = {
     "socket_keepalive": True,
     "health_check_interval": 10,
 }
+
+
+def job_queue(model: str, priority: int) -> str:
+    return f"solq.jobs.{hashlib.sha256(model.encode()).hexdigest()[:16]}.{priority}"
 
 
 class Tickets:
@@ -42,18 +47,11 @@ class Tickets:
         self._connection = self.app.connection_for_write(transport_options={"max_retries": 0})
         self._full_until: dict[str, float] = {}
 
-    @property
-    def chore_queue(self) -> str:
-        return "solq.chores"
-
-    def job_queue(self, model: str, priority: int) -> str:
-        return f"solq.jobs.{hashlib.sha256(model.encode()).hexdigest()[:16]}.{priority}"
-
     def publish_for_jobs(self, model: str, priority: int, hops: int = 0) -> None:
-        self._publish(RUN_JOBS, self.job_queue(model, priority), priority, hops)
+        self._publish(RUN_JOBS, job_queue(model, priority), priority, hops)
 
     def publish_for_chores(self, kind: str) -> None:
-        self._publish(RUN_CHORES, self.chore_queue, kind)
+        self._publish(RUN_CHORES, CHORE_QUEUE, kind)
 
     def _publish(self, task: str, queue: str, *arguments: object) -> None:
         """For one thread only. Raises if the broker is down."""

@@ -83,7 +83,7 @@ def run_engine(pipe):
             if position + 1 == add.sampling.max_tokens:
                 outputs[-1].finish_reason = "length"
                 del live[add.id]
-        pipe.send(Progress(outputs, kv_tokens_used=len(live), prefill_tokens_waiting=0))
+        pipe.send(Progress(outputs, kv_tokens_used=len(live)))
 
 
 if __name__ == "__main__":

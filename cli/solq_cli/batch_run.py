@@ -2,32 +2,26 @@
 
 import hashlib
 import json
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from solq.client import Client
 from solq.errors import APIError, SolqError
 from solq.json_text import Json
+from solq.lifecycle import batch_has_ended
 from solq.settings import Settings
-from solq_cli.batches import results_after
+from solq_cli.batches import batch_path, results_after
 from solq_cli.connecting import Connection, connect, find_service
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
-from solq_cli.printing import plain, print_json
+from solq_cli.printing import print_json
+from solq_cli.progress import ProgressDisplay, batch_note
 
 _POLL_SECONDS = 0.5
-_SECONDS_BETWEEN_LOG_LINES = 10
 _PROBLEMS_SHOWN = 10
-_ENDED = ("completed", "failed", "expired", "cancelled")
 _SERVER = "server"
 _WINDOW = "365d"  # On a CPU, a large file outlasts OpenAI's day.
 
@@ -55,19 +49,20 @@ def run(
 
     --model replaces the model of every line. The exit status is 1 unless all lines succeed.
     """
+    display = ProgressDisplay()
     try:
-        batch = _run(settings, _read(file), out)
+        batch = _run(settings, _read(file), out, display)
     except OSError as error:
         raise SolqError(f"Cannot use {error.filename or out}: {error.strerror}.") from None
     except KeyboardInterrupt:
-        _say("Interrupted. Run the same command to go on; finished lines are not run again.")
+        display.say("Interrupted. Run the same command to go on; finished lines are not run again.")
         raise
     if as_json:
         print_json(batch)
     if batch["errors"]:
         raise _refusal(file, [error["message"] for error in batch["errors"]["data"]])
     counts = "{completed} of {total} succeeded, {failed} failed".format(**batch["request_counts"])
-    _say(f"{batch['id']} is {batch['status']}: {counts}. The results are in {out}.")
+    display.say(f"{batch['id']} is {batch['status']}: {counts}. The results are in {out}.")
     raise typer.Exit(batch["request_counts"]["completed"] < batch["request_counts"]["total"])
 
 
@@ -93,12 +88,12 @@ def _read(path: Path) -> _Input:
     return _Input(path, endpoint, models, digest)
 
 
-def _run(settings: Settings, given: _Input, out: Path) -> Json:
+def _run(settings: Settings, given: _Input, out: Path, display: ProgressDisplay) -> Json:
     if out.exists() and out.samefile(given.path):
         raise SolqError("--out is the input file. Choose another name.")
     if not out.parent.is_dir():
         raise SolqError(f"There is no folder {out.parent}. Make it, or choose another --out.")
-    model = _model(settings, given)
+    model = _model(settings, given, display)
     if model:
         settings = settings.model_copy(update={"model": model})
     work = hashlib.sha256(repr((given.digest, model, out.resolve())).encode()).hexdigest()[:32]
@@ -107,19 +102,21 @@ def _run(settings: Settings, given: _Input, out: Path) -> Json:
     bookmark.touch()
     with connect(settings, work=f"batch-{work}") as service:
         batch = _unfinished(service, bookmark, work)
-        if batch is None:
+        if batch:
+            display.say(f"Going on with {batch['id']}.")
+        else:
             batch = _create(service.client, given, model)
             bookmark.write_text(f"{work} {batch['id']} {_SERVER * (not service.is_embedded)}\n")
-        batch = _follow(service.client, batch["id"], out)
+        batch = _follow(service.client, batch["id"], out, display)
     bookmark.unlink(missing_ok=True)
     return batch
 
 
-def _model(settings: Settings, given: _Input) -> str | None:
+def _model(settings: Settings, given: _Input, display: ProgressDisplay) -> str | None:
     """The model for every line, or None to let a running service go by what each names."""
     if settings.chosen_model:
         if others := sorted(given.models - {settings.model}):
-            _say(f"Using {settings.model} in place of {', '.join(others[:3])}.")
+            display.say(f"Using {settings.model} in place of {', '.join(others[:3])}.")
         return settings.model
     if find_service(settings):
         return None
@@ -133,26 +130,20 @@ def _model(settings: Settings, given: _Input) -> str | None:
 
 
 def _unfinished(service: Connection, bookmark: Path, work: str) -> Json | None:
-    marked_work, batch_id, begun_by, *_ = [
-        *bookmark.read_text(errors="replace").split(),
-        "",
-        "",
-        "",
-    ]
+    marked_work, batch_id, begun_by, *_ = bookmark.read_text(errors="replace").split() + [""] * 3
     if marked_work != work or not batch_id.isidentifier():
         return None
     try:
-        batch: Json = service.client.request("GET", f"/v1/batches/{batch_id}")
+        batch: Json = service.client.request("GET", batch_path(batch_id))
     except APIError as error:
         if error.status != 404:
             raise
         return None
-    if service.is_embedded and begun_by == _SERVER and batch["status"] not in _ENDED:
+    if service.is_embedded and begun_by == _SERVER and not batch_has_ended(batch["status"]):
         raise SolqError(
             f"{batch_id} was begun on a server, and only a server goes on with it. "
             f"Start `solq serve` and run this again, or delete {bookmark} to start over."
         )
-    _say(f"Going on with {batch_id}.")
     return batch
 
 
@@ -166,55 +157,26 @@ def _create(client: Client, given: _Input, model: str | None) -> Json:
     return batch
 
 
-def _follow(client: Client, batch_id: str, out: Path) -> Json:
+def _follow(client: Client, batch_id: str, out: Path, display: ProgressDisplay) -> Json:
     """An earlier `out` is left alone until there is a result to replace it with."""
     last_id = ""
-    with _progress() as show:
+    with display.following("Running") as show:
         while True:
             # Asked first, so that an ended batch has no result still to come.
-            batch: Json = client.request("GET", f"/v1/batches/{batch_id}")
+            batch: Json = client.request("GET", batch_path(batch_id))
             if batch["output_file_id"] or batch["error_file_id"]:
                 with out.open("a" if last_id else "w", encoding="ascii", newline="\n") as file:
                     for result in results_after(client, batch_id, last_id):
                         file.write(json.dumps(result) + "\n")
                         last_id = result["id"]
-            if batch["status"] in _ENDED:
+            if batch_has_ended(batch["status"]):
                 return batch
-            show(batch)
+            counts = batch["request_counts"]
+            state = f"{batch['status'].replace('_', ' ')}, {counts['failed']} failed"
+            show(counts["completed"] + counts["failed"], counts["total"], batch_note(batch, state))
             time.sleep(_POLL_SECONDS)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[Json], None]]:
-    """A bar on a terminal, and now and then a line in a log."""
-    console, logged_at = Console(stderr=True), time.monotonic()
-    columns = BarColumn(24), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("", total=None)
-
-    def show(batch: Json) -> None:
-        nonlocal logged_at
-        counts = batch["request_counts"]
-        done, note = counts["completed"] + counts["failed"], batch["status"].replace("_", " ")
-        if batch["waiting_for"]:
-            note = plain(f"waiting for {batch['waiting_for']}")
-        elif batch["eta_seconds"] is not None:
-            note = (
-                f"{counts['failed']} failed, ETA {timedelta(seconds=round(batch['eta_seconds']))}"
-            )
-        bar.update(task, completed=done, total=counts["total"] or None, description=note)
-        if bar.disable and time.monotonic() - logged_at > _SECONDS_BETWEEN_LOG_LINES:
-            logged_at = time.monotonic()
-            _say(f"{done}/{counts['total']} {note}")
-
-    with bar:
-        yield show
 
 
 def _refusal(path: Path, problems: list[str]) -> SolqError:
     more = ["There are more."] if len(problems) > _PROBLEMS_SHOWN else []
     return SolqError("\n  ".join([f"{path} cannot be run.", *problems[:_PROBLEMS_SHOWN], *more]))
-
-
-def _say(line: str) -> None:
-    print(plain(line), file=sys.stderr)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
 from solq.client import Client
+from solq.json_text import Json
 from solq.settings import Settings
 from solq_cli.connecting import connect
 from solq_cli.options import CLIENT, AsJson, with_settings
@@ -78,7 +79,7 @@ def batch_path(batch_id: str) -> str:
     return f"/v1/batches/{quote(batch_id or ' ', safe='', errors='replace')}"
 
 
-def results_after(client: Client, batch_id: str, after: str = "") -> Iterator[dict[str, Any]]:
+def results_after(client: Client, batch_id: str, after: str = "") -> Iterator[Json]:
     """The results so far that follow the one with the id `after`."""
     while True:
         query = {"after": after, "limit": 500}
@@ -89,7 +90,7 @@ def results_after(client: Client, batch_id: str, after: str = "") -> Iterator[di
         after = page["last_id"]
 
 
-def _show(batches: list[dict[str, Any]], as_json: bool) -> None:
+def _show(batches: list[Json], as_json: bool) -> None:
     if as_json:
         for batch in batches:
             print_json(batch)

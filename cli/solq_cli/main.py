@@ -10,7 +10,7 @@ import typer
 from solq.errors import SolqError
 from solq_cli import batch_run, batches, jobs, keys, serving
 from solq_cli.bench.command import bench
-from solq_cli.doctor import doctor
+from solq_cli.doctor.command import doctor
 from solq_cli.generate import generate
 from solq_cli.printing import plain
 from solq_cli.stats import stats

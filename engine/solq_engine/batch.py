@@ -52,9 +52,7 @@ def make_batch(
     key_starts = [0, *accumulate(key_lengths)]
     fields = [tokens, positions, slots, logit_rows, query_starts, key_starts, key_lengths]
     arrays = [np.asarray(field, np.int32) for field in fields] + [table.ravel()]
-    buffer = torch.from_numpy(np.concatenate(arrays))
-    if device.type == "cuda":
-        buffer = buffer.pin_memory().to(device, non_blocking=True)
+    buffer = upload(np.concatenate(arrays), torch.int32, device)
     views = buffer.split([len(array) for array in arrays])
     return Batch(
         chunks,
@@ -70,3 +68,9 @@ def make_batch(
         max_query_length=max(len(chunk.tokens) for chunk in chunks),
         max_key_length=max_key_length,
     )
+
+
+def upload(values: object, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Through pinned memory, a copy to a GPU does not make the host wait."""
+    host = torch.as_tensor(values, dtype=dtype)
+    return host.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else host

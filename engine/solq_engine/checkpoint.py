@@ -69,6 +69,14 @@ class Checkpoint:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def hub_file(model: str, name: str) -> Path:
+    """One file of a model on the hub. Asks the network only if the cache lacks it."""
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(model, name)
+    return Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, name))
+
+
 def _locate(model: str) -> Path:
     # Unlike Path's methods, these do not raise on a name that no file could have.
     if os.path.isdir(folder := os.path.expanduser(model)):
@@ -79,11 +87,11 @@ def _locate(model: str) -> Path:
     import huggingface_hub as hub  # slow to import, and a folder does not need it
 
     try:
-        cached = hub.try_to_load_from_cache(model, "config.json")
-        if isinstance(cached, str) and not _missing_files(Path(cached).parent):
-            return Path(cached).parent
+        config = hub_file(model, "config.json")
+        if not _missing_files(config.parent):
+            return config.parent
         # Refuse an unsupported model before fetching gigabytes of it.
-        read_architecture(_read_json(Path(hub.hf_hub_download(model, "config.json"))))
+        read_architecture(_read_json(config))
         return Path(hub.snapshot_download(model, allow_patterns=HUB_FILES))
     except StartError:
         raise

@@ -102,10 +102,6 @@ class Engine:
         progress = Progress(
             self._outputs,
             kv_tokens_used=scheduler.pool.used * scheduler.pool.page_size,
-            prefill_tokens_waiting=sum(
-                max(0, request.prompt_length - request.sequence.computed)
-                for request in self._requests.values()
-            ),
             step_seconds=self._step_seconds,
             preemptions=scheduler.preemptions,
             **self._counts,

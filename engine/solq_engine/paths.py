@@ -31,8 +31,7 @@ class Paths(NamedTuple):
 
 def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Paths:
     cpu = torch.device("cpu")
-    allowed = config.precision in ("auto", "int8") and config.kernels != "torch"
-    required = config.precision == "int8" or config.kernels not in ("auto", "torch")
+    allowed, required = config.allows_native_kernels, config.requires_native_kernels
     if required and not allowed:
         raise StartError(
             f"The {config.kernels} kernels do not run in {config.precision}: int8 needs avx512 or "
@@ -57,7 +56,7 @@ def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Pat
 def cuda_paths(
     config: EngineConfig, checkpoint: Checkpoint, device: torch.device, max_batch: int, context: int
 ) -> Paths:
-    if config.precision == "int8" or config.kernels not in ("auto", "torch"):
+    if config.requires_native_kernels:
         raise StartError("int8, avx512 and avx2 are for CPUs. Use auto, or the device cpu.")
     modern = torch.cuda.get_device_capability(device) >= FLASH_CAPABILITY
     dtype = DTYPES.get(config.precision, torch.bfloat16 if modern else torch.float16)

@@ -23,6 +23,14 @@ class EngineConfig:
     max_context: int | None = None
     kv_cache_mb: int | None = None
 
+    @property
+    def allows_native_kernels(self) -> bool:
+        return self.precision in ("auto", "int8") and self.kernels != "torch"
+
+    @property
+    def requires_native_kernels(self) -> bool:
+        return self.precision == "int8" or self.kernels not in ("auto", "torch")
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -119,7 +127,6 @@ class Progress:
 
     outputs: list[Output]
     kv_tokens_used: int
-    prefill_tokens_waiting: int  # prompt tokens of all requests that are still to be computed
     # The rest count from the last message.
     steps: int = 0
     step_seconds: float = 0.0

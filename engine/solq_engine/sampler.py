@@ -9,16 +9,11 @@ import torch
 from torch import Tensor
 
 from solq_engine.backend import NO_TOKEN, Draw
+from solq_engine.batch import upload
 from solq_engine.protocol import Sampling
 
 GREEDY_BELOW = 1e-5  # a temperature this low is greedy; dividing by it could overflow
 FIRST_CANDIDATES = 256
-
-
-def upload(values: object, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Through pinned memory, a copy to a GPU does not make the host wait."""
-    host = torch.as_tensor(values, dtype=dtype)
-    return host.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else host
 
 
 def sample(logits: Tensor, draws: list[Draw]) -> list[int]:

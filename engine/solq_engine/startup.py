@@ -17,6 +17,7 @@ from solq_engine.protocol import EngineConfig, Ready, Sampling
 
 log = logging.getLogger(__name__)
 
+DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
 MAX_BATCH = {"cpu": 96, "cuda": 256}
 STEP_TOKENS = {"cpu": 288, "cuda": 4096}
 CPU_CACHE_SHARE = 0.25  # of all memory; only the pages that are written take any
@@ -113,7 +114,7 @@ def choose(paths: Paths, checkpoint: Checkpoint, limits: Limits) -> tuple[Backen
 
 
 def _select_device(name: str) -> torch.device:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+    if not DEVICE_NAME.fullmatch(name):
         raise StartError(f"The device {name!r} is unknown. Use auto, cpu, cuda or cuda:N.")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")

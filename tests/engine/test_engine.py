@@ -88,7 +88,7 @@ def test_a_short_request_does_not_wait_for_the_longest_prefill(any_engine):
     engine.add(request("short", random_tokens(30, 1)))
     progress = next(steps(engine))
     assert [output.id for output in progress.outputs] == ["short"]
-    assert progress.prefill_tokens_waiting > 0
+    assert progress.computed_tokens < 2047
 
 
 def test_when_the_cache_fills_low_priority_yields_and_keeps_its_text(native_engine):

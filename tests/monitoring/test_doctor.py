@@ -9,11 +9,11 @@ import typer
 
 from solq.settings import Settings
 from solq.store.database import Database
-from solq_cli import doctor_engine
-from solq_cli.doctor import doctor
-from solq_cli.doctor_engine import check_engine
-from solq_cli.doctor_storage import check_storage
-from solq_cli.doctor_webhooks import check_webhooks
+from solq_cli.doctor import engine as doctor_engine
+from solq_cli.doctor.command import doctor
+from solq_cli.doctor.engine import check_engine
+from solq_cli.doctor.storage import check_storage
+from solq_cli.doctor.webhooks import check_webhooks
 from solq_engine.errors import Unavailable
 from solq_migrations.migrate import migrate
 from tests.processes import run_solq

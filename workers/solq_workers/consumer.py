@@ -10,7 +10,7 @@ from celery.worker.consumer import Consumer
 
 from solq.lifecycle import PRIORITIES
 from solq.logs import Complaint
-from solq.tickets import RUN_CHORES, RUN_JOBS, Tickets
+from solq.tickets import CHORE_QUEUE, RUN_CHORES, RUN_JOBS, Tickets, job_queue
 
 _RECONNECT_SECONDS = 0.5
 
@@ -49,7 +49,7 @@ def consume(
 
     app.task(jobs_task, name=RUN_JOBS, shared=False)
     app.task(chores_task, name=RUN_CHORES, shared=False)
-    job_queues = [tickets.job_queue(model, priority) for priority in range(len(PRIORITIES))]
+    job_queues = [job_queue(model, priority) for priority in range(len(PRIORITIES))]
 
     def run() -> None:
         controller = WorkController(
@@ -57,7 +57,7 @@ def consume(
             pool_cls="threads",
             consumer_cls=_EagerConsumer,
             concurrency=threads,
-            queues=[*job_queues, tickets.chore_queue],
+            queues=[*job_queues, CHORE_QUEUE],
             without_heartbeat=True,
             without_mingle=True,
             without_gossip=True,

@@ -3,11 +3,14 @@
 import secrets
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from solq.documents.request import SummaryOptions
 from solq.errors import APIError, UnreachableError
+from solq.json_text import Json
+from solq.lifecycle import batch_has_ended
+from solq_cli.batches import batch_path, results_after
 from solq_cli.connecting import Connection
+from solq_cli.progress import batch_note
 from solq_cli.summarize.display import Display
 from solq_cli.summarize.memory import Memory
 from solq_cli.summarize.speed import Speedometer
@@ -15,8 +18,6 @@ from solq_cli.summarize.survey import Entry, Survey
 from solq_cli.summarize.uploads import Uploads, delete_uploads
 
 PENDING = "batch"
-_ENDED = ("completed", "failed", "expired", "cancelled")
-_RESULTS_PER_PAGE = 100
 _POLL_SECONDS = 0.25
 _OUTAGE_PAUSE_SECONDS = 5
 
@@ -33,7 +34,7 @@ class BatchRun:
         self._id = ""
         self._keys: dict[str, str] = {}
         self._answered: set[str] = set()
-        self._after: str | None = None
+        self._after = ""
 
     def complete(self, entries: Sequence[Entry], survey: Survey) -> None:
         if self._take_up_earlier(entries) or self._submit(entries, survey):
@@ -48,10 +49,6 @@ class BatchRun:
             self._steer("cancel")
         elif self._id and not self._is_embedded:
             self._display.say(f"The service goes on, unless you `solq batches cancel {self._id}`.")
-
-    @property
-    def _path(self) -> str:
-        return f"/v1/batches/{self._id}"
 
     def _take_up_earlier(self, entries: Sequence[Entry]) -> bool:
         """Keeps its results. The batch goes on only if the rest of it is just what is missing."""
@@ -80,7 +77,7 @@ class BatchRun:
 
     def _steer(self, action: str) -> None:
         try:
-            self._client.request("POST", f"{self._path}/{action}")
+            self._client.request("POST", f"{batch_path(self._id)}/{action}")
         except APIError as error:
             if error.status != 409:  # It has ended.
                 raise
@@ -108,35 +105,37 @@ class BatchRun:
         self._display.say(f"Started {self._id}, to summarize {len(uploads.keys):,}.")
         return True
 
-    def _open(self, pending: dict[str, Any]) -> dict[str, Any]:
+    def _open(self, pending: Json) -> Json:
         key = pending["idempotency_key"]
         if known := self._ledger.get(f"{PENDING}:{key}"):
-            batch = self._client.request("GET", f"/v1/batches/{known}")
+            batch = self._client.request("GET", batch_path(known))
         else:
             body = pending["body"]
             batch = self._client.request("POST", "/v1/summaries", json=body, idempotency_key=key)
             self._ledger.put(f"{PENDING}:{key}", batch["id"])
         self._id, self._keys = batch["id"], pending["keys"]
-        self._answered, self._after = set(), None
+        self._answered, self._after = set(), ""
         return dict(batch)
 
     def _follow(self) -> None:
         speedometer = Speedometer()
-        with self._display.summarizing(len(self._keys)) as show:
+        with self._display.following("Summarizing") as show:
             while True:
                 batch = self._poll()
                 speedometer.note(batch)
-                show(len(self._answered), speedometer.tokens_per_second, batch)
-                if batch["status"] in _ENDED:
+                speed = speedometer.tokens_per_second
+                state = f"{speed:,.0f} tokens/s" if speed else "measuring the speed"
+                show(len(self._answered), len(self._keys), batch_note(batch, f"documents, {state}"))
+                if batch_has_ended(batch["status"]):
                     break
                 time.sleep(_POLL_SECONDS)
         speedometer.save(self._ledger, batch["model"])
 
-    def _poll(self) -> dict[str, Any]:
+    def _poll(self) -> Json:
         """Nobody may be watching, so it outwaits an outage of any length."""
         while True:
             try:
-                batch = self._client.request("GET", self._path)
+                batch = self._client.request("GET", batch_path(self._id))
                 self._collect()  # after the status, so that an ended batch's results are all in
                 return dict(batch)
             except (UnreachableError, APIError) as error:
@@ -146,19 +145,14 @@ class BatchRun:
                 time.sleep(_OUTAGE_PAUSE_SECONDS)
 
     def _collect(self) -> None:
-        while True:
-            after = {"after": self._after} if self._after else {}
-            params = {"limit": _RESULTS_PER_PAGE, **after}
-            page = self._client.request("GET", f"{self._path}/results", params=params)
-            for result in page["data"]:
-                self._after = result["id"]
-                self._keep(result)
-            if page["data"]:
-                self._ledger.sync()
-            if not page["has_more"]:
-                return
+        before = self._after
+        for result in results_after(self._client, self._id, before):
+            self._after = result["id"]
+            self._keep(result)
+        if self._after != before:
+            self._ledger.sync()
 
-    def _keep(self, result: dict[str, Any]) -> None:
+    def _keep(self, result: Json) -> None:
         if key := self._keys.get(result["document_id"]):
             self._answered.add(key)
             self._memory.record(key, result)

@@ -13,10 +13,13 @@ from solq.documents.request import SummaryOptions
 from solq.documents.tree import SummaryTree
 from solq.errors import SolqError
 from solq.eta import Work
-from solq_cli.summarize.display import Display, duration
+from solq.prompts import read_tokenizer
+from solq_cli.progress import duration
+from solq_cli.summarize.display import Display
 from solq_cli.summarize.memory import Memory
 from solq_cli.summarize.speed import speed_key
 from solq_cli.summarize.survey import Entry, Survey
+from solq_engine.checkpoint import hub_file
 
 _TEMPLATE_TOKENS = 32
 # `Work.cost` a second, times the model's parameters, on one recent server core with int8.
@@ -108,21 +111,14 @@ def _guess_speed(config: dict[str, Any]) -> float:
 
 
 def load_tokenizer(model: str) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(_model_file(model, "tokenizer.json")))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
+    return read_tokenizer(_model_file(model, "tokenizer.json").read_text("utf-8-sig"))
 
 
 def _model_file(model: str, name: str) -> Path:
     if (local := Path(model).expanduser() / name).is_file():
         return local
-
-    import huggingface_hub as hub  # slow to import
-
     try:
-        cached = hub.try_to_load_from_cache(model, name)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, name))
+        return hub_file(model, name)
     except Exception as error:  # the hub has a class for each way to fail
         cause = str(error).partition("\n")[0]
         raise SolqError(

@@ -15,10 +15,6 @@ from solq.errors import SolqError
 STDIN = "-"
 
 
-class InputError(SolqError):
-    pass
-
-
 @dataclass(frozen=True, slots=True)
 class InputFile:
     name: str
@@ -41,15 +37,15 @@ def find_inputs(paths: Sequence[str], outs: Sequence[Path], scratch: Path) -> In
         if given == STDIN or Path(given).is_fifo():
             inputs.files.append(_spool(given, scratch / f"pipe{len(inputs.files)}"))
         elif not os.path.lexists(given):
-            raise InputError(f"There is no file or folder {given!r}.")
+            raise SolqError(f"There is no file or folder {given!r}.")
         elif os.path.realpath(given) in own:
-            raise InputError(f"{given!r} is both an input and --out. Choose another --out.")
+            raise SolqError(f"{given!r} is both an input and --out. Choose another --out.")
         elif os.path.isfile(given) and os.path.exists(f"{given}.solq"):  # summaries of summaries
             inputs.files.append(InputFile(decode_name(os.fsencode(given)), given))
         else:
             inputs.files.extend(_walk(str(Path(given)), own, seen, inputs.hidden))
     if not inputs.files:
-        raise InputError(f"There are no files in {', '.join(map(repr, paths))}.")
+        raise SolqError(f"There are no files in {', '.join(map(repr, paths))}.")
     if len(paths) == 1 and not os.path.isdir(paths[0]):
         inputs.sole_file = inputs.files[0].name
     return inputs

@@ -71,9 +71,8 @@ class Uploads:
         return None
 
     def _upload(self, name: str, content: IO[bytes], note: str | None = None) -> str:
-        file_id: str = self._client.request("POST", "/v1/files", files={"file": (name, content)})[
-            "id"
-        ]
+        uploaded = self._client.request("POST", "/v1/files", files={"file": (name, content)})
+        file_id: str = uploaded["id"]
         self._memory.ledger.put(note or f"{UPLOAD}{file_id}", file_id)
         return file_id
 

@@ -8,8 +8,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from solq_engine.attention import Attend
-from solq_engine.batch import Batch
-from solq_engine.sampler import upload
+from solq_engine.batch import Batch, upload
 
 
 class _Group(NamedTuple):

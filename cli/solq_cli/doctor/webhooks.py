@@ -3,7 +3,7 @@
 from solq.destinations import destination_of, signing_key
 from solq.errors import APIError
 from solq.settings import Settings
-from solq_cli.doctor_finding import Finding
+from solq_cli.doctor.finding import Finding
 
 
 def check_webhooks(settings: Settings) -> Finding:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import typer
 
 from solq.settings import Settings
-from solq_cli.doctor_finding import Finding
+from solq_cli.doctor.finding import Finding
 from solq_cli.options import ENGINE, AsJson, with_settings
 from solq_cli.printing import plain, print_json
 
@@ -32,8 +32,8 @@ def doctor(settings: Settings, as_json: AsJson = False) -> None:
 
 
 def _findings(settings: Settings) -> Iterator[Finding]:
-    from solq_cli.doctor_storage import check_storage
-    from solq_cli.doctor_webhooks import check_webhooks
+    from solq_cli.doctor.storage import check_storage
+    from solq_cli.doctor.webhooks import check_webhooks
 
     system = f"{platform.system()} {platform.machine()}"
     yield Finding("python", "ok", f"{platform.python_version()} on {system}")
@@ -43,7 +43,7 @@ def _findings(settings: Settings) -> Iterator[Finding]:
         remedy = "Run `pip install --force-reinstall torch`."
         yield Finding("torch", "fail", f"It cannot be imported: {error}", remedy)
     else:
-        from solq_cli.doctor_engine import check_engine
+        from solq_cli.doctor.engine import check_engine
 
         build = f"CUDA {torch.version.cuda}" if torch.version.cuda else "the CPU only"
         yield Finding("torch", "ok", f"{torch.__version__}, built for {build}")

@@ -1,7 +1,6 @@
 """`solq doctor`'s checks of the device, the kernels and the model. They load no weights."""
 
 import json
-import re
 import shutil
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -10,39 +9,43 @@ import huggingface_hub as hub
 import torch
 
 from solq.settings import Settings
-from solq_cli.doctor_finding import Finding
-from solq_cli.doctor_storage import GB, is_writable_folder, nearest_existing
+from solq_cli.doctor.finding import Finding
+from solq_cli.doctor.storage import GB, is_writable_folder, nearest_existing
 from solq_engine import machine
 from solq_engine.architecture import Architecture, read_architecture
 from solq_engine.attention import flash
-from solq_engine.checkpoint import Checkpoint
+from solq_engine.checkpoint import Checkpoint, hub_file
 from solq_engine.errors import StartError, Unavailable
 from solq_engine.native_backend import instruction_sets
 from solq_engine.paths import FLASH_CAPABILITY
+from solq_engine.protocol import EngineConfig
+from solq_engine.startup import DEVICE_NAME
+from solq_workers.supervisor import engine_config
 
 _RUNTIME_BYTES = GB  # Python, torch and a step's buffers
 _CUDA_BUILD = "Install a CUDA build of torch that suits the driver that `nvidia-smi` shows."
 
 
 def check_engine(settings: Settings) -> Iterator[Finding]:
-    gpu, found = _check_gpu(settings.device)
+    config = engine_config(settings)
+    gpu, found = _check_gpu(config.device)
     yield found
     if gpu is None:
         yield Finding("flash-attn", "ok", "not needed without a GPU")
-        yield (kernels := _check_kernels(settings))
-        is_int8 = kernels.status == "ok" and _wants_native_kernels(settings)
-        width = 1 if is_int8 else 4 if settings.precision == "fp32" else 2
+        yield (kernels := _check_kernels(config))
+        is_int8 = kernels.status == "ok" and config.allows_native_kernels
+        width = 1 if is_int8 else 4 if config.precision == "fp32" else 2
     else:
         yield _check_flash(gpu)
         yield Finding("native kernels", "ok", "not needed with a GPU")
-        width = 4 if settings.precision == "fp32" else 2
-    if shape := (yield from _check_model(settings.model)):
-        yield _check_memory(settings, shape, width, gpu)
+        width = 4 if config.precision == "fp32" else 2
+    if shape := (yield from _check_model(config.model)):
+        yield _check_memory(config, shape, width, gpu)
 
 
 def _check_gpu(device: str) -> tuple[int | None, Finding]:
     """Also returns the index of the GPU that the engine would use."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+    if not DEVICE_NAME.fullmatch(device):
         remedy = "Set --device to auto, cpu, cuda or cuda:N."
         return None, Finding("gpu", "fail", f"The device {device!r} is unknown.", remedy)
     cores = f"the CPU has {machine.usable_cores()} usable cores"
@@ -75,15 +78,11 @@ def _check_flash(gpu: int) -> Finding:
     return Finding("flash-attn", "ok", "installed")
 
 
-def _wants_native_kernels(settings: Settings) -> bool:
-    return settings.precision in ("auto", "int8") and settings.kernels != "torch"
-
-
-def _check_kernels(settings: Settings) -> Finding:
+def _check_kernels(config: EngineConfig) -> Finding:
     check = "native kernels"
-    required = settings.precision == "int8" or settings.kernels not in ("auto", "torch")
-    if not _wants_native_kernels(settings):
-        chosen = f"--precision {settings.precision} with --kernels {settings.kernels}"
+    required = config.requires_native_kernels
+    if not config.allows_native_kernels:
+        chosen = f"--precision {config.precision} with --kernels {config.kernels}"
         if required:
             return Finding(check, "fail", f"{chosen} cannot run.", "Leave one of them at auto.")
         return Finding(check, "warn", f"{chosen} turns them off.", "For speed, use auto for both.")
@@ -92,8 +91,8 @@ def _check_kernels(settings: Settings) -> Finding:
     except Unavailable as error:
         remedy = "On x86-64 with AVX2, install g++ and then solq again. Else plain torch is used."
         return Finding(check, "fail" if required else "warn", f"Not used: {error}.", remedy)
-    if settings.kernels not in ("auto", *available):
-        return Finding(check, "fail", f"This CPU lacks {settings.kernels}.", "Use --kernels auto.")
+    if config.kernels not in ("auto", *available):
+        return Finding(check, "fail", f"This CPU lacks {config.kernels}.", "Use --kernels auto.")
     return Finding(check, "ok", f"built; this CPU runs {' and '.join(available)}")
 
 
@@ -102,13 +101,10 @@ def _check_model(model: str) -> Generator[Finding, None, Architecture | None]:
     folder = Path(model).expanduser()
     try:
         if not folder.is_dir():
-            cached = hub.try_to_load_from_cache(model, "config.json")
-            config = (
-                cached if isinstance(cached, str) else hub.hf_hub_download(model, "config.json")
-            )
-            folder = Path(config).parent
+            config = hub_file(model, "config.json")
+            folder = config.parent
             if not any(folder.glob("*.safetensors")):
-                shape = read_architecture(json.loads(Path(config).read_bytes()))
+                shape = read_architecture(json.loads(config.read_bytes()))
                 yield Finding("model", "ok", f"{_describe(model, shape)}; not downloaded yet")
                 yield _check_room_for(2 * shape.parameters, Path(hub.constants.HF_HUB_CACHE))
                 return shape
@@ -143,12 +139,14 @@ def _check_room_for(size: int, cache: Path) -> Finding:
     return Finding("disk", "ok", detail)
 
 
-def _check_memory(settings: Settings, shape: Architecture, width: int, gpu: int | None) -> Finding:
+def _check_memory(
+    config: EngineConfig, shape: Architecture, width: int, gpu: int | None
+) -> Finding:
     """`width` is the bytes in a weight, and in a cached key or value."""
     is_int8 = width == 1  # The kernels also keep the embedding in bf16.
     weights = shape.parameters * width + is_int8 * 2 * shape.vocab_size * shape.hidden_size
-    context = min(shape.context_length, settings.max_context or shape.context_length)
-    cache = (settings.kv_cache_mb or 0) << 20 or context * shape.kv_values_per_token * width
+    context = min(shape.context_length, config.max_context or shape.context_length)
+    cache = (config.kv_cache_mb or 0) << 20 or context * shape.kv_values_per_token * width
     if gpu is None:
         total, where = machine.total_memory(), "memory"
     else:

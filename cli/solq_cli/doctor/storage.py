@@ -15,7 +15,7 @@ from solq.settings import Settings
 from solq.store import fleet, schema
 from solq.store.database import Database
 from solq_cli import data_folder
-from solq_cli.doctor_finding import Finding
+from solq_cli.doctor.finding import Finding
 from solq_cli.storage import open_database
 
 GB = 10**9
