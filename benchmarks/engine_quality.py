@@ -1,6 +1,6 @@
 """How far int8 is from fp32: mean KL of the next-token distribution, at every position of articles.
 
-python benchmarks/engine_quality.py --model MODEL --articles A.jsonl --count 40
+python -m benchmarks.engine_quality --model MODEL --articles A.jsonl --count 40
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Speculation's gain on decoding one summary at a time, each to its natural end.
 
-python benchmarks/engine_speculation.py --model MODEL --articles A.jsonl --count 10
+python -m benchmarks.engine_speculation --model MODEL --articles A.jsonl --count 10
 """
 
 import argparse
@@ -10,8 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from engine_speed import encode
-
+from benchmarks.engine_speed import encode
 from solq_cli.bench.made_up_text import made_up_articles
 from solq_cli.bench.workloads import read_texts
 from solq_engine.engine import Engine

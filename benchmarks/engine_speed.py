@@ -1,6 +1,6 @@
 """Tokens/s of the bare engine, with no service around it.
 
-    python benchmarks/engine_speed.py --questions Q.jsonl --articles A.jsonl \
+    python -m benchmarks.engine_speed --questions Q.jsonl --articles A.jsonl \
         --variants default sampled avx2 torch
 
 Variants take turns within each round, so their ratios are measured side by side.

@@ -1,6 +1,6 @@
 """Checks the engine on a GPU, and races it against transformers and the bandwidth limit.
 
-    PYTHONPATH=engine python benchmarks/gpu_check.py --shapes 1b 8b
+    PYTHONPATH=engine python -m benchmarks.gpu_check --shapes 1b 8b
 
 The weights are seeded and random, so it needs no network, and nothing but torch and transformers.
 8b needs 16 GB of disk and 24 GB of GPU memory. Exits with 1 if the logits disagree.

@@ -8,6 +8,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -79,6 +80,8 @@ def record(**place):
 
 def main(scratch):
     folder = FIXTURES.absolute() / REVISION
+    if folder.exists():
+        sys.exit(f"Revision {REVISION} is stored already, in {folder}. Raise REVISION first.")
     folder.mkdir(parents=True)
     os.chdir(scratch)
     make_tiny_model(MODEL)
