@@ -1,6 +1,7 @@
 """Wakes the requests that wait for something to change. They then read SQL."""
 
 import asyncio
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ class Hub:
     def __init__(self) -> None:
         self._watches: defaultdict[str, set[Watch]] = defaultdict(set)
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._deserted = threading.Event()
         self.closed = False
 
     @contextmanager
@@ -46,6 +48,8 @@ class Hub:
             self._watches[topic].remove(watch)
             if not self._watches[topic]:
                 del self._watches[topic]
+            if self.closed and not self._watches:
+                self._deserted.set()
 
     def hear(self, topics: Collection[str]) -> None:
         """For any thread."""
@@ -54,10 +58,12 @@ class Hub:
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._wake, watched)
 
-    def close(self) -> None:
-        """For any thread. Turns every waiter away."""
+    def close(self, patience: float) -> None:
+        """For another thread. Turns every waiter away, and waits while they tell their clients."""
         self.closed = True
-        self.hear(list(self._watches))
+        if topics := list(self._watches):
+            self.hear(topics)
+            self._deserted.wait(patience)
 
     def _wake(self, topics: Collection[str]) -> None:
         for topic in topics:

@@ -56,6 +56,7 @@ class Server:
         )
 
     def stop(self) -> None:
-        self._service.hub.close()
+        # uvicorn drops WebSockets at once, so each gets its last event first.
+        self._service.hub.close(_SHUTDOWN_SECONDS)
         self._uvicorn.should_exit = True
         self.thread.join()
