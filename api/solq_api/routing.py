@@ -9,6 +9,8 @@ from starlette.datastructures import MutableHeaders
 
 from solq_api.bodies import read_json
 
+MAX_IDEMPOTENCY_KEY = 500
+
 After = Annotated[str | None, Query(description="The `last_id` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 IdempotencyKey = Annotated[
@@ -16,7 +18,7 @@ IdempotencyKey = Annotated[
     Header(
         alias="Idempotency-Key",
         min_length=1,
-        max_length=500,
+        max_length=MAX_IDEMPOTENCY_KEY,
         description="Repeating a request with the same key returns what the first one made.",
     ),
 ]

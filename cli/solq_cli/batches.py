@@ -1,7 +1,6 @@
 """`solq batches`."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Annotated
 from urllib.parse import quote
 
@@ -13,6 +12,7 @@ from solq.settings import Settings
 from solq_cli.connecting import connect
 from solq_cli.options import CLIENT, AsJson, with_settings
 from solq_cli.printing import local_time, print_json, print_table
+from solq_cli.progress import duration
 
 app = typer.Typer(help="Run, read and steer batches.", no_args_is_help=True)
 
@@ -104,7 +104,7 @@ def _show(batches: list[Json], as_json: bool) -> None:
                 local_time(batch["created_at"]),
                 "{completed}/{total}".format(**batch["request_counts"]),
                 batch["request_counts"]["failed"],
-                batch["eta_seconds"] and timedelta(seconds=round(batch["eta_seconds"])),
+                None if batch["eta_seconds"] is None else duration(batch["eta_seconds"]),
                 batch["waiting_for"],
             ]
             for batch in batches

@@ -14,6 +14,7 @@ TEXT_NAMES = frozenset(
 )
 ID_NAMES = ("id", "documentid", "docid", "customid", "编号", "序号")
 NO_VALUE = ("", "-", "?", "na", "nan", "null", "none", "unknown")
+QUESTION = re.compile("[?？]")
 HEADER_SEARCH_ROWS = 30
 LONGEST_COLUMN_NAME = 60
 
@@ -103,8 +104,8 @@ def _guessed_header(rows: list[Row]) -> int | None:
     width = Counter(row.filled for row in rows[: 4 * len(top)]).most_common(1)[0][0]
     full = [index for index in range(len(top)) if _columns_named(top, index) >= width] or [0]
     start = full[0]
-    if _holds_prose(rows[start]):  # Data, or the questions of a survey.
-        return start if _labels_figures(rows[start], top[start + 1 :]) else None
+    if _holds_prose(rows[start]):
+        return start if _heads_a_survey(top, start) else None
     for index in full[1:] if width > 1 else full[1:2]:
         if _holds_prose(rows[index]) or "\n" in "".join(rows[index].cells):
             break
@@ -126,16 +127,24 @@ def _is_data(rows: list[Row], index: int) -> bool:
     return has_header and (_holds_values(row) or not _follows_gap(rows, index))
 
 
-def _labels_figures(row: Row, below: list[Row]) -> bool:
-    """Whether it has a word in each column that, below it, holds only numbers, dates or ids."""
-    sound = [other for other in below if not other.fault]
-    labels = [
-        cell
-        for at, cell in enumerate(row.cells)
-        if sound and all(_is_figure(other.cell(at)) for other in sound)
-    ]
-    words = [label for label in labels if not _is_figure(label) and name_key(label) not in NO_VALUE]
-    return bool(words) and all(label in words for label in labels if label.strip())
+def _heads_a_survey(rows: list[Row], index: int) -> bool:
+    """A header has long cells only if they are questions. Data that is taken for one is lost, so
+    all must agree: no answer asks anything, and a plain word stands above a column of figures.
+    """
+    row, below = rows[index], [other for other in rows[index + 1 :] if not other.fault]
+    if not below or any(map(_holds_prose, rows[:index])):
+        return False
+    has_label = False
+    for at, cell in enumerate(row.cells):
+        column = [other.cell(at) for other in below]
+        if _width(cell) > LONGEST_COLUMN_NAME:
+            if not QUESTION.search(cell) or any(map(QUESTION.search, column)):
+                return False
+        elif all(map(_is_figure, column)):
+            if _is_figure(cell):
+                return False
+            has_label |= not re.search(r"\d", cell) and name_key(cell) not in NO_VALUE
+    return has_label
 
 
 def _is_figure(cell: str) -> bool:

@@ -137,9 +137,13 @@ def _csv_rows(lines: list[str], separator: str) -> Iterator[Row]:
 
 
 def _are_whole_rows(lines: list[str], width: int) -> bool:
-    """Two stray quotes make one cell of the rows between them. A real cell's lines lack tabs."""
+    """Two stray quotes make one cell of the rows between them.
+
+    The lines of a real cell lack a row's tabs, unless they are indented with them.
+    """
     filled = [line for line in lines if line]
-    return width > 1 and len(filled) > 1 and all(line.count("\t") == width - 1 for line in filled)
+    is_row = (line.count("\t") == width - 1 and not line.startswith("\t") for line in filled)
+    return width > 1 and len(filled) > 1 and all(is_row)
 
 
 def _separator_fit(lines: list[str], separator: str, columns: Columns) -> tuple[bool, float]:

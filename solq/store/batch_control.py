@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from solq.errors import APIError
 from solq.store import batch_progress, chores, endings, files
-from solq.store.batch_progress import CLOSE, BatchRecord
+from solq.store.batch_progress import BatchRecord
 from solq.store.chores import Chore
 from solq.store.database import Transaction
 from solq.store.schema import flows, items, results
@@ -23,7 +23,7 @@ _EXPIRED = endings.Outcome.failure(
 def activate(tx: Transaction, batch: BatchRecord) -> None:
     batch.status, batch.in_progress_at = "in_progress", batch.in_progress_at or tx.now
     if batch.expires_at is None:
-        chores.remove(tx, CLOSE, [batch.id])
+        chores.remove(tx, chores.CLOSE, [batch.id])
     _update_flows(tx, batch)
     batch_progress.save(tx, batch)
 
@@ -50,7 +50,7 @@ def cancel(tx: Transaction, batch: BatchRecord) -> None:
         raise _wrong_status(batch, "cancelled")
     batch.status, batch.cancelling_at, batch.paused = "cancelling", tx.now, False
     _update_flows(tx, batch)
-    chores.add(tx, CLOSE, batch.owner, [(batch.id, tx.now)])
+    chores.add(tx, chores.CLOSE, batch.owner, [(batch.id, tx.now)])
     batch_progress.save(tx, batch)
 
 

@@ -16,10 +16,6 @@ from solq.store.database import Transaction
 from solq.store.schema import batches, flows, items, with_ids
 
 SUMMARIES = "/v1/summaries"
-# Kinds of chore. They are stored, so they keep their spelling.
-CLOSE, FILL = "batch.close", "request.fill"
-START_SUMMARY, ADVANCE_SUMMARY = "summary.start", "summary.advance"
-START_REQUEST, ADVANCE_REQUEST = "request.start", "request.advance"
 # In a spec. Batches are not charged to a token limit, so a key that has one gets no haste for them.
 BULK_ONLY = "bulk_only"
 
@@ -70,12 +66,12 @@ class BatchRecord:
     @property
     def start_chore(self) -> str:
         """Gives an item its first jobs."""
-        return START_SUMMARY if self.endpoint == SUMMARIES else START_REQUEST
+        return chores.START_SUMMARY if self.endpoint == SUMMARIES else chores.START_REQUEST
 
     @property
     def advance_chore(self) -> str:
         """Runs once an item's jobs have all ended."""
-        return ADVANCE_SUMMARY if self.endpoint == SUMMARIES else ADVANCE_REQUEST
+        return chores.ADVANCE_SUMMARY if self.endpoint == SUMMARIES else chores.ADVANCE_REQUEST
 
 
 _FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
@@ -110,7 +106,7 @@ def save(tx: Transaction, batch: BatchRecord) -> None:
     if batch.finished_at is None and batch_has_ended(batch.status):
         batch.finished_at, batch.paused = tx.now, False
         tx.execute(flows.delete().where(flows.c.batch_id == batch.id))
-        chores.remove(tx, CLOSE, [batch.id])
+        chores.remove(tx, chores.CLOSE, [batch.id])
         if batch.webhook_url:
             webhooks.record(tx, batch.owner, f"batch.{batch.status}", batch.id, batch.webhook_url)
     row = {name: value for name, value in vars(batch).items() if name not in _FIXED}

@@ -51,7 +51,7 @@ def create(tx: Transaction, new: NewBatch) -> BatchRecord:
     row |= {"status": "validating", "created_at": tx.now, "expires_at": expires_at}
     tx.execute(batches.insert(), row | {"webhook_url": new.webhook_url})
     due_at = expires_at or tx.now + _FILLING_SECONDS
-    chores.add(tx, batch_progress.CLOSE, new.owner, [(new.id, due_at)])
+    chores.add(tx, chores.CLOSE, new.owner, [(new.id, due_at)])
     return batch_progress.lock(tx, [new.id])[new.id]
 
 
@@ -64,7 +64,7 @@ def create_from_file(database: Database, new: NewBatch) -> BatchRecord:
                 return first
             batch = create(tx, new)
             _record_key(tx, new)
-            chores.add(tx, batch_progress.FILL, new.owner, [(new.id, tx.now)])
+            chores.add(tx, chores.FILL, new.owner, [(new.id, tx.now)])
             return batch
 
     try:

@@ -12,6 +12,11 @@ from solq.store.database import Transaction
 from solq.store.paging import owned
 from solq.store.schema import NOW, chores
 
+# The kinds. They are stored, so they keep their spelling.
+CLOSE, FILL, DELIVER = "batch.close", "request.fill", "webhook.deliver"
+START_SUMMARY, ADVANCE_SUMMARY = "summary.start", "summary.advance"
+START_REQUEST, ADVANCE_REQUEST = "request.start", "request.advance"
+
 ORPHANS = sa.select(chores.c.kind, chores.c.subject_id, chores.c.failures, chores.c.lease).where(
     chores.c.worker_id.is_not(None), chores.c.worker_id.not_in(fleet.ALIVE)
 )

@@ -16,7 +16,6 @@ from solq.store.database import Transaction
 from solq.store.paging import newest_first, owned
 from solq.store.schema import jobs, webhooks
 
-DELIVER = "webhook.deliver"
 MAX_ATTEMPTS = 60  # which take between one and two days
 
 WebhookState = Literal["pending", "delivered", "failed"]
@@ -57,7 +56,7 @@ def record(tx: Transaction, owner: str, event: str, subject_id: str, url: str) -
         "next_attempt_at": tx.now,
     }
     tx.execute(webhooks.insert(), row)
-    chores.add(tx, DELIVER, owner, [(str(row["id"]), tx.now)])
+    chores.add(tx, chores.DELIVER, owner, [(str(row["id"]), tx.now)])
 
 
 def record_job_event(tx: Transaction, job: Mapping[str, Any]) -> None:
@@ -115,6 +114,6 @@ def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt:
 
 def send_again(tx: Transaction, webhook: WebhookRecord) -> None:
     """At once, whatever came of it before."""
-    chores.add(tx, DELIVER, webhook.owner, [(webhook.id, tx.now)])
+    chores.add(tx, chores.DELIVER, webhook.owner, [(webhook.id, tx.now)])
     due = {"state": "pending", "next_attempt_at": tx.now, "finished_at": None}
     tx.execute(webhooks.update().where(webhooks.c.id == webhook.id).values(due))

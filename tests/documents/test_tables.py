@@ -77,8 +77,7 @@ QUESTION = "In your own words, what did you like or dislike about the library's 
 
 
 @pytest.mark.parametrize(
-    "first",
-    [["Timestamp", "2025-03-04 10:15", "3/5/2025"], ["Respondent", "1", "2"], ["", "0", "1"]],
+    "first", [["Timestamp", "2025-03-04 10:15", "3/5/2025"], ["Respondent", "1", "2"]]
 )
 def test_a_surveys_long_question_is_its_header(first):
     rows = [first, ["Stars (1-5)", "5", "3"], [QUESTION, ENGLISH, CHINESE]]
@@ -87,10 +86,24 @@ def test_a_surveys_long_question_is_its_header(first):
         assert rows_of(name, data) == [("1", ENGLISH), ("2", CHINESE)], name
 
 
-@pytest.mark.parametrize("first", [["1", "4"], ["1", "n/a"], ["1", "five"], ["", "N/A"]])
-def test_a_table_with_no_header_keeps_a_first_row_that_lacks_a_number(first):
-    content = as_csv([[*first, QUESTION], ["2", "5", ENGLISH], ["3", "3", CHINESE]])
-    assert [text for _, text in rows_of("a.csv", content)] == [QUESTION, ENGLISH, CHINESE]
+@pytest.mark.parametrize(
+    ("first_column", "texts"),
+    [
+        (["Yesterday", "2025-03-04", "2025-03-05"], [ENGLISH, CHINESE, ENGLISH]),
+        (["Not rated", "5", "3"], [QUESTION, ENGLISH, "And on Sundays?"]),
+        (["ticket-999", "ticket-1000", "ticket-1001"], [QUESTION, ENGLISH, CHINESE]),
+        (["", "Free", "9.99", "5.00", "3.00"], [ENGLISH, QUESTION, CHINESE, ENGLISH, CHINESE]),
+        *(([first, "2", "3"], [QUESTION, ENGLISH, CHINESE]) for first in ("1", "N/A", "-")),
+    ],
+)
+def test_a_table_with_no_header_keeps_a_first_row_that_is_unlike_the_rest(first_column, texts):
+    content = as_csv(zip(first_column, texts, strict=True))
+    assert [text for _, text in rows_of("a.csv", content)] == texts
+
+
+def test_a_tsv_cell_keeps_its_indented_lines():
+    text = "Steps:\n\topen the app\n\tpress save"
+    assert rows_of("a.tsv", as_csv([["id", "text"], ["1", text]], "\t")) == [("1", text)]
 
 
 def test_stray_quotes_in_a_tsv_merge_no_rows():

@@ -29,7 +29,7 @@ class Filling:
     def claim(self):
         with self.database.write() as tx:
             chores.hand_back(tx, "worker")
-            return chores.claim(tx, batch_progress.FILL, "worker", 1)
+            return chores.claim(tx, chores.FILL, "worker", 1)
 
     def run(self, held=None, stop_at=None):
         stopping = threading.Event()
@@ -78,6 +78,6 @@ def test_a_file_deleted_midway_is_named(half_filled):
 
 def test_expiry_waits_until_every_line_is_in(half_filled):
     with half_filled.database.write() as tx:
-        chores.add(tx, batch_progress.CLOSE, "ann", [(half_filled.id, 0)])
-        batch_control.close_some(tx, chores.claim(tx, batch_progress.CLOSE, "closer", 1)[0])
+        chores.add(tx, chores.CLOSE, "ann", [(half_filled.id, 0)])
+        batch_control.close_some(tx, chores.claim(tx, chores.CLOSE, "closer", 1)[0])
     assert half_filled.run() == ("in_progress", LINES)

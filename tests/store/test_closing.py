@@ -27,7 +27,7 @@ def test_closing_takes_a_bounded_number_of_jobs_at_a_time(database):
     cancel(database, batch := new_batch(database, items=3, jobs_each=1100))
     depths = []
     with database.write() as tx:
-        (chore,) = chores.claim(tx, batch_progress.CLOSE, "worker", 1)
+        (chore,) = chores.claim(tx, chores.CLOSE, "worker", 1)
         while batch_control.close_some(tx, chore):
             depths.append(backlog.depth(tx, "ann", 10_000))
         assert (depths, batches.get(tx, batch.id).status) == ([1100, 0], "cancelled")

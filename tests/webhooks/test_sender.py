@@ -79,12 +79,12 @@ def test_attempts_back_off_and_end(database):
     pauses = []
     with database.write() as tx:
         webhooks.record(tx, "ann", "job.completed", "job_1", "https://hooks.example/")
-        while held := chores.claim(tx, webhooks.DELIVER, "worker", 1):
+        while held := chores.claim(tx, chores.DELIVER, "worker", 1):
             webhook = webhooks.get(tx, held[0].subject_id, "ann")
             webhooks.save_attempt(tx, held[0], webhook, Attempt(500, "Down."))
             webhooks.save_attempt(tx, held[0], webhook, Attempt(200))  # Its lease is gone.
             webhook = webhooks.get(tx, webhook.id, "ann")
-            assert not chores.claim(tx, webhooks.DELIVER, "worker", 1)
+            assert not chores.claim(tx, chores.DELIVER, "worker", 1)
             pauses += [webhook.next_attempt_at - tx.now] if webhook.next_attempt_at else []
             tx.execute(schema.chores.update().values(due_at=0))
     assert (webhook.state, webhook.attempts, webhook.last_status) == ("failed", 60, 500)

@@ -16,7 +16,7 @@ from solq.store import batches
 from solq.store.batch_progress import BULK_ONLY
 from solq.store.batches import NewBatch
 from solq_api.batch_object import Batch, present_batch
-from solq_api.routes.files import find_file
+from solq_api.lookups import find_file
 from solq_api.routing import IdempotencyKey, new_router
 from solq_api.service import CallerDep, ServiceDep
 

@@ -20,7 +20,6 @@ from solq.store.outputs import Chunk
 from solq_api.failures import as_api_error
 from solq_api.openai.tethering import PLAIN_OR_STREAMED, EventStream, Tether
 from solq_api.presenting import Deleted
-from solq_api.routes.jobs import cancel
 from solq_api.routing import IdempotencyKey, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
@@ -84,8 +83,12 @@ async def get_response(
 @router.post("/v1/responses/{response_id}/cancel")
 async def cancel_response(response_id: str, service: ServiceDep, caller: CallerDep) -> Json:
     """Keeps the output so far. A response that has already ended stays as it is."""
-    job = await service.write(lambda tx: cancel(tx, _find(tx, response_id, caller.sees).id, None))
-    return present_response(job)
+
+    def cancel(tx: Transaction) -> JobRecord:
+        endings.stop(tx, [_find(tx, response_id, caller.sees).id], endings.CANCELLED)
+        return _find(tx, response_id, caller.sees)
+
+    return present_response(await service.write(cancel))
 
 
 @router.delete("/v1/responses/{response_id}")

@@ -18,6 +18,7 @@ from solq_api import sockets
 from solq_api.access import Caller
 from solq_api.batch_object import Batch, present_batch
 from solq_api.following import invalid_cursor
+from solq_api.lookups import find_batch
 from solq_api.presenting import Deleted, Page, present_page
 from solq_api.routing import After, Limit, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
@@ -101,12 +102,6 @@ async def watch_batch(
     socket: WebSocket, batch_id: str, service: ServiceDep, caller: CallerDep, after: After = None
 ) -> None:
     await sockets.relay(socket, _events(service, caller, batch_id, after), {"batch_id": batch_id})
-
-
-def find_batch(tx: Transaction, batch_id: str, owner: str | None) -> BatchRecord:
-    if batch := batches.get(tx, batch_id, owner):
-        return batch
-    raise not_found("batch", batch_id)
 
 
 def _steer(

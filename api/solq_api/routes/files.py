@@ -6,11 +6,12 @@ from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from solq.errors import APIError, not_found
+from solq.errors import APIError
 from solq.json_text import Json
 from solq.store import batches, files
 from solq.store.database import Transaction
 from solq.store.files import FileRecord
+from solq_api.lookups import find_file
 from solq_api.presenting import Deleted, Page, present_page
 from solq_api.routing import After, new_router
 from solq_api.service import CallerDep, ServiceDep
@@ -102,12 +103,6 @@ async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> D
 
     await service.write(erase)
     return Deleted(id=file_id, object="file", deleted=True)
-
-
-def find_file(tx: Transaction, file_id: str, owner: str | None) -> FileRecord:
-    if file := files.get(tx, file_id, owner):
-        return file
-    raise not_found("file", file_id)
 
 
 def present_file(file: FileRecord) -> Json:

@@ -14,6 +14,7 @@ from solq.store.database import Transaction
 from solq.store.jobs import JobRecord
 from solq.types import Job
 from solq_api.hanging_up import unless_hung_up
+from solq_api.lookups import find_job
 from solq_api.presenting import Deleted, Page, present_job, present_page, present_with_places
 from solq_api.routing import After, IdempotencyKey, Limit, new_router
 from solq_api.service import CallerDep, ServiceDep
@@ -113,12 +114,6 @@ async def delete_job(job_id: str, service: ServiceDep, caller: CallerDep) -> Del
 
     await service.write(erase)
     return Deleted(id=job_id, object="job", deleted=True)
-
-
-def find_job(tx: Transaction, job_id: str, owner: str | None) -> JobRecord:
-    if job := jobs.get(tx, job_id, owner):
-        return job
-    raise not_found("job", job_id)
 
 
 def cancel(tx: Transaction, job_id: str, owner: str | None) -> JobRecord:

@@ -17,7 +17,7 @@ from solq_api.bodies import parse_body
 from solq_api.presenting import present_job
 from solq_api.routes import jobs
 from solq_api.routes.job_streams import job_events
-from solq_api.routing import new_router
+from solq_api.routing import MAX_IDEMPOTENCY_KEY, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 
 router = new_router("jobs")
@@ -30,7 +30,7 @@ class _Submit(Strict):
     type: Literal["submit"]
     job: JobRequest
     ref: Any = None
-    idempotency_key: str | None = Field(default=None, min_length=1, max_length=500)
+    idempotency_key: str | None = Field(default=None, min_length=1, max_length=MAX_IDEMPOTENCY_KEY)
     deltas: bool = True
 
 

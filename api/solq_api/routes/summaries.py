@@ -21,7 +21,7 @@ from solq.store.database import Database, Transaction
 from solq_api.access import Caller
 from solq_api.batch_object import Batch, present_batch
 from solq_api.bodies import read_json
-from solq_api.routes.batches import find_batch
+from solq_api.lookups import find_batch
 from solq_api.routing import IdempotencyKey, new_router
 from solq_api.service import CallerDep, Service, ServiceDep
 from solq_api.summary_items import items_for

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from solq.store import batch_control, batch_progress
+from solq.store import batch_control, chores
 from solq.store.chores import Chore
 from solq_workers.chore_runner import ChoreContext, ChoreKind
 
@@ -14,4 +14,4 @@ def _close(context: ChoreContext, held: Sequence[Chore]) -> None:
                 return
 
 
-KINDS = [ChoreKind(batch_progress.CLOSE, _close)]
+KINDS = [ChoreKind(chores.CLOSE, _close)]

@@ -129,4 +129,4 @@ def _locked(context: ChoreContext, chore: Chore) -> Iterator[tuple[Transaction, 
 
 
 # Two threads, so that a small file does not wait for a large one.
-KINDS = [ChoreKind(batch_progress.FILL, _fill, _give_up, threads=2)]
+KINDS = [ChoreKind(chores.FILL, _fill, _give_up, threads=2)]

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from solq.errors import APIError
 from solq.openai.batch_lines import Planner, failed, result_of
-from solq.store import fleet
-from solq.store.batch_progress import ADVANCE_REQUEST, START_REQUEST
+from solq.store import chores, fleet
 from solq.store.chores import Chore
 from solq.store.items import Continue, Item, Step
 from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
@@ -44,6 +43,6 @@ def _take_steps(
 
 
 KINDS = [
-    ChoreKind(START_REQUEST, _start, _give_up, per_run=_ITEMS_PER_RUN),
-    ChoreKind(ADVANCE_REQUEST, _advance, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(chores.START_REQUEST, _start, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(chores.ADVANCE_REQUEST, _advance, _give_up, per_run=_ITEMS_PER_RUN),
 ]

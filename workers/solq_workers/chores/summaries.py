@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from solq.documents.extractor import Extractor
 from solq.errors import APIError
 from solq.store import chores, documents, fleet
-from solq.store.batch_progress import ADVANCE_SUMMARY, START_SUMMARY
 from solq.store.chores import Chore
 from solq.store.items import Item, Step
 from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
@@ -96,6 +95,6 @@ def _loaded(context: ChoreContext, owner: str) -> bool:
 
 KINDS = [
     # Two threads, so that one batch's huge zip holds up no other batch.
-    ChoreKind(START_SUMMARY, _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
-    ChoreKind(ADVANCE_SUMMARY, _advance, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(chores.START_SUMMARY, _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
+    ChoreKind(chores.ADVANCE_SUMMARY, _advance, _give_up, per_run=_ITEMS_PER_RUN),
 ]

@@ -55,4 +55,4 @@ def _save(context: ChoreContext, outcomes: Sequence[tuple[Delivery, Attempt]]) -
         )
 
 
-KINDS = [ChoreKind(webhooks.DELIVER, _deliver, _give_up, per_run=32, threads=2)]
+KINDS = [ChoreKind(chores.DELIVER, _deliver, _give_up, per_run=32, threads=2)]
