@@ -67,10 +67,13 @@ class Cell:
         return sorted(peers, key=self.median, reverse=True)
 
     def wants_peer(self, peer: str, contention: float) -> bool:
-        """Every peer gets one run, and more while it has this share of the fastest one's speed."""
-        if peer not in self.runs:
+        """Every peer gets two runs, so that one disturbed run cannot put the fastest out.
+
+        It gets more while its best has this share of the fastest one's speed.
+        """
+        if len(self.runs.get(peer, ())) < 2:
             return True
-        return self.median(peer) >= contention * self.median(self.peers_fastest_first()[0])
+        return max(self.speeds(peer)) >= contention * self.median(self.peers_fastest_first()[0])
 
     def paired_ratios(self, contender: str, other: str) -> list[float]:
         """One for each round that both ran in, since a machine's speed drifts between rounds."""

@@ -55,10 +55,18 @@ def test_the_order_turns_round_each_round():
 def test_only_a_peer_far_behind_the_fastest_peer_is_dropped():
     fast, near, slow = [each.name for each in CONTENDERS if each.is_peer][:3]
     speeds = {SOLQ: 900, BARE_ENGINE: 1, fast: 100, near: 50, slow: 49}
-    earlier = [result(name, 1, speed) for name, speed in speeds.items()]
-    runs = {run for heat in heats(2, earlier) for run in heat}
+    earlier = [result(name, n, speed) for name, speed in speeds.items() for n in (1, 2)]
+    runs = {run for heat in heats(3, earlier) for run in heat}
     assert {name for name in speeds if (name, "chat") not in runs} == {slow}
     assert (slow, "single") in runs
+
+
+def test_one_disturbed_run_drops_no_peer():
+    steady, disturbed = [each.name for each in CONTENDERS if each.is_peer][:2]
+    earlier = [result(steady, 1, 100), result(disturbed, 1, 1)]
+    assert any((disturbed, "chat") in heat for heat in heats(2, earlier))
+    earlier += [result(steady, 2, 100), result(disturbed, 2, 60)]
+    assert any((disturbed, "chat") in heat for heat in heats(3, earlier))
 
 
 def test_ratios_are_taken_within_a_round_against_the_fastest_peer():
