@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from benchmarks.race import launch
@@ -15,6 +16,7 @@ BARE_ENGINE = "solq's engine alone"
 SAMPLING = "solq, sampling"
 STREAMED = "solq, streamed"
 TRANSFORMERS = "transformers"
+BF16_FEATURES = {"avx512_bf16", "amx_bf16", "bf16"}  # as Linux names them; the last is Arm's
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,22 @@ def _llama_cpp(precision: str) -> Contender:
     return Contender(f"llama.cpp {precision}", launch.llama_server, settings)
 
 
-def _transformers() -> Contender:
+def _transformers(dtype: str) -> Contender:
     batch_sizes = {"single": 64, "chat": 64, "summarize": 4}
-    settings = {name: {"dtype": "bfloat16", "batch_size": n} for name, n in batch_sizes.items()}
+    settings = {name: {"dtype": dtype, "batch_size": n} for name, n in batch_sizes.items()}
     return Contender(TRANSFORMERS, launch.transformers, settings)
+
+
+def unquantized_peers(cpu_features: set[str]) -> tuple[Contender, Contender]:
+    """Emulated bf16 is so slow that it would flatter solq."""
+    if cpu_features & BF16_FEATURES:
+        return _llama_cpp("bf16"), _transformers("bfloat16")
+    return _llama_cpp("f16"), _transformers("float32")
+
+
+def _cpu_features() -> set[str]:
+    described = Path("/proc/cpuinfo")
+    return set(described.read_text().split()) if described.exists() else set()
 
 
 # Those whose ratio matters most are neighbours, and so run close together in time.
@@ -66,6 +80,5 @@ CONTENDERS = (
         _everywhere(weights="int8", scheduler={"cache_size": 1}, properties={}),
     ),
     _llama_cpp("Q8_0"),
-    _llama_cpp("bf16"),
-    _transformers(),
+    *unquantized_peers(_cpu_features()),
 )

@@ -1,6 +1,13 @@
 import pytest
 
-from benchmarks.race.contenders import BARE_ENGINE, CONTENDERS, SAMPLING, SOLQ, STREAMED
+from benchmarks.race.contenders import (
+    BARE_ENGINE,
+    CONTENDERS,
+    SAMPLING,
+    SOLQ,
+    STREAMED,
+    unquantized_peers,
+)
 from benchmarks.race.limit import Machine, Shape, least_seconds
 from benchmarks.race.report import cells_of, markdown
 from benchmarks.race.results import Cell, Result, append_result, read_results
@@ -41,6 +48,20 @@ def test_the_first_round_runs_solq_and_every_peer_once_on_each_workload():
     ]
     names = [SOLQ, *(each.name for each in CONTENDERS if each.is_peer)]
     assert sorted(runs) == sorted((name, workload) for name in names for workload in NAMES)
+
+
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [
+        ({"avx2", "avx512_vnni", "avx512_bf16"}, ("bf16", "bfloat16")),
+        ({"avx2", "avx512_vnni"}, ("f16", "float32")),
+        (set(), ("f16", "float32")),
+    ],
+)
+def test_no_peer_has_to_emulate_bf16(features, expected):
+    llama, transformers = unquantized_peers(features)
+    for name in NAMES:
+        assert (llama.settings[name]["precision"], transformers.settings[name]["dtype"]) == expected
 
 
 def test_sampling_runs_right_after_greedy_in_the_same_process():
