@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 ARITHMETIC_VERSION = 1
 # Up to here, a step is limited by reading the weights and not by arithmetic.
 SPECULATIVE_ROWS = {"avx512": 6, "avx2": 3}
+CPU_FEATURES = {"avx512": "AVX-512 VNNI", "avx2": "AVX2 or FMA"}  # whose lack rules each out
 
 
 def instruction_sets() -> list[str]:
@@ -30,7 +31,7 @@ def instruction_sets() -> list[str]:
             "they are not built (they need x86-64, and a C++ compiler when solq is installed)"
         ) from None
     if not _native.instruction_sets():
-        raise Unavailable("this CPU lacks AVX2")
+        raise Unavailable(f"this CPU lacks {CPU_FEATURES['avx2']}")
     return _native.instruction_sets()
 
 
@@ -44,6 +45,8 @@ class NativeBackend:
         from solq_engine.kernels import _native
 
         name = available[0] if instruction_set == "auto" else instruction_set
+        if name not in available:
+            raise Unavailable(f"this CPU lacks {CPU_FEATURES[name]}")
         shape = weights.architecture
         try:
             self._decoder = _native.Decoder(name, shape, _has_outlying_keys(weights), threads)

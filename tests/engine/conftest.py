@@ -35,7 +35,7 @@ def instruction_sets():
 @pytest.fixture(params=["avx512", "avx2"])
 def instruction_set(request, instruction_sets):
     if request.param not in instruction_sets:
-        pytest.skip(f"This CPU lacks {request.param}")
+        pytest.skip(f"This CPU cannot run the {request.param} kernels")
     return request.param
 
 

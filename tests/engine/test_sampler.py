@@ -20,7 +20,7 @@ def sample(request, folders):
     if request.param != "torch" and request.param not in request.getfixturevalue(
         "instruction_sets"
     ):
-        pytest.skip(f"This CPU lacks {request.param}")
+        pytest.skip(f"This CPU cannot run the {request.param} kernels")
     backend = new_engine(folders("llama"), kernels=request.param).backend
 
     @torch.inference_mode()

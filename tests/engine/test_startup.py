@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import solq_engine.kernels
-from solq_engine import machine, self_check
+from solq_engine import machine, native_backend, self_check
 from solq_engine.errors import StartError, Unavailable
 from solq_engine.native_backend import NativeBackend
 from tests.engine.driving import alone, new_engine, request
@@ -162,6 +162,12 @@ def test_a_model_that_cannot_be_downloaded(monkeypatch):
 def test_impossible_settings_are_named(folders, settings, message):
     with pytest.raises(StartError, match=message):
         new_engine(folders("llama"), **settings)
+
+
+def test_what_the_cpu_lacks_is_named(folders, instruction_sets, monkeypatch):
+    monkeypatch.setattr(native_backend, "instruction_sets", lambda: ["avx2"])
+    with pytest.raises(StartError, match="lacks AVX-512 VNNI"):
+        new_engine(folders("llama"), kernels="avx512")
 
 
 @pytest.mark.parametrize(

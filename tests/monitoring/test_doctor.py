@@ -82,6 +82,11 @@ def test_missing_kernels_fail_only_if_asked_for(engine, monkeypatch):
     assert_one(engine(device="cpu", precision="int8"), "native kernels", "fail", "g++")
 
 
+def test_what_the_cpu_lacks_is_named(engine, monkeypatch):
+    monkeypatch.setattr(doctor_engine, "instruction_sets", lambda: ["avx2"])
+    assert_one(engine(device="cpu", kernels="avx512"), "native kernels", "fail", "AVX-512 VNNI")
+
+
 def test_a_model_is_measured_before_it_is_downloaded(engine, tiny_model, tmp_path, monkeypatch):
     config = tmp_path / "config.json"
     shutil.copy(f"{tiny_model}/config.json", config)

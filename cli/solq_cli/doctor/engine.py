@@ -16,7 +16,7 @@ from solq_engine.architecture import Architecture, read_architecture
 from solq_engine.attention import flash
 from solq_engine.checkpoint import Checkpoint, hub_file
 from solq_engine.errors import StartError, Unavailable
-from solq_engine.native_backend import instruction_sets
+from solq_engine.native_backend import CPU_FEATURES, instruction_sets
 from solq_engine.paths import FLASH_CAPABILITY
 from solq_engine.protocol import EngineConfig
 from solq_engine.startup import DEVICE_NAME
@@ -92,7 +92,8 @@ def _check_kernels(config: EngineConfig) -> Finding:
         remedy = "On x86-64 with AVX2, install g++ and then solq again. Else plain torch is used."
         return Finding(check, "fail" if required else "warn", f"Not used: {error}.", remedy)
     if config.kernels not in ("auto", *available):
-        return Finding(check, "fail", f"This CPU lacks {config.kernels}.", "Use --kernels auto.")
+        lacking = CPU_FEATURES[config.kernels]
+        return Finding(check, "fail", f"This CPU lacks {lacking}.", "Use --kernels auto.")
     return Finding(check, "ok", f"built; this CPU runs {' and '.join(available)}")
 
 
