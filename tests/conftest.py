@@ -29,6 +29,18 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def real_model():
+    """The folder of the smallest SmolLM2 that can be downloaded."""
+    from solq_engine.errors import StartError
+    from tests.real_model import smallest_real_model
+
+    try:
+        return smallest_real_model()
+    except StartError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture(scope="session")
 def postgres():
     from tests.servers import Postgres, postgres_programs
 

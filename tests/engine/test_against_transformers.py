@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import pytest
@@ -7,8 +6,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from solq_engine.checkpoint import Checkpoint
-from solq_engine.errors import StartError
 from solq_engine.self_check import mean_kl
 from tests.engine.driving import (
     all_logits,
@@ -21,7 +18,6 @@ from tests.engine.driving import (
 )
 from tests.engine.models import VARIANTS
 
-REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTIONS = ["What is the capital of France?", "Write one sentence about the sea, in Chinese."]
 
 
@@ -76,13 +72,9 @@ def test_a_sharded_checkpoint_loads(folders, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def real_answers():
+def real_answers(real_model):
     """For each question, transformers' prompt, greedy answer, text and logits."""
-    try:
-        folder = Checkpoint(REAL_MODEL).folder
-    except StartError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
-    model, tokenizer = oracle(folder), AutoTokenizer.from_pretrained(folder)
+    model, tokenizer = oracle(real_model), AutoTokenizer.from_pretrained(real_model)
     answers = []
     for question in QUESTIONS:
         chat = [{"role": "user", "content": question}]
@@ -96,8 +88,8 @@ def real_answers():
     return answers
 
 
-def test_greedy_tokens_of_a_real_model_equal_transformers(real_answers):
-    engine = new_engine(REAL_MODEL, precision="fp32")
+def test_greedy_tokens_of_a_real_model_equal_transformers(real_model, real_answers):
+    engine = new_engine(real_model, precision="fp32")
     outputs = engine.generate(
         request(n, prompt, 20, ignore_eos=False) for n, (prompt, *_) in enumerate(real_answers)
     )
@@ -106,8 +98,8 @@ def test_greedy_tokens_of_a_real_model_equal_transformers(real_answers):
     assert outputs["0"].finish_reason == "stop"
 
 
-def test_int8_stays_close_on_a_real_model(real_answers, instruction_sets):
-    engine = new_engine(REAL_MODEL)
+def test_int8_stays_close_on_a_real_model(real_model, real_answers, instruction_sets):
+    engine = new_engine(real_model)
     assert (engine.ready.precision, engine.ready.fallbacks) == ("int8", [])
     actual = all_logits(engine.backend, [prompt + answer for prompt, answer, *_ in real_answers])
     assert mean_kl(torch.cat([logits for *_, logits in real_answers]), actual) < 0.015
