@@ -11,7 +11,7 @@ import nanobind
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-SOURCES = Path("engine/solq_engine/kernels/src")
+SOURCES = Path("engine/solq_engine/backends/cpu/src")
 NANOBIND = Path(nanobind.source_dir()).parent
 FLAGS = [
     "-std=c++17",
@@ -54,7 +54,7 @@ class BuildKernels(build_ext):
 # Not among the extension's sources, which must lie inside the project.
 NANOBIND_SOURCE = str(NANOBIND / "src/nb_combined.cpp")
 kernels = Extension(
-    "solq_engine.kernels._native",
+    "solq_engine.backends.cpu._native",
     sources=sorted(map(str, SOURCES.glob("*.cpp"))),
     depends=sorted(map(str, SOURCES.glob("*.h"))),
     include_dirs=[str(NANOBIND / "include"), str(NANOBIND / "ext/robin_map/include")],

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import psutil
 
-from tests.openai_api.clients import CHAT, connect, jsonl, line
-from tests.processes import Solq
-from tests.tiny_model import make_tiny_model
-from tests.waiting import until
+from tests.support.openai_clients import CHAT, connect, jsonl, line
+from tests.support.processes import Solq
+from tests.support.tiny_model import make_tiny_model
+from tests.support.waiting import until
 
 IDLE_MODEL = "idle/model"
 POLL_SECONDS = 0.02

@@ -10,11 +10,11 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM
 
-from solq_cli.bench.made_up_text import made_up_articles
-from solq_cli.bench.workloads import read_texts
+from solq_cli.commands.bench.synthetic_prompts import made_up_articles
+from solq_cli.commands.bench.workloads import read_texts
+from solq_engine.backends.self_check import mean_kl, stepwise_logits
 from solq_engine.engine import Engine
 from solq_engine.protocol import EngineConfig
-from solq_engine.self_check import mean_kl, stepwise_logits
 
 MAX_TOKENS = 2048
 

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 from benchmarks.engine_speed import encode
-from solq_cli.bench.made_up_text import made_up_articles
-from solq_cli.bench.workloads import read_texts
+from solq_cli.commands.bench.synthetic_prompts import made_up_articles
+from solq_cli.commands.bench.workloads import read_texts
 from solq_engine.engine import Engine
 from solq_engine.protocol import Add, EngineConfig, Sampling
 

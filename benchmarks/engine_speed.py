@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 from transformers import AutoTokenizer
 
-from solq_cli.bench.workloads import NAMES, load_workloads, warm_up_for
+from solq_cli.commands.bench.workloads import NAMES, load_workloads, warm_up_for
 from solq_engine.engine import Engine
 from solq_engine.protocol import Add, EngineConfig, Sampling
 

@@ -20,7 +20,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoModelForCausalLM, LlamaConfig
 
-from solq_engine import self_check
+from solq_engine.backends import self_check
 from solq_engine.engine import Engine
 from solq_engine.protocol import Add, EngineConfig, Sampling
 

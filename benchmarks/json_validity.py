@@ -14,9 +14,9 @@ from itertools import cycle, islice, product
 
 import jsonschema_rs
 
-from tests.openai_api.clients import ENDED, connect, line, lines_of, start_batch
-from tests.processes import Solq
-from tests.waiting import until
+from tests.support.openai_clients import ENDED, connect, line, lines_of, start_batch
+from tests.support.processes import Solq
+from tests.support.waiting import until
 
 
 def record(**properties):

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from rouge_score.rouge_scorer import RougeScorer
 
-from solq.documents.sentences import SENTENCE_END
 from solq.settings import DEFAULT_MODEL
-from tests.processes import Solq
+from solq.summaries.sentences import SENTENCE_END
+from tests.support.processes import Solq
 
 METRICS = ("rouge1", "rouge2", "rougeL")
 

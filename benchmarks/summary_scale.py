@@ -19,10 +19,10 @@ from pathlib import Path
 
 import psutil
 
-from solq.documents.splitting import count_tokens
-from solq_cli.summarize.dry_run import load_tokenizer
-from tests.processes import SOLQ, Solq, environment
-from tests.tiny_model import CORPUS, make_tiny_model
+from solq.summaries.splitting import count_tokens
+from solq_cli.commands.summarize.dry_run import load_tokenizer
+from tests.support.processes import SOLQ, Solq, environment
+from tests.support.tiny_model import CORPUS, make_tiny_model
 
 WORDS = [word for word in CORPUS.lower().split() if word.isalpha()]
 

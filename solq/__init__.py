@@ -1,8 +1,5 @@
-"""The solq client. Only the names in `__all__` are public; all submodules are private."""
+"""Exports the client. Only the names in `__all__` are public; all submodules are private."""
 
-from solq.async_client import AsyncClient
-from solq.client import Client
-from solq.errors import APIError, JobError, SolqError, UnreachableError
-from solq.types import Job
+from solq_client import APIError, AsyncClient, Client, Job, JobError, SolqError, UnreachableError
 
 __all__ = ["APIError", "AsyncClient", "Client", "Job", "JobError", "SolqError", "UnreachableError"]

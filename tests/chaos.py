@@ -20,9 +20,9 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from solq import APIError, AsyncClient, UnreachableError
-from tests.processes import Solq, run_solq
-from tests.servers import Postgres, Redis
-from tests.waiting import PATIENCE_SECONDS, until
+from tests.support.processes import Solq, run_solq
+from tests.support.servers import Postgres, Redis
+from tests.support.waiting import PATIENCE_SECONDS, until
 
 TOPICS = ["rivers", "trains", "bread", "the moon", "chess", "rain", "bridges", "bees", "tea"]
 WATCH_EVERY = 10

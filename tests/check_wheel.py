@@ -11,17 +11,17 @@ import venv
 import zipfile
 from pathlib import Path
 
-from tests.processes import Solq
-from tests.tiny_model import make_tiny_model
+from tests.support.processes import Solq
+from tests.support.tiny_model import make_tiny_model
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("api", "cli", "engine", "migrations", "solq", "workers")
+PACKAGES = ("api", "cli", "client", "engine", "migrations", "solq", "workers")
 
 
 def check_contents(wheel):
     shipped = set(zipfile.ZipFile(wheel).namelist())
     tracked = subprocess.check_output(["git", "ls-files", *PACKAGES], cwd=ROOT, text=True).split()
-    sources = {path for path in tracked if "/kernels/src/" not in path}
+    sources = {path for path in tracked if "/backends/cpu/src/" not in path}
     wanted = {path if path.startswith("solq/") else path.partition("/")[2] for path in sources}
     assert wanted <= shipped, f"missing from the wheel: {sorted(wanted - shipped)}"
     assert all(name.startswith("solq") for name in shipped), "the wheel claims a foreign name"

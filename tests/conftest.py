@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+pytest_plugins = ["tests.support.scripted_services", "tests.support.openai_services"]
+
 
 def pytest_configure():
     # A shell makes background jobs ignore Ctrl-C, which the commands under test would inherit.
@@ -23,7 +25,7 @@ def require(found, what, package):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """A folder, as a string, since it is also the model's name."""
-    from tests.tiny_model import make_tiny_model
+    from tests.support.tiny_model import make_tiny_model
 
     return str(make_tiny_model(tmp_path_factory.mktemp("tiny")))
 
@@ -32,7 +34,7 @@ def tiny_model(tmp_path_factory):
 def real_model():
     """The folder of the smallest SmolLM2 that can be downloaded."""
     from solq_engine.errors import StartError
-    from tests.real_model import smallest_real_model
+    from tests.support.real_model import smallest_real_model
 
     try:
         return smallest_real_model()
@@ -42,7 +44,7 @@ def real_model():
 
 @pytest.fixture(scope="session")
 def postgres():
-    from tests.servers import Postgres, postgres_programs
+    from tests.support.servers import Postgres, postgres_programs
 
     require(postgres_programs(), "PostgreSQL", "postgresql")
     with Postgres() as server:
@@ -52,7 +54,7 @@ def postgres():
 @pytest.fixture(scope="session")
 def new_redis():
     """Makes a server, to be used in a `with` block."""
-    from tests.servers import Redis
+    from tests.support.servers import Redis
 
     require(shutil.which("redis-server"), "Redis", "redis-server")
     return Redis
@@ -60,7 +62,7 @@ def new_redis():
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def _migrated_database(request, tmp_path_factory):
-    from solq.store.database import Database
+    from solq.store.db.database import Database
     from solq_migrations.migrate import migrate
 
     if request.param == "sqlite":
@@ -75,7 +77,7 @@ def _migrated_database(request, tmp_path_factory):
 @pytest.fixture
 def database(_migrated_database):
     """An empty store, once on SQLite and once on PostgreSQL."""
-    from tests.store.rows import empty
+    from tests.solq.store.rows import empty
 
     empty(_migrated_database)
     return _migrated_database
@@ -84,7 +86,7 @@ def database(_migrated_database):
 @pytest.fixture(scope="session")
 def service(tiny_model, tmp_path_factory):
     """One `solq serve` with the tiny model and no keys, shared by tests that do not harm it."""
-    from tests.processes import Solq
+    from tests.support.processes import Solq
 
     with Solq("serve", model=tiny_model, data_dir=tmp_path_factory.mktemp("data")) as server:
         yield server.ready()
@@ -93,8 +95,8 @@ def service(tiny_model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def cluster(tiny_model, postgres, new_redis):
     """The API of a shared cluster with two workers. Its clients hold an admin key."""
-    from tests.processes import Solq, run_solq
-    from tests.waiting import until
+    from tests.support.processes import Solq, run_solq
+    from tests.support.waiting import until
 
     with new_redis() as redis:
         shared = {

@@ -9,10 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from solq_api.dashboard import pages
-from solq_api.failures import ErrorResponse, error_response
-from solq_api.front_door import OPEN_PATHS, FrontDoor
-from solq_api.openai import batches as request_batches
-from solq_api.openai import completions, models, responses
+from solq_api.dependencies import Service
+from solq_api.http.errors import ErrorResponse, error_response
+from solq_api.http.middleware import OPEN_PATHS, FrontDoor
 from solq_api.routes import (
     batches,
     files,
@@ -25,7 +24,8 @@ from solq_api.routes import (
     summaries,
     webhooks,
 )
-from solq_api.service import Service
+from solq_api.routes.openai import batches as request_batches
+from solq_api.routes.openai import completions, models, responses
 
 ROUTERS = [
     jobs.router,

@@ -8,7 +8,7 @@ import uvicorn
 
 from solq.errors import SolqError
 from solq_api.app import create_app
-from solq_api.service import Service
+from solq_api.dependencies import Service
 
 _BACKLOG = 4096
 _SHUTDOWN_SECONDS = 3

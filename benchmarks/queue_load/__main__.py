@@ -16,14 +16,14 @@ import psutil
 from websockets.asyncio.client import connect
 
 from benchmarks.queue_load.posting import post_jobs
-from solq.request import JobRequest
-from solq.store import submissions
-from solq.store.database import Database
+from solq.jobs.request import JobRequest
+from solq.store.db.database import Database
+from solq.store.jobs import submissions
 from solq_migrations.migrate import migrate
-from tests.processes import Solq, events
-from tests.servers import Postgres, Redis
-from tests.tiny_model import make_tiny_model
-from tests.waiting import free_port, until
+from tests.support.processes import Solq, events
+from tests.support.servers import Postgres, Redis
+from tests.support.tiny_model import make_tiny_model
+from tests.support.waiting import free_port, until
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BARE_ROUTE = [sys.executable, "-m", "benchmarks.queue_load.bare_route"]

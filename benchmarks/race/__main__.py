@@ -14,8 +14,8 @@ from benchmarks.race.limit import Shape
 from benchmarks.race.report import cells_of, markdown, short_name
 from benchmarks.race.results import Cell, Result, append_result, read_results
 from benchmarks.race.rounds import Plan, run_round
-from solq_cli.bench.timing import BenchError
-from solq_cli.bench.workloads import NAMES, load_workloads
+from solq_cli.commands.bench.timing import BenchError
+from solq_cli.commands.bench.workloads import NAMES, load_workloads
 
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from benchmarks.race import launch
 from benchmarks.race.launch import Started
-from solq_cli.bench.service import DEFAULT_SAMPLING
-from solq_cli.bench.workloads import NAMES
+from solq_cli.commands.bench.target import DEFAULT_SAMPLING
+from solq_cli.commands.bench.workloads import NAMES
 
 SOLQ = "solq"
 BARE_ENGINE = "solq's engine alone"

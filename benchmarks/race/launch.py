@@ -16,9 +16,9 @@ import httpx
 
 from benchmarks.race import peers
 from benchmarks.race.prompts import Prompts
-from solq_cli.bench.child import Child, free_port, running
-from solq_cli.bench.private_service import private_service
-from solq_cli.bench.timing import BenchError, RequestTiming
+from solq_cli.commands.bench.child import Child, free_port, running
+from solq_cli.commands.bench.private_service import private_service
+from solq_cli.commands.bench.timing import BenchError, RequestTiming
 
 MOST_RUNS = 18  # three workloads in three variants, each after a warm-up
 

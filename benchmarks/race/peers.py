@@ -11,7 +11,7 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 
-from solq_cli.bench.timing import BenchError
+from solq_cli.commands.bench.timing import BenchError
 
 ROOT = Path(__file__).resolve().parents[2]
 HOME = ROOT / ".peers"

@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 from benchmarks.race import peers
-from solq_cli.bench.timing import BenchError
+from solq_cli.commands.bench.timing import BenchError
 
 Prompts = list[list[int]]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from benchmarks.race.contenders import BARE_ENGINE, SAMPLING, SOLQ, STREAMED, TRANSFORMERS
 from benchmarks.race.limit import Machine, Shape, least_seconds
 from benchmarks.race.results import Cell, Result
-from solq_cli.bench.workloads import NAMES
+from solq_cli.commands.bench.workloads import NAMES
 
 Row = list[str]
 

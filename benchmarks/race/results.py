@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.race.limit import Machine
-from solq_cli.bench.timing import BenchError, Figures
+from solq_cli.commands.bench.timing import BenchError, Figures
 
 
 @dataclass(frozen=True)

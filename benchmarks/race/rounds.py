@@ -13,8 +13,8 @@ from benchmarks.race.launch import Started
 from benchmarks.race.limit import measure_machine
 from benchmarks.race.prompts import Prompts, tokenize
 from benchmarks.race.results import Cell, Result
-from solq_cli.bench.timing import figures_of
-from solq_cli.bench.workloads import Workload, warm_up_for
+from solq_cli.commands.bench.timing import figures_of
+from solq_cli.commands.bench.workloads import Workload, warm_up_for
 
 # The runs that share one process, in order.
 Heat = list[tuple[Contender, Workload]]

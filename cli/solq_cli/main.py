@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from solq.errors import SolqError
-from solq_cli import batch_run, batches, jobs, keys, serving
-from solq_cli.bench.command import bench
-from solq_cli.doctor.command import doctor
-from solq_cli.generate import generate
-from solq_cli.printing import plain
-from solq_cli.stats import stats
-from solq_cli.summarize.command import summarize
+from solq_cli.commands import batch_run, batches, jobs, keys, serving
+from solq_cli.commands.bench.command import bench
+from solq_cli.commands.doctor.command import doctor
+from solq_cli.commands.generate import generate
+from solq_cli.commands.stats import stats
+from solq_cli.commands.summarize.command import summarize
+from solq_cli.output.printing import plain
 
 app = typer.Typer(
     help="A self-hosted, durable job queue for LLM generation.",

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 
-from solq_engine.backend import Draw
-from solq_engine.checkpoint import Checkpoint
+from solq_engine.backends.base import Draw
+from solq_engine.decoding.detokenizer import TextStream
+from solq_engine.decoding.grammar import Constraint, Grammars
+from solq_engine.decoding.speculation import Drafter
 from solq_engine.errors import RequestError
-from solq_engine.grammar import Constraint, Grammars
+from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.protocol import Add, Output, Sampling
 from solq_engine.scheduler import Sequence
-from solq_engine.speculation import Drafter
-from solq_engine.text import TextStream
 
 UINT64 = 2**64 - 1
 

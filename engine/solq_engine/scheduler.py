@@ -7,7 +7,7 @@ length, under one token budget per step; when it has caught up, the next token i
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from solq_engine.pages import PagePool, page_key, salt_key
+from solq_engine.kv_cache import PagePool, page_key, salt_key
 
 # After this many steps without progress, a sequence goes ahead of all higher priorities.
 STARVATION_STEPS = 256

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import torch
 
-from solq_engine import machine, self_check
-from solq_engine.backend import Backend, Chunk, Draw
-from solq_engine.checkpoint import Checkpoint
+from solq_engine import machine
+from solq_engine.backends import self_check
+from solq_engine.backends.base import Backend, Chunk, Draw
+from solq_engine.backends.select import Paths, cpu_paths, cuda_paths
 from solq_engine.errors import StartError, is_out_of_memory
-from solq_engine.pages import PagePool
-from solq_engine.paths import Paths, cpu_paths, cuda_paths
+from solq_engine.kv_cache import PagePool
+from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.protocol import EngineConfig, Ready, Sampling
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from solq.store.schema import metadata
+from solq.store.db.schema import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

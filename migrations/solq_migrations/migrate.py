@@ -4,8 +4,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from solq.store.database import Database
-from solq.store.schema import REVISION
+from solq.store.db.database import Database
+from solq.store.db.schema import REVISION
 
 _ADVISORY_LOCK = int.from_bytes(b"solq")
 

@@ -1,1 +1,1 @@
-"""From files to documents, and from a document to the prompts that summarize it."""
+"""From users' files to documents: a reader for each format, run in a sandbox process."""

@@ -3,18 +3,17 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from solq.destinations import check_webhook
+from solq.batches.records import BatchRecord, Finish, Item
 from solq.errors import APIError, error_body, unknown_model
+from solq.jobs.records import NewJob
+from solq.jobs.request import JobRequest, validated
 from solq.json_text import Json
 from solq.openai.bodies import BODIES, Body, ResponseBody
 from solq.openai.completions import Completion, failure_of
 from solq.openai.options import unsupported
 from solq.openai.responses import present_response
-from solq.request import JobRequest, validated
 from solq.settings import Settings
-from solq.store.batch_progress import BatchRecord
-from solq.store.items import Finish, Item
-from solq.store.submissions import NewJob
+from solq.webhook_urls import check_webhook
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import ConfigDict, Field
 
 from solq.errors import APIError
+from solq.jobs.request import JobRequest
 from solq.openai.options import Lenient, Options, Turn, unsupported
-from solq.request import JobRequest
 
 MAX_CHOICES = 1024
 _COMPLETION_DEFAULT_TOKENS = 16

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from solq.errors import APIError
+from solq.jobs.records import JobRecord
 from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
 from solq.openai.deltas import Delta, whole_output
-from solq.store.jobs import JobRecord
 
 _STATUS_OF_FAILURE = {
     "timeout": 408,

@@ -5,8 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from solq.store.jobs import JobRecord
-from solq.store.outputs import Chunk
+from solq.jobs.records import Chunk, JobRecord
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from solq.errors import APIError
-from solq.lifecycle import Priority
-from solq.request import JobRequest, ModelName, Seed, WebhookUrl, validated
+from solq.jobs.lifecycle import Priority
+from solq.jobs.request import JobRequest, ModelName, Seed, WebhookUrl, validated
 
 _JOB_FIELDS = set(JobRequest.model_fields) - {"text", "messages", "prompt", "logprobs"}
 _PRIORITY_OF_TIER = {"flex": "low", "priority": "high"}

@@ -3,13 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from solq.jobs.lifecycle import State, has_ended
+from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.request import JobRequest
 from solq.json_text import Json
-from solq.lifecycle import State, has_ended
 from solq.openai.completions import failure_of
 from solq.openai.deltas import Deltas, whole_output
-from solq.request import JobRequest
-from solq.store.jobs import JobRecord
-from solq.store.outputs import Chunk
 
 _STATUS_OF_STATE = {"running": "in_progress", "succeeded": "completed"}
 

@@ -2,34 +2,21 @@
 
 import secrets
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from solq.lifecycle import backoff_seconds
+from solq.chores import Chore
+from solq.jobs.lifecycle import backoff_seconds
 from solq.store import fleet
-from solq.store.database import Transaction
-from solq.store.paging import owned
-from solq.store.schema import NOW, chores
-
-# The kinds. They are stored, so they keep their spelling.
-CLOSE, FILL, DELIVER = "batch.close", "request.fill", "webhook.deliver"
-START_SUMMARY, ADVANCE_SUMMARY = "summary.start", "summary.advance"
-START_REQUEST, ADVANCE_REQUEST = "request.start", "request.advance"
+from solq.store.db.database import Transaction
+from solq.store.db.paging import owned
+from solq.store.db.schema import NOW, chores
 
 ORPHANS = sa.select(chores.c.kind, chores.c.subject_id, chores.c.failures, chores.c.lease).where(
     chores.c.worker_id.is_not(None), chores.c.worker_id.not_in(fleet.ALIVE)
 )
 _FREE = chores.c.worker_id.is_(None)
 _RELEASED = {"worker_id": None, "lease": None}
-
-
-@dataclass(frozen=True)
-class Chore:
-    kind: str
-    subject_id: str
-    failures: int  # runs that raised, or whose worker died
-    lease: str
 
 
 def add(tx: Transaction, kind: str, owner: str, times: Sequence[tuple[str, float]]) -> None:

@@ -11,9 +11,9 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
-from solq.store.database import Transaction
-from solq.store.paging import owned
-from solq.store.schema import counters
+from solq.store.db.database import Transaction
+from solq.store.db.paging import owned
+from solq.store.db.schema import counters
 
 ENGINE = ""
 BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 7200, 43200, math.inf)

@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from solq.errors import not_found
-from solq.store.database import Database, Transaction, in_pieces
-from solq.store.paging import owned
-from solq.store.schema import file_parts, files, results, with_ids
+from solq.store.db.database import Database, Transaction, in_pieces
+from solq.store.db.paging import owned
+from solq.store.db.schema import file_parts, files, results, with_ids
 
 PART_BYTES = 1 << 20
 _RESULTS_PER_READ = 200

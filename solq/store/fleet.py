@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from solq.prompts import ModelCard
-from solq.store.database import Transaction
-from solq.store.schema import NOW, models, workers
+from solq.prompting.builder import ModelCard
+from solq.store.db.database import Transaction
+from solq.store.db.schema import NOW, models, workers
 
 # `failing` is an open circuit breaker: the engine keeps crashing, or cannot start.
 WorkerState = Literal["loading", "ready", "draining", "failing"]

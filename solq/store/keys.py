@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from solq.errors import SolqError
-from solq.store.database import Transaction
-from solq.store.schema import api_keys
+from solq.store.db.database import Transaction
+from solq.store.db.schema import api_keys
 
 # Owns what is made with SOLQ_API_KEY, or with no key at all.
 DEFAULT_OWNER = "default"

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from solq.prompts import ModelCard, PromptBuilder
+from solq.prompting.builder import ModelCard, PromptBuilder
 from solq.store import fleet
-from solq.store.database import Transaction
+from solq.store.db.database import Transaction
+from solq.store.db.schema import models
 from solq.store.fleet import ModelRecord
-from solq.store.schema import models
 
 
 def register(tx: Transaction, card: ModelCard) -> None:

@@ -5,10 +5,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.store import endings, files, schema
-from solq.store.database import Transaction
+from solq.store import files
+from solq.store.db import schema
+from solq.store.db.database import Transaction
+from solq.store.db.schema import batches, items, jobs, results, webhooks
+from solq.store.jobs import finish
 from solq.store.keys import LOCAL_OWNER
-from solq.store.schema import batches, items, jobs, results, webhooks
 
 _ROWS = 500
 _FILES = 5
@@ -35,7 +37,7 @@ def remove_some_expired(tx: Transaction, seconds: float, only_local: bool = Fals
             return True
         old_jobs = ids_in(jobs).where(jobs.c.finished_at < cutoff, jobs.c.batch_id.is_(None))
         if job_ids := _ids(tx, old_jobs.limit(_ROWS).with_for_update(skip_locked=True)):
-            endings.delete_rows(tx, job_ids)
+            finish.delete_rows(tx, job_ids)
             return True
         old_webhooks = ids_in(webhooks).where(webhooks.c.finished_at < cutoff).limit(_ROWS)
         if tx.execute(webhooks.delete().where(webhooks.c.id.in_(old_webhooks))).rowcount:
@@ -61,7 +63,7 @@ def erase_some_of_batch(tx: Transaction, batch_id: str) -> bool:
     if not tx.execute(no_failures).rowcount:
         return False
     if job_ids := _ids(tx, sa.select(jobs.c.id).where(jobs.c.batch_id == batch_id).limit(_ROWS)):
-        endings.delete_rows(tx, job_ids)
+        finish.delete_rows(tx, job_ids)
         return True
     for table in (items, results):
         some = sa.select(table.c.id).where(table.c.batch_id == batch_id).limit(_ROWS)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from solq.lifecycle import State
-from solq.store.batch_progress import BatchRecord
-from solq.store.database import Transaction
-from solq.store.flows import capped_length, has_queued, queued_in_flow
-from solq.store.paging import owned
-from solq.store.schema import RUNNING, batches, flows, jobs
+from solq.batches.records import BatchRecord
+from solq.jobs.lifecycle import State
+from solq.store.db.database import Transaction
+from solq.store.db.paging import owned
+from solq.store.db.schema import RUNNING, batches, flows, jobs
+from solq.store.jobs.flows import capped_length, has_queued, queued_in_flow
 
 MAX_COUNTED = 250_000
 MAX_ENDINGS = 2000

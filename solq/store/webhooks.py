@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from solq.chores import DELIVER_WEBHOOK, Chore
 from solq.ids import new_id
-from solq.lifecycle import backoff_seconds
+from solq.jobs.lifecycle import backoff_seconds
 from solq.store import chores
-from solq.store.chores import Chore
-from solq.store.content import MissingKeyError
-from solq.store.database import Transaction
-from solq.store.paging import newest_first, owned
-from solq.store.schema import jobs, webhooks
+from solq.store.db.database import Transaction
+from solq.store.db.encryption import MissingKeyError
+from solq.store.db.paging import newest_first, owned
+from solq.store.db.schema import jobs, webhooks
 
 MAX_ATTEMPTS = 60  # which take between one and two days
 
@@ -56,7 +56,7 @@ def record(tx: Transaction, owner: str, event: str, subject_id: str, url: str) -
         "next_attempt_at": tx.now,
     }
     tx.execute(webhooks.insert(), row)
-    chores.add(tx, chores.DELIVER, owner, [(str(row["id"]), tx.now)])
+    chores.add(tx, DELIVER_WEBHOOK, owner, [(str(row["id"]), tx.now)])
 
 
 def record_job_event(tx: Transaction, job: Mapping[str, Any]) -> None:
@@ -114,6 +114,6 @@ def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt:
 
 def send_again(tx: Transaction, webhook: WebhookRecord) -> None:
     """At once, whatever came of it before."""
-    chores.add(tx, chores.DELIVER, webhook.owner, [(webhook.id, tx.now)])
+    chores.add(tx, DELIVER_WEBHOOK, webhook.owner, [(webhook.id, tx.now)])
     due = {"state": "pending", "next_attempt_at": tx.now, "finished_at": None}
     tx.execute(webhooks.update().where(webhooks.c.id == webhook.id).values(due))

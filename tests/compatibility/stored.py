@@ -13,11 +13,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from solq.store.schema import REVISION
-from tests.processes import Solq, run_solq
-from tests.servers import Postgres, postgres_programs
-from tests.tiny_model import make_tiny_model
-from tests.waiting import until
+from solq.store.db.schema import REVISION
+from tests.support.processes import Solq, run_solq
+from tests.support.servers import Postgres, postgres_programs
+from tests.support.tiny_model import make_tiny_model
+from tests.support.waiting import until
 
 FIXTURES = Path(__file__).with_name("databases")
 ENCRYPTION_KEY = "Zml4dHVyZS1vbmx5LWZpeHR1cmUtb25seS1maXh0dXI="

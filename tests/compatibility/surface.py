@@ -7,12 +7,12 @@ from pathlib import Path
 import typer
 
 import solq
-from solq.messenger import Messenger
+from solq.messaging.bus import Messenger
 from solq.settings import Settings
-from solq.store.database import Database
+from solq.store.db.database import Database
 from solq.store.model_cards import PromptBuilders
 from solq_api.app import ROUTERS, create_app
-from solq_api.service import Service
+from solq_api.dependencies import Service
 from solq_cli.main import app as command_line
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

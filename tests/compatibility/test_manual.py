@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from solq.request import JobRequest
+from solq.jobs.request import JobRequest
 from solq.settings import Settings
 from solq_cli.main import app
 

@@ -8,9 +8,9 @@ import psycopg
 import pytest
 
 from solq import Client
-from solq.store.schema import REVISION
+from solq.store.db.schema import REVISION
 from tests.compatibility.stored import ENCRYPTION_KEY, FIXTURES, MODEL
-from tests.processes import Solq
+from tests.support.processes import Solq
 
 
 def documents(text):

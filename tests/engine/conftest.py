@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 
 from solq_engine.errors import Unavailable
-from tests.engine.models import VARIANTS
-from tests.tiny_model import make_tiny_model
+from tests.engine.variants import VARIANTS
+from tests.support.tiny_model import make_tiny_model
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +23,7 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def instruction_sets():
-    from solq_engine.native_backend import instruction_sets
+    from solq_engine.backends.cpu.backend import instruction_sets
 
     try:
         return instruction_sets()

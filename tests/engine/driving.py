@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import torch
 
-from solq_engine.backend import Chunk
+from solq_engine.backends.base import Chunk
 from solq_engine.engine import Engine
 from solq_engine.protocol import Add, EngineConfig, Sampling
 

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from solq_engine.self_check import mean_kl
+from solq_engine.backends.self_check import mean_kl
 from tests.engine.driving import (
     all_logits,
     alone,
@@ -16,7 +16,7 @@ from tests.engine.driving import (
     request,
     steps,
 )
-from tests.engine.models import VARIANTS
+from tests.engine.variants import VARIANTS
 
 QUESTIONS = ["What is the capital of France?", "Write one sentence about the sea, in Chinese."]
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from solq_engine.pages import PagePool
+from solq_engine.kv_cache import PagePool
 from solq_engine.scheduler import STARVATION_STEPS, Scheduler, Sequence
 
 PAGE = 4

@@ -6,12 +6,13 @@ import huggingface_hub
 import pytest
 import torch
 
-import solq_engine.kernels
-from solq_engine import machine, native_backend, self_check
+import solq_engine.backends.cpu
+from solq_engine import machine
+from solq_engine.backends import self_check
+from solq_engine.backends.cpu.backend import NativeBackend
 from solq_engine.errors import StartError, Unavailable
-from solq_engine.native_backend import NativeBackend
 from tests.engine.driving import alone, new_engine, request
-from tests.tiny_model import make_tiny_model
+from tests.support.tiny_model import make_tiny_model
 
 
 @pytest.fixture
@@ -41,8 +42,8 @@ def test_the_native_kernels_are_the_default(folders, instruction_sets, caplog):
 
 
 def test_an_install_without_a_compiler_runs_on_torch(folders, monkeypatch, caplog):
-    monkeypatch.delattr(solq_engine.kernels, "_native", raising=False)
-    monkeypatch.setitem(sys.modules, "solq_engine.kernels._native", None)
+    monkeypatch.delattr(solq_engine.backends.cpu, "_native", raising=False)
+    monkeypatch.setitem(sys.modules, "solq_engine.backends.cpu._native", None)
     assert_falls_back(folders("llama"), caplog, "compiler")
 
 
@@ -165,7 +166,7 @@ def test_impossible_settings_are_named(folders, settings, message):
 
 
 def test_what_the_cpu_lacks_is_named(folders, instruction_sets, monkeypatch):
-    monkeypatch.setattr(native_backend, "instruction_sets", lambda: ["avx2"])
+    monkeypatch.setattr("solq_engine.backends.cpu.backend.instruction_sets", lambda: ["avx2"])
     with pytest.raises(StartError, match="lacks AVX-512 VNNI"):
         new_engine(folders("llama"), kernels="avx512")
 

@@ -8,9 +8,9 @@ from typing import Any
 from celery.worker import WorkController, state
 from celery.worker.consumer import Consumer
 
-from solq.lifecycle import PRIORITIES
+from solq.jobs.lifecycle import PRIORITIES
 from solq.logs import Complaint
-from solq.tickets import CHORE_QUEUE, RUN_CHORES, RUN_JOBS, Tickets, job_queue
+from solq.messaging.tickets import CHORE_QUEUE, RUN_CHORES, RUN_JOBS, Tickets, job_queue
 
 _RECONNECT_SECONDS = 0.5
 

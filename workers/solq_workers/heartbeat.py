@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from solq.logs import Complaint
 from solq.store import counters, fleet
-from solq.store.database import Database
+from solq.store.db.database import Database
 from solq.store.fleet import WorkerRecord
 from solq_engine.protocol import Progress
 

@@ -3,19 +3,19 @@
 import threading
 from collections.abc import Collection
 
-from solq import news
 from solq.errors import SolqError
 from solq.logs import Complaint
-from solq.messenger import Messenger
+from solq.messaging import topics
+from solq.messaging.bus import Messenger
 from solq.settings import Settings
 from solq.store import chores, fleet
-from solq.store.database import Database
+from solq.store.db.database import Database
 from solq.store.model_cards import PromptBuilders
-from solq_workers.chore_runner import ChoreContext, ChoreRunner
 from solq_workers.chores import batch_closing, request_file, request_lines, summaries, webhooks
+from solq_workers.chores.runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming
-from solq_workers.runner import Cancellations, Drain, Followed, Runner, Ticket
-from solq_workers.upkeep import Upkeep
+from solq_workers.jobs.loop import Cancellations, Drain, Followed, Runner, Ticket
+from solq_workers.maintenance import Upkeep
 
 CHORE_KINDS = [
     *summaries.KINDS,
@@ -110,10 +110,10 @@ class Worker:
                 chores.hand_back(tx, worker_id)
                 fleet.leave(tx, worker_id)
 
-    def _hear(self, topics: Collection[str]) -> None:
-        if news.CANCELLATIONS in topics:
+    def _hear(self, heard: Collection[str]) -> None:
+        if topics.CANCELLATIONS in heard:
             self._runner.post(Cancellations())
-        if job_ids := news.followed_jobs(topics):
+        if job_ids := topics.followed_jobs(heard):
             self._runner.post(Followed(job_ids))
 
     def _pass_on(self, ticket: Ticket) -> None:

@@ -8,20 +8,23 @@ from typing import Any
 from fastapi import WebSocket
 from fastapi.responses import JSONResponse
 
+from solq.batches.records import BatchRecord
 from solq.errors import APIError, StoreUnavailableError, not_found
 from solq.json_text import Json
-from solq.store import batch_control, batch_progress, batches, retention
-from solq.store.batch_progress import BatchRecord
-from solq.store.batches import Result
-from solq.store.database import Transaction
-from solq_api import sockets
-from solq_api.access import Caller
-from solq_api.batch_object import Batch, present_batch
-from solq_api.following import invalid_cursor
-from solq_api.lookups import find_batch
-from solq_api.presenting import Deleted, Page, present_page
-from solq_api.routing import After, Limit, new_router
-from solq_api.service import CallerDep, Service, ServiceDep
+from solq.store import retention
+from solq.store.batches import control as batch_control
+from solq.store.batches import progress as batch_progress
+from solq.store.batches import read as read_batches
+from solq.store.batches.read import Result
+from solq.store.db.database import Transaction
+from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.http import sockets
+from solq_api.http.routing import After, Limit, new_router
+from solq_api.schemas.batches import Batch, present_batch
+from solq_api.schemas.pages import Deleted, Page, present_page
+from solq_api.services.auth import Caller
+from solq_api.services.lookups import find_batch
+from solq_api.services.watch import invalid_cursor
 
 router = new_router("batches")
 
@@ -34,7 +37,7 @@ async def list_batches(
     service: ServiceDep, caller: CallerDep, after: After = None, limit: Limit = 20
 ) -> Json:
     def page(tx: Transaction) -> Json:
-        found, has_more = batches.page(tx, caller.sees, after, limit)
+        found, has_more = read_batches.page(tx, caller.sees, after, limit)
         return present_page([present_batch(tx, batch) for batch in found], has_more)
 
     return await service.read(page)
@@ -53,7 +56,7 @@ async def list_results(
 
     def page(tx: Transaction) -> Json:
         position = _position(tx, find_batch(tx, batch_id, caller.sees), after)
-        found = batches.results_after(tx, batch_id, position, limit + 1)
+        found = read_batches.results_after(tx, batch_id, position, limit + 1)
         return present_page([result.content for result in found[:limit]], len(found) > limit)
 
     return JSONResponse(await service.read(page))
@@ -121,7 +124,7 @@ def _position(tx: Transaction, batch: BatchRecord, cursor: str | None) -> int:
     """A cursor is a result's id, for paging and for the socket alike."""
     if not cursor:
         return 0
-    if result := batches.result(tx, batch.id, cursor):
+    if result := read_batches.result(tx, batch.id, cursor):
         return result.position
     raise invalid_cursor()
 
@@ -131,7 +134,7 @@ async def _events(
 ) -> AsyncGenerator[Json]:
     def look(tx: Transaction, position: int) -> tuple[BatchRecord, Json, list[Result]]:
         batch = find_batch(tx, batch_id, caller.sees)
-        found = batches.results_after(tx, batch_id, position, _RESULTS_PER_READ)
+        found = read_batches.results_after(tx, batch_id, position, _RESULTS_PER_READ)
         return batch, present_batch(tx, batch), found
 
     last_shown = None

@@ -8,14 +8,15 @@ from pydantic import BaseModel
 
 from solq.errors import APIError
 from solq.json_text import Json
-from solq.store import batches, files
-from solq.store.database import Transaction
+from solq.store import files
+from solq.store.batches import read as read_batches
+from solq.store.db.database import Transaction
 from solq.store.files import FileRecord
-from solq_api.lookups import find_file
-from solq_api.presenting import Deleted, Page, present_page
-from solq_api.routing import After, new_router
-from solq_api.service import CallerDep, ServiceDep
-from solq_api.uploads import receive_form
+from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.http.routing import After, new_router
+from solq_api.http.uploads import receive_form
+from solq_api.schemas.pages import Deleted, Page, present_page
+from solq_api.services.lookups import find_file
 
 router = new_router("files")
 
@@ -96,7 +97,11 @@ async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> D
 
     def erase(tx: Transaction) -> None:
         file = find_file(tx, file_id, caller.sees)
-        if file.batch_id and (batch := batches.get(tx, file.batch_id)) and not batch.finished_at:
+        if (
+            file.batch_id
+            and (batch := read_batches.get(tx, file.batch_id))
+            and not batch.finished_at
+        ):
             message = f"{batch.id} is still writing this file. Cancel it, or wait for its end."
             raise APIError(409, "file_in_use", message)
         files.erase(tx, [file.id])

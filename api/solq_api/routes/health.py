@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from solq.errors import APIError
 from solq.json_text import Json
 from solq.store.fleet import WorkerState
-from solq_api.presenting import Page, present_page
-from solq_api.routing import new_router
-from solq_api.service import ServiceDep
+from solq_api.dependencies import ServiceDep
+from solq_api.http.routing import new_router
+from solq_api.schemas.pages import Page, present_page
 
 router = new_router("operations")
 

@@ -8,15 +8,14 @@ from typing import Annotated
 from fastapi import Header, WebSocket
 from sse_starlette import EventSourceResponse
 
+from solq.jobs.records import Chunk, JobRecord
 from solq.json_text import Json
-from solq.store.jobs import JobRecord
-from solq.store.outputs import Chunk
-from solq_api import sockets
-from solq_api.access import Caller
-from solq_api.following import parse_cursor
-from solq_api.presenting import present_job
-from solq_api.routing import new_router
-from solq_api.service import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.http import sockets
+from solq_api.http.routing import new_router
+from solq_api.schemas.jobs import present_job
+from solq_api.services.auth import Caller
+from solq_api.services.watch import parse_cursor
 
 router = new_router("jobs")
 

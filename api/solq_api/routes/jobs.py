@@ -6,18 +6,20 @@ from fastapi import Query, Request
 from fastapi.responses import JSONResponse
 
 from solq.errors import APIError, not_found
+from solq.jobs.lifecycle import State
+from solq.jobs.records import JobRecord
+from solq.jobs.request import JobRequest
 from solq.json_text import Json
-from solq.lifecycle import State
-from solq.request import JobRequest
-from solq.store import endings, jobs
-from solq.store.database import Transaction
-from solq.store.jobs import JobRecord
-from solq.types import Job
-from solq_api.hanging_up import unless_hung_up
-from solq_api.lookups import find_job
-from solq_api.presenting import Deleted, Page, present_job, present_page, present_with_places
-from solq_api.routing import After, IdempotencyKey, Limit, new_router
-from solq_api.service import CallerDep, ServiceDep
+from solq.store.db.database import Transaction
+from solq.store.jobs import finish
+from solq.store.jobs import read as read_jobs
+from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.http.disconnect import unless_hung_up
+from solq_api.http.routing import After, IdempotencyKey, Limit, new_router
+from solq_api.schemas.jobs import present_job, present_with_places
+from solq_api.schemas.pages import Deleted, Page, present_page
+from solq_api.services.lookups import find_job
+from solq_client.types import Job
 
 router = new_router("jobs")
 
@@ -71,7 +73,7 @@ async def list_jobs(
     """Newest first."""
 
     def page(tx: Transaction) -> Json:
-        found, has_more = jobs.page(
+        found, has_more = read_jobs.page(
             tx, caller.sees, state=status or None, batch_id=batch_id, after=after, limit=limit
         )
         return present_page(present_with_places(tx, found), has_more)
@@ -107,15 +109,15 @@ async def delete_job(job_id: str, service: ServiceDep, caller: CallerDep) -> Del
     """Stops the job if need be, and erases it with its output."""
 
     def erase(tx: Transaction) -> None:
-        found = jobs.positions(tx, [job_id]).get(job_id)  # This needs no encryption key.
+        found = read_jobs.positions(tx, [job_id]).get(job_id)  # This needs no encryption key.
         if found is None or caller.sees not in (None, found.owner):
             raise not_found("job", job_id)
-        endings.erase(tx, job_id)
+        finish.erase(tx, job_id)
 
     await service.write(erase)
     return Deleted(id=job_id, object="job", deleted=True)
 
 
 def cancel(tx: Transaction, job_id: str, owner: str | None) -> JobRecord:
-    endings.stop(tx, [find_job(tx, job_id, owner).id], endings.CANCELLED)
+    finish.stop(tx, [find_job(tx, job_id, owner).id], finish.CANCELLED)
     return find_job(tx, job_id, owner)

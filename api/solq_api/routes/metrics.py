@@ -18,12 +18,12 @@ from prometheus_client.core import (
 from prometheus_client.utils import floatToGoString
 
 from solq.errors import APIError
-from solq.lifecycle import PRIORITIES
+from solq.jobs.lifecycle import PRIORITIES
 from solq.store import counters, fleet, stats
-from solq.store.database import Transaction
+from solq.store.db.database import Transaction
 from solq.store.fleet import WorkerRecord, WorkerState
-from solq_api.routing import new_router
-from solq_api.service import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.http.routing import new_router
 
 router = new_router("operations")
 

@@ -9,16 +9,16 @@ from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import Field, TypeAdapter
 
 from solq.errors import APIError
+from solq.jobs.request import JobRequest, Strict
 from solq.json_text import Json
-from solq.request import JobRequest, Strict
-from solq_api import sockets
-from solq_api.access import Caller
-from solq_api.bodies import parse_body
-from solq_api.presenting import present_job
+from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.http import sockets
+from solq_api.http.bodies import parse_body
+from solq_api.http.routing import MAX_IDEMPOTENCY_KEY, new_router
 from solq_api.routes import jobs
 from solq_api.routes.job_streams import job_events
-from solq_api.routing import MAX_IDEMPOTENCY_KEY, new_router
-from solq_api.service import CallerDep, Service, ServiceDep
+from solq_api.schemas.jobs import present_job
+from solq_api.services.auth import Caller
 
 router = new_router("jobs")
 

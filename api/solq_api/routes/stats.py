@@ -7,15 +7,15 @@ from typing import Annotated
 
 from fastapi import Query
 
-from solq.lifecycle import LOW
+from solq.jobs.lifecycle import LOW
 from solq.settings import Settings
 from solq.store import counters, fleet, stats
-from solq.store.database import Transaction
+from solq.store.db.database import Transaction
 from solq.store.stats import Ending
-from solq_api.batch_object import Batch, present_batch
-from solq_api.routing import new_router
-from solq_api.service import CallerDep, ServiceDep
-from solq_api.stats_object import (
+from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.http.routing import new_router
+from solq_api.schemas.batches import Batch, present_batch
+from solq_api.schemas.stats import (
     EngineTotals,
     KeyUsage,
     Outcomes,
@@ -131,7 +131,11 @@ def _percentiles(values: list[float]) -> Percentiles:
 
 
 def _queues(tx: Transaction, owner: str | None) -> list[Queue]:
-    waiting, running, known = stats.waiting(tx, owner), stats.running(tx, owner), fleet.current(tx)
+    waiting, running, known = (
+        stats.waiting(tx, owner),
+        stats.running(tx, owner),
+        fleet.current(tx),
+    )
     queues = []
     for model in sorted({flow.model for flow in waiting} | running.keys()):
         its_flows = [flow for flow in waiting if flow.model == model]

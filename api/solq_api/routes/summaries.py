@@ -8,24 +8,28 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import JSONResponse, PlainTextResponse
 
-from solq.destinations import destination_of
-from solq.documents.request import SummaryOptions, SummaryRequest
+from solq.batches.records import SUMMARIES, BatchRecord
 from solq.errors import APIError, not_found
-from solq.grammar import grammar_for
+from solq.jobs.request import validated
 from solq.json_text import parse_json
-from solq.request import validated
-from solq.store import batches, documents, files
-from solq.store.batch_progress import BULK_ONLY, SUMMARIES, BatchRecord
-from solq.store.batches import NewBatch
-from solq.store.database import Database, Transaction
-from solq_api.access import Caller
-from solq_api.batch_object import Batch, present_batch
-from solq_api.bodies import read_json
-from solq_api.lookups import find_batch
-from solq_api.routing import IdempotencyKey, new_router
-from solq_api.service import CallerDep, Service, ServiceDep
-from solq_api.summary_items import items_for
-from solq_api.uploads import Form, receive_form
+from solq.prompting.grammar import grammar_for
+from solq.store import files
+from solq.store.batches import create as create_batches
+from solq.store.batches import items
+from solq.store.batches import read as read_batches
+from solq.store.batches.create import NewBatch
+from solq.store.batches.progress import BULK_ONLY
+from solq.store.db.database import Database, Transaction
+from solq.summaries.options import SummaryOptions, SummaryRequest
+from solq.webhook_urls import destination_of
+from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.http.bodies import read_json
+from solq_api.http.routing import IdempotencyKey, new_router
+from solq_api.http.uploads import Form, receive_form
+from solq_api.schemas.batches import Batch, present_batch
+from solq_api.services.auth import Caller
+from solq_api.services.lookups import find_batch
+from solq_api.services.summary_items import items_for
 
 router = new_router("summaries")
 
@@ -74,10 +78,10 @@ async def get_extracted_text(
     """The text that a result's `sections` index, in code points. `item` is the result's `id`."""
 
     def read(tx: Transaction) -> str:
-        result = batches.result(tx, find_batch(tx, batch_id, caller.sees).id, item)
+        result = read_batches.result(tx, find_batch(tx, batch_id, caller.sees).id, item)
         if result is None:
             raise not_found("result", item)
-        if (text := documents.text_of(tx, result.item_id)) is None:
+        if (text := items.text_of(tx, result.item_id)) is None:
             raise APIError(404, "text_not_found", "No text was read for this result.")
         return text
 
@@ -115,7 +119,7 @@ async def _create(
         spec["input"] = await asyncio.to_thread(_input_hash, service.database, body, form)
     webhook_url = destination_of(service.settings, body.webhook_url)
     new = NewBatch(caller.owner, SUMMARIES, None, spec, webhook_url, idempotency_key=key)
-    if first := await service.read(batches.find_repeat, new):
+    if first := await service.read(create_batches.find_repeat, new):
         return first, False
 
     model = await service.catalog.resolve(body.model)
@@ -127,7 +131,7 @@ async def _create(
     new_items = await service.read(items_for, body.documents, caller.owner)
     await service.submitter.make_room(caller, len(new_items))
     new = replace(new, model=model)
-    batch = await asyncio.to_thread(batches.create_filled, service.database, new, new_items)
+    batch = await asyncio.to_thread(create_batches.create_filled, service.database, new, new_items)
     return batch, batch.id == new.id
 
 

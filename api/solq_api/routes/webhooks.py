@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 from solq.errors import not_found
 from solq.json_text import Json
 from solq.store import webhooks
-from solq.store.database import Transaction
+from solq.store.db.database import Transaction
 from solq.store.webhooks import WebhookRecord, WebhookState
-from solq_api.presenting import Page, present_page
-from solq_api.routing import After, Limit, new_router
-from solq_api.service import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.http.routing import After, Limit, new_router
+from solq_api.schemas.pages import Page, present_page
 
 router = new_router("webhooks")
 

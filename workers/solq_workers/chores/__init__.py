@@ -1,1 +1,1 @@
-"""The kinds of work other than generation. `chore_runner.py` runs them."""
+"""The kinds of work other than generation. `runner.py` runs them."""

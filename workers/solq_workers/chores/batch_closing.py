@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from solq.store import batch_control, chores
-from solq.store.chores import Chore
-from solq_workers.chore_runner import ChoreContext, ChoreKind
+from solq.chores import CLOSE_BATCH, Chore
+from solq.store.batches import control as batch_control
+from solq_workers.chores.runner import ChoreContext, ChoreKind
 
 
 def _close(context: ChoreContext, held: Sequence[Chore]) -> None:
@@ -14,4 +14,4 @@ def _close(context: ChoreContext, held: Sequence[Chore]) -> None:
                 return
 
 
-KINDS = [ChoreKind(chores.CLOSE, _close)]
+KINDS = [ChoreKind(CLOSE_BATCH, _close)]

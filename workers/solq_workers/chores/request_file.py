@@ -6,15 +6,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import islice
 
+from solq.batches.records import BatchRecord, NewItem
+from solq.chores import FILL_BATCH, Chore
 from solq.errors import APIError, not_found
 from solq.openai.batch_file import Line, Problem, read_lines
 from solq.openai.batch_lines import Planner
-from solq.store import backlog, batch_control, batch_progress, batches, chores, files, fleet, items
-from solq.store.batch_progress import BatchRecord
-from solq.store.chores import Chore
-from solq.store.database import Transaction
-from solq.store.items import NewItem
-from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
+from solq.store import chores, files, fleet
+from solq.store.batches import control as batch_control
+from solq.store.batches import create as create_batches
+from solq.store.batches import items
+from solq.store.batches import progress as batch_progress
+from solq.store.db.database import Transaction
+from solq.store.jobs import backlog
+from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
 
 
 class _OvertakenError(Exception):
@@ -87,7 +91,9 @@ def _queue(context: ChoreContext, chore: Chore, planner: Planner) -> None:
         return item, rows, rows * line.size
 
     lines = (entry for entry in _entries(context, planner.batch) if isinstance(entry, Line))
-    for piece in batches.transaction_sized(map(weighed, islice(lines, planner.batch.total, None))):
+    for piece in create_batches.transaction_sized(
+        map(weighed, islice(lines, planner.batch.total, None))
+    ):
         with _locked(context, chore) as (tx, batch):
             items.add(tx, batch, piece)
             batch_progress.save(tx, batch)
@@ -129,4 +135,4 @@ def _locked(context: ChoreContext, chore: Chore) -> Iterator[tuple[Transaction, 
 
 
 # Two threads, so that a small file does not wait for a large one.
-KINDS = [ChoreKind(chores.FILL, _fill, _give_up, threads=2)]
+KINDS = [ChoreKind(FILL_BATCH, _fill, _give_up, threads=2)]

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from solq.batches.records import Continue, Item, Step
+from solq.chores import ADVANCE_REQUEST, START_REQUEST, Chore
 from solq.errors import APIError
 from solq.openai.batch_lines import Planner, failed, result_of
-from solq.store import chores, fleet
-from solq.store.chores import Chore
-from solq.store.items import Continue, Item, Step
-from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
-from solq_workers.chores import item_steps
+from solq.store import fleet
+from solq_workers.chores import item_actions
+from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
 
 _ITEMS_PER_RUN = 100
 
@@ -39,10 +39,10 @@ def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
 def _take_steps(
     context: ChoreContext, held: Sequence[Chore], step_of: Callable[[Item], Step]
 ) -> None:
-    item_steps.save(context, [(item, step_of(item)) for item in item_steps.load(context, held)])
+    item_actions.save(context, [(item, step_of(item)) for item in item_actions.load(context, held)])
 
 
 KINDS = [
-    ChoreKind(chores.START_REQUEST, _start, _give_up, per_run=_ITEMS_PER_RUN),
-    ChoreKind(chores.ADVANCE_REQUEST, _advance, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(START_REQUEST, _start, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(ADVANCE_REQUEST, _advance, _give_up, per_run=_ITEMS_PER_RUN),
 ]

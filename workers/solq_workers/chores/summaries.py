@@ -3,14 +3,15 @@
 import time
 from collections.abc import Sequence
 
-from solq.documents.extractor import Extractor
+from solq.batches.records import Item, Step
+from solq.chores import ADVANCE_SUMMARY, START_SUMMARY, Chore
+from solq.documents.sandbox import Extractor
 from solq.errors import APIError
-from solq.store import chores, documents, fleet
-from solq.store.chores import Chore
-from solq.store.items import Item, Step
-from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
-from solq_workers.chores import item_steps, summary_files
-from solq_workers.chores.summary_rounds import Rounds, failure
+from solq.store import chores, fleet
+from solq.store.batches import items
+from solq.summaries.rounds import Rounds, failure
+from solq_workers.chores import item_actions, summary_files
+from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
 
 _ITEMS_PER_RUN = 32
 _SECONDS_BETWEEN_SAVES = 0.5
@@ -30,9 +31,9 @@ def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
             elif step := summary_files.start(context, extractor, item, rounds):
                 steps.append((item, step))
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                item_steps.save(context, steps)
+                item_actions.save(context, steps)
                 steps, saved_at = [], time.monotonic()
-    item_steps.save(context, steps)
+    item_actions.save(context, steps)
 
 
 def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
@@ -41,15 +42,15 @@ def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
         text = item.input.get("text")
         if text is None and len(item.jobs) == 1:
             with context.database.read() as tx:
-                text = documents.text_of(tx, item.id)
+                text = items.text_of(tx, item.id)
         steps.append((item, rounds.next(item, text or "")))
-    item_steps.save(context, steps)
+    item_actions.save(context, steps)
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
     message = why_given_up("document")
-    found = item_steps.load(context, held)
-    item_steps.save(
+    found = item_actions.load(context, held)
+    item_actions.save(
         context, [(item, failure(item.input["id"], "worker_failed", message)) for item in found]
     )
 
@@ -58,7 +59,7 @@ def _plannable(
     context: ChoreContext, held: Sequence[Chore], needs_engine: bool = True
 ) -> list[tuple[Item, Rounds]]:
     """Postpones the items whose tokenizer isn't known yet, and fails those it can't serve."""
-    found = item_steps.load(context, held)
+    found = item_actions.load(context, held)
     plannable = []
     for batch in {item.batch.id: item.batch for item in found}.values():
         own = [item for item in found if item.batch.id == batch.id]
@@ -76,7 +77,9 @@ def _plannable(
             rounds = Rounds(batch, builder)
         except APIError as error:
             refusal = error.code, error.message
-            item_steps.save(context, [(item, failure(item.input["id"], *refusal)) for item in own])
+            item_actions.save(
+                context, [(item, failure(item.input["id"], *refusal)) for item in own]
+            )
         else:
             plannable += [(item, rounds) for item in own]
     return plannable
@@ -95,6 +98,6 @@ def _loaded(context: ChoreContext, owner: str) -> bool:
 
 KINDS = [
     # Two threads, so that one batch's huge zip holds up no other batch.
-    ChoreKind(chores.START_SUMMARY, _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
-    ChoreKind(chores.ADVANCE_SUMMARY, _advance, _give_up, per_run=_ITEMS_PER_RUN),
+    ChoreKind(START_SUMMARY, _start, _give_up, per_run=_ITEMS_PER_RUN, threads=2),
+    ChoreKind(ADVANCE_SUMMARY, _advance, _give_up, per_run=_ITEMS_PER_RUN),
 ]

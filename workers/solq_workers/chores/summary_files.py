@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
 
+from solq.batches.records import Item, Replace, Step
 from solq.documents.document import Document
-from solq.documents.extractor import Extractor
+from solq.documents.sandbox import Extractor
 from solq.errors import APIError, not_found
-from solq.store import documents, files
-from solq.store.batches import transaction_sized
-from solq.store.items import Item, Replace, Step
-from solq_workers.chore_runner import ChoreContext
-from solq_workers.chores.summary_rounds import Rounds, failure
+from solq.store import files
+from solq.store.batches import items
+from solq.store.batches.create import transaction_sized
+from solq.summaries.rounds import Rounds, failure
+from solq_workers.chores.runner import ChoreContext
 
 
 def start(context: ChoreContext, extractor: Extractor, item: Item, rounds: Rounds) -> Step | None:
@@ -48,7 +49,7 @@ def _add_all(context: ChoreContext, item: Item, inputs: Iterable[dict[str, Any]]
     weighed = ((given, 1, len(given.get("text", ""))) for given in islice(inputs, added, None))
     for piece in transaction_sized(weighed):
         with context.database.write() as tx:
-            if context.stopping.is_set() or not documents.add_from_file(tx, item, piece, added):
+            if context.stopping.is_set() or not items.add_from_file(tx, item, piece, added):
                 return False
         added += len(piece)
     return True

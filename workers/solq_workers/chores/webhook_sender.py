@@ -14,7 +14,7 @@ from functools import cache
 import httpx
 from standardwebhooks import Webhook
 
-from solq import destinations
+from solq import webhook_urls
 from solq.errors import APIError
 from solq.settings import Settings
 from solq.store.webhooks import Attempt, WebhookRecord
@@ -68,10 +68,10 @@ class Sender:
         addresses = [
             address
             for address in await self.resolve(host)
-            if destinations.permits(allowed, host, ipaddress.ip_address(address))
+            if webhook_urls.permits(allowed, host, ipaddress.ip_address(address))
         ]
         if not addresses:
-            refusal = f"{host} has no public address. {destinations.REMEDY}"
+            refusal = f"{host} has no public address. {webhook_urls.REMEDY}"
             return Attempt(error=refusal, is_final=True)
         for address in addresses[:-1]:
             try:
@@ -91,7 +91,7 @@ class Sender:
         }
         # Receivers refuse an old timestamp, so each attempt is signed anew.
         body, now = json.dumps(event), datetime.now(UTC)
-        signer = Webhook(destinations.signing_key(self.settings))
+        signer = Webhook(webhook_urls.signing_key(self.settings))
         headers = {
             "host": url.netloc.decode(),
             "content-type": "application/json",

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import structlog
 
+from solq.chores import DELIVER_WEBHOOK, Chore
 from solq.store import chores, webhooks
-from solq.store.chores import Chore
 from solq.store.webhooks import Attempt, WebhookRecord
-from solq_workers.chore_runner import ChoreContext, ChoreKind, why_given_up
+from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
 from solq_workers.chores.webhook_sender import Sender
 
 log = structlog.get_logger()
@@ -55,4 +55,4 @@ def _save(context: ChoreContext, outcomes: Sequence[tuple[Delivery, Attempt]]) -
         )
 
 
-KINDS = [ChoreKind(chores.DELIVER, _deliver, _give_up, per_run=32, threads=2)]
+KINDS = [ChoreKind(DELIVER_WEBHOOK, _deliver, _give_up, per_run=32, threads=2)]

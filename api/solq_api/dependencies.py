@@ -1,0 +1,83 @@
+"""What the routes of one API process share."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, Concatenate, ParamSpec, TypeVar
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from solq.messaging.bus import Messenger
+from solq.settings import Settings
+from solq.store.db.database import Database, Transaction
+from solq.store.model_cards import PromptBuilders
+from solq_api.services.auth import Caller, Gate
+from solq_api.services.catalog import Catalog
+from solq_api.services.rate_limits import RateLimits
+from solq_api.services.submit import Submitter
+from solq_api.services.subscriptions import Hub
+from solq_api.services.watch import Follower
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Service:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        messenger: Messenger,
+        prompt_builders: PromptBuilders,
+        own_worker_is_ready: Callable[[], bool] | None = None,
+        default_owner: str | None = None,
+    ) -> None:
+        self.settings, self.database = settings, database
+        self.own_worker_is_ready = own_worker_is_ready
+        self.hub = Hub()
+        self.gate = Gate(settings, database, default_owner)
+        self.rate_limits = RateLimits(messenger.redis)
+        self.catalog = Catalog(settings, database, prompt_builders)
+        self.submitter = Submitter(settings, database, self.catalog, self.rate_limits)
+        self.follower = Follower(database, self.hub, self.catalog, messenger.tell)
+        messenger.listen(self.hub.hear)
+
+    async def read(
+        self,
+        query: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Calls a store function off the event loop."""
+
+        def run() -> Result:
+            with self.database.read() as tx:
+                return query(tx, *args, **kwargs)
+
+        return await asyncio.to_thread(run)
+
+    async def write(
+        self,
+        change: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        def run() -> Result:
+            with self.database.write() as tx:
+                return change(tx, *args, **kwargs)
+
+        return await asyncio.to_thread(run)
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+async def _caller(connection: HTTPConnection) -> Caller:
+    caller: Caller = connection.scope["caller"]
+    return caller
+
+
+ServiceDep = Annotated[Service, Depends(_service)]
+CallerDep = Annotated[Caller, Depends(_caller)]

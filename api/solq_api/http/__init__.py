@@ -1,0 +1,1 @@
+"""HTTP plumbing that the routes share: middleware, bodies, uploads, sockets and errors."""

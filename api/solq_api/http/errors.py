@@ -1,0 +1,65 @@
+"""Turns whatever went wrong into the one shape of error."""
+
+import math
+
+import structlog
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from solq.errors import APIError, StoreUnavailableError, error_body
+from solq.jobs.request import invalid_request
+from solq.store.db.encryption import MissingKeyError
+
+log = structlog.get_logger()
+
+_HTTP_FAILURES = {
+    404: ("route_not_found", "There is no such route. /docs lists them."),
+    405: ("method_not_allowed", "This route does not take that method. /docs lists them."),
+}
+
+
+class ErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str
+
+
+class ErrorResponse(BaseModel):
+    error: ErrorDetail
+
+
+def as_api_error(error: BaseException) -> APIError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, APIError):
+        return error
+    if isinstance(error, StoreUnavailableError):
+        message = f"{error} Accepted work is safe; try again shortly."
+        return APIError(503, "database_unavailable", message, retry_after=1)
+    if isinstance(error, RequestValidationError):
+        # The first step of each path only says whether it is in the body or the query.
+        return invalid_request([found | {"loc": found["loc"][1:]} for found in error.errors()])
+    if isinstance(error, ValidationError):
+        return invalid_request(error.errors())
+    if isinstance(error, HTTPException):
+        code, message = _HTTP_FAILURES.get(error.status_code, ("invalid_request", error.detail))
+        return APIError(error.status_code, code, message)
+    if isinstance(error, MissingKeyError):
+        return APIError(500, "missing_encryption_key", str(error))
+    log.error("request failed", exc_info=error)
+    return APIError(500, "internal_error", "solq has a fault. The server's log has the details.")
+
+
+def error_response(error: BaseException) -> JSONResponse:
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    failure = as_api_error(error)
+    if failure.status in (429, 503):
+        headers["retry-after"] = str(math.ceil(failure.retry_after or 1))
+    else:  # OpenAI's clients would retry 409 and 500, with no idempotency key.
+        headers["x-should-retry"] = "false"
+    if failure.status == 401:
+        headers["www-authenticate"] = "Bearer"
+    return JSONResponse(error_body(failure), failure.status, headers)

@@ -1,0 +1,66 @@
+"""What every request passes: the key check, the rate limit, the error shape and the log line."""
+
+import time
+from contextlib import suppress
+
+import structlog
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketDisconnect
+
+from solq.ids import new_id
+from solq_api.dependencies import Service
+from solq_api.http.errors import error_response
+
+log = structlog.get_logger()
+
+# Closed unless listed here, so that a new route cannot be left open by mistake.
+OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
+OPEN_PREFIX = "/static/"
+_PROBES = ("/healthz", "/readyz")
+_FREE_OF_CHARGE = ("/cancel", "/pause")
+_CLIENT_HUNG_UP = 499
+
+
+class FrontDoor:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, request_id, status = time.perf_counter(), new_id("req"), None
+        path, method = scope["path"], scope.get("method", "WEBSOCKET")
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            if "status" in message:
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+            elif message["type"] == "websocket.accept":
+                status = 101
+            await send(message)
+
+        try:
+            if path not in OPEN_PATHS and not path.startswith(OPEN_PREFIX):
+                scope["caller"] = await self._service.gate.admit(HTTPConnection(scope))
+                if method == "POST" and not path.endswith(_FREE_OF_CHARGE):
+                    await self._service.rate_limits.charge_request(scope["caller"])
+            await self._app(scope, receive, send_noting_status)
+        except (ClientDisconnect, WebSocketDisconnect):
+            status = status or _CLIENT_HUNG_UP
+        except Exception as error:
+            response = error_response(error)
+            if status is None:
+                with suppress(OSError):
+                    await response(scope, receive, send_noting_status)
+        finally:
+            # The query and the headers are left out: they may hold text or keys.
+            (log.debug if path in _PROBES else log.info)(
+                "request",
+                request_id=request_id,
+                method=method,
+                path=path[:200],
+                status=status,
+                key=scope["caller"].owner if "caller" in scope else None,
+                job_id=scope.get("job_id"),
+                seconds=round(time.perf_counter() - began, 4),
+            )

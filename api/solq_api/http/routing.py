@@ -1,0 +1,54 @@
+"""What a file of routes starts from: its router, and the parameters that many routes take."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
+
+from solq_api.http.bodies import read_json
+
+MAX_IDEMPOTENCY_KEY = 500
+
+After = Annotated[str | None, Query(description="The `last_id` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=MAX_IDEMPOTENCY_KEY,
+        description="Repeating a request with the same key returns what the first one made.",
+    ),
+]
+
+
+class _ParsedRequest(Request):
+    def __init__(self, request: Request, value: Any) -> None:
+        super().__init__(request.scope, request.receive)
+        self._value = value
+
+    async def body(self) -> bytes:
+        return b"parsed"
+
+    async def json(self) -> Any:
+        return self._value
+
+
+class _JsonRoute(APIRoute):
+    """Reads a declared body through `read_json`, whatever content type it claims."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def parse_then_handle(request: Request) -> Response:
+            value = await read_json(request)
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handle(_ParsedRequest(request, value))
+
+        return parse_then_handle if self.body_field else handle
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=_JsonRoute)

@@ -1,0 +1,152 @@
+"""Streams a multipart form into the database, holding one part of one file at a time."""
+
+from dataclasses import dataclass, field, replace
+
+from fastapi import Request
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from solq.errors import APIError, StoreUnavailableError
+from solq.ids import new_id
+from solq.store import files
+from solq.store.db.database import Transaction
+from solq.store.files import PART_BYTES, FileRecord
+from solq_api.dependencies import Service
+
+MAX_FILES = 10_000
+_MAX_FIELDS = 100
+_MAX_FIELD_BYTES = 1 << 20
+
+
+@dataclass
+class Form:
+    """Its files stay hidden until `keep_files`. Retention removes those that never get there."""
+
+    fields: dict[str, str] = field(default_factory=dict)
+    files: list[FileRecord] = field(default_factory=list)
+
+    def keep_files(self, tx: Transaction, purpose: str) -> None:
+        self.files = [replace(file, purpose=purpose, complete=True) for file in self.files]
+        for file in self.files:
+            files.put(tx, file)
+
+    def discard_files(self, tx: Transaction) -> None:
+        files.erase(tx, [file.id for file in self.files])
+
+
+@dataclass
+class _Part:
+    name: str
+    filename: str | None
+    id: str = field(default_factory=lambda: new_id("file"))
+    unsaved: bytearray = field(default_factory=bytearray)
+    size: int = 0
+    pieces: int = 0
+    ended: bool = False
+
+
+class _Parts:
+    """Collects what the parser finds, for `receive_form` to save between reads."""
+
+    def __init__(self, boundary: bytes) -> None:
+        self.open: list[_Part] = []
+        self.complete = False
+        self._header, self._value, self._disposition = b"", b"", b""
+        self.parser = MultipartParser(
+            boundary,
+            {
+                "on_header_field": self._add_to_header,
+                "on_header_value": self._add_to_value,
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._begin_part,
+                "on_part_data": lambda data, start, end: self.open[-1].unsaved.extend(
+                    data[start:end]
+                ),
+                "on_part_end": lambda: setattr(self.open[-1], "ended", True),
+                "on_end": lambda: setattr(self, "complete", True),
+            },
+        )
+
+    def _add_to_header(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+
+    def _add_to_value(self, data: bytes, start: int, end: int) -> None:
+        self._value += data[start:end]
+
+    def _end_header(self) -> None:
+        if self._header.lower() == b"content-disposition":
+            self._disposition = self._value
+        self._header = self._value = b""
+
+    def _begin_part(self) -> None:
+        options = parse_options_header(self._disposition)[1]
+        name, filename = options.get(b"name", b""), options.get(b"filename")
+        self._disposition = b""
+        self.open.append(
+            _Part(
+                name.decode(errors="replace"),
+                None if filename is None else filename.decode(errors="replace"),
+            )
+        )
+
+
+async def receive_form(request: Request, service: Service, owner: str) -> Form:
+    kind, options = parse_options_header(request.headers.get("content-type", ""))
+    if kind != b"multipart/form-data" or not options.get(b"boundary"):
+        raise _bad_form("send it as multipart/form-data, as `curl -F file=@PATH` does")
+    form = Form()
+    try:
+        parts = _Parts(options[b"boundary"])
+        async for received in request.stream():
+            parts.parser.write(received)
+            for part in parts.open:
+                if part.filename is None:
+                    _take_field(form, part)
+                else:
+                    await _save_file(form, part, service, owner)
+            parts.open = [part for part in parts.open if not part.ended]
+        if not parts.complete:
+            raise _bad_form("it ends before its last boundary")
+    except Exception as error:
+        if form.files and not isinstance(error, StoreUnavailableError):
+            await service.write(form.discard_files)
+        if isinstance(error, FormParserError):
+            raise _bad_form(str(error)) from None
+        raise
+    return form
+
+
+def _take_field(form: Form, part: _Part) -> None:
+    if len(part.unsaved) > _MAX_FIELD_BYTES or len(form.fields) >= _MAX_FIELDS:
+        raise _bad_form(f"it may have {_MAX_FIELDS} fields of 1 MB; send a file with a filename")
+    if part.ended:
+        form.fields[part.name] = part.unsaved.decode(errors="replace")
+
+
+async def _save_file(form: Form, part: _Part, service: Service, owner: str) -> None:
+    megabytes = service.settings.max_file_mb
+    if part.size + len(part.unsaved) > megabytes << 20:
+        message = f"A file may have up to {megabytes} MB (SOLQ_MAX_FILE_MB). Split this one."
+        raise APIError(413, "file_too_large", message, part.name[:100])
+    if len(part.unsaved) < PART_BYTES and not part.ended:
+        return
+    if not part.pieces and len(form.files) >= MAX_FILES:
+        raise APIError(413, "too_many_files", f"One request may carry up to {MAX_FILES} files.")
+    data, part.unsaved = bytes(part.unsaved), bytearray()
+    part.size += len(data)
+
+    def save(tx: Transaction) -> FileRecord:
+        file = FileRecord(part.id, owner, part.filename or "", "", part.size, False, None, tx.now)
+        files.put(tx, file)
+        files.add_part(tx, part.id, part.pieces, data)
+        return file
+
+    file = await service.write(save)
+    if part.pieces:
+        form.files.pop()
+    form.files.append(file)
+    part.pieces += 1
+
+
+def _bad_form(cause: str) -> APIError:
+    return APIError(400, "invalid_form", f"The form cannot be read: {cause}.")

@@ -1,0 +1,73 @@
+"""Making a batch from a file of requests. A worker then checks the file and queues its jobs."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import Field
+
+from solq.errors import APIError
+from solq.jobs.request import ModelName, WebhookUrl
+from solq.json_text import Json
+from solq.openai.batch_file import MAX_MEGABYTES
+from solq.openai.bodies import BODIES
+from solq.openai.options import Lenient
+from solq.store.batches import create as create_batches
+from solq.store.batches.create import NewBatch
+from solq.store.batches.progress import BULK_ONLY
+from solq.webhook_urls import destination_of
+from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.http.routing import IdempotencyKey, new_router
+from solq_api.schemas.batches import Batch, present_batch
+from solq_api.services.lookups import find_file
+
+router = new_router("batches")
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+MetadataKey = Annotated[str, Field(max_length=64)]
+MetadataValue = Annotated[str, Field(max_length=512)]
+
+
+class BatchBody(Lenient):
+    input_file_id: str
+    endpoint: str = Field(examples=list(BODIES))
+    completion_window: str = Field(
+        default="24h",
+        pattern=r"^[1-9][0-9]{0,3}[smhd]$",
+        description="Lines that have not run by then fail. Such as `90m`, `24h` or `7d`.",
+    )
+    metadata: dict[MetadataKey, MetadataValue] | None = Field(default=None, max_length=16)
+    model: ModelName | None = Field(default=None, description="Replaces every line's model.")
+    webhook_url: WebhookUrl | None = None
+
+
+@router.post("/v1/batches", response_model=Batch)
+async def create_batch(
+    body: BatchBody, service: ServiceDep, caller: CallerDep, idempotency_key: IdempotencyKey = None
+) -> Json:
+    """The batch is `validating` until its file has been checked and queued."""
+    if body.endpoint not in BODIES:
+        message = f"solq has no {body.endpoint!r:.100}. A batch may use {', '.join(BODIES)}."
+        raise APIError(400, "unsupported_feature", message, "endpoint")
+    settings, window = service.settings, body.completion_window
+    # The worker that reads the file may be configured for other models than this process.
+    spec = body.model_dump() | {"models": settings.configured_models}
+    spec[BULK_ONLY] = bool(caller.tokens_per_minute)
+    new = NewBatch(
+        caller.owner,
+        body.endpoint,
+        body.model and await service.catalog.resolve(body.model),
+        spec,
+        destination_of(settings, body.webhook_url),
+        int(window[:-1]) * _SECONDS[window[-1]],
+        idempotency_key,
+    )
+    batch = await service.read(create_batches.find_repeat, new)
+    if batch is None:
+        file = await service.read(find_file, body.input_file_id, caller.sees)
+        if file.size > MAX_MEGABYTES << 20:
+            message = f"A batch's file may have up to {MAX_MEGABYTES} MB. Split this one."
+            raise APIError(400, "file_too_large", message, "input_file_id")
+        await service.submitter.make_room(caller, 1)
+        batch = await asyncio.to_thread(create_batches.create_from_file, service.database, new)
+    return await service.read(present_batch, batch)

@@ -1,0 +1,135 @@
+"""Responses. Each is one job, whose id has `job_` for `resp_`."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import JSONResponse
+
+from solq.errors import APIError, error_body, not_found
+from solq.jobs.lifecycle import has_ended
+from solq.jobs.records import Chunk, JobRecord
+from solq.json_text import Json
+from solq.openai.bodies import ResponseBody
+from solq.openai.responses import ResponseEvents, history_of, job_id_of, present_response
+from solq.store.db.database import Transaction
+from solq.store.jobs import finish
+from solq.store.jobs import read as read_jobs
+from solq.webhook_urls import destination_of
+from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.http.errors import as_api_error
+from solq_api.http.routing import IdempotencyKey, new_router
+from solq_api.routes.openai.cancel_on_disconnect import PLAIN_OR_STREAMED, EventStream, Tether
+from solq_api.schemas.pages import Deleted
+
+router = new_router("openai")
+
+
+@router.post("/v1/responses", responses=PLAIN_OR_STREAMED)
+async def create_response(
+    body: ResponseBody,
+    request: Request,
+    service: ServiceDep,
+    caller: CallerDep,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """With `background`, it goes on whatever happens to the client, and takes the key."""
+    if body.background:
+        if not body.store:
+            message = "A background response has to be stored. Delete it once you have read it."
+            raise APIError(400, "invalid_request", message, "store")
+        body.webhook_url = destination_of(service.settings, body.webhook_url)
+    history = []
+    if body.previous_response_id:
+        previous = await service.read(_find, body.previous_response_id, caller.sees)
+        if not has_ended(previous.state):
+            message = "The previous response has not ended. Wait for it, or cancel it."
+            raise APIError(400, "invalid_request", message, "previous_response_id")
+        history = history_of(previous)
+    job = await service.submitter.submit(
+        caller,
+        body.jobs(history)[0],
+        # In the foreground, a retry would get the job that hanging up has cancelled.
+        idempotency_key=idempotency_key and f"response {idempotency_key}"
+        if body.background
+        else None,
+        envelope=body.envelope(),
+        will_wait=not body.background,
+    )
+    request.scope["job_id"] = job.id
+    tether = None if body.background else Tether(service, [job], erase=not body.store)
+    if body.stream:
+        return EventStream(_events(service, job, -1, tether), tether)
+    return JSONResponse(present_response((await tether.wait(request))[0] if tether else job))
+
+
+@router.get("/v1/responses/{response_id}", responses=PLAIN_OR_STREAMED)
+async def get_response(
+    response_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    stream: bool = False,
+    starting_after: Annotated[
+        int, Query(ge=-1, description="The `sequence_number` of the last event received.")
+    ] = -1,
+) -> Response:
+    job = await service.read(_find, response_id, caller.sees)
+    if stream:
+        return EventStream(_events(service, job, starting_after, None))
+    return JSONResponse(present_response(job))
+
+
+@router.post("/v1/responses/{response_id}/cancel")
+async def cancel_response(response_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+    """Keeps the output so far. A response that has already ended stays as it is."""
+
+    def cancel(tx: Transaction) -> JobRecord:
+        finish.stop(tx, [_find(tx, response_id, caller.sees).id], finish.CANCELLED)
+        return _find(tx, response_id, caller.sees)
+
+    return present_response(await service.write(cancel))
+
+
+@router.delete("/v1/responses/{response_id}")
+async def delete_response(response_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+    await service.write(lambda tx: finish.erase(tx, _find(tx, response_id, caller.sees).id))
+    return Deleted(id=response_id, object="response", deleted=True)
+
+
+def _find(tx: Transaction, response_id: str, owner: str | None) -> JobRecord:
+    job = read_jobs.get(tx, job_id_of(response_id), owner)
+    if job is None or job.envelope is None:
+        raise not_found("response", response_id)
+    return job
+
+
+async def _events(
+    service: Service, job: JobRecord, after: int, tether: Tether | None
+) -> AsyncGenerator[Json | str]:
+    try:
+        async with aclosing(_replay(service, job, tether)) as events:
+            async for event in events:
+                if event["sequence_number"] > after:
+                    after = event["sequence_number"]
+                    yield event
+    except Exception as error:
+        # It takes no number of its own, so that resuming after it skips nothing.
+        body = error_body(as_api_error(error))
+        yield body["error"] | body | {"type": "error", "sequence_number": after}
+
+
+async def _replay(service: Service, job: JobRecord, tether: Tether | None) -> AsyncGenerator[Json]:
+    events = ResponseEvents(job)
+    for event in events.opening():
+        yield event
+    async with aclosing(service.follower.follow(job.id, None, 0, job if tether else None)) as news:
+        async for update in news:
+            if isinstance(update, Chunk):
+                for event in events.of_chunk(update):
+                    yield event
+            elif isinstance(update, JobRecord):
+                if tether:
+                    tether.ended(update)
+                for event in events.closing(update):
+                    yield event

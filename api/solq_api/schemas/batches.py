@@ -1,0 +1,103 @@
+"""A batch as the routes show it: OpenAI's object, plus what it is waiting for and for how long."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from solq.batches.records import SUMMARIES, BatchRecord
+from solq.jobs.lifecycle import BatchStatus
+from solq.json_text import Json
+from solq.store import files, fleet
+from solq.store.batches import read as read_batches
+from solq.store.db.database import Transaction
+
+
+class RequestCounts(BaseModel):
+    total: int
+    completed: int
+    failed: int
+
+
+class Batch(BaseModel):
+    """Times are whole Unix seconds."""
+
+    id: str
+    object: Literal["batch"]
+    endpoint: str
+    model: str | None
+    status: BatchStatus
+    paused: bool
+    waiting_for: str | None
+    eta_seconds: float | None = Field(description="Null until the first jobs have ended.")
+    request_counts: RequestCounts
+    usage: dict[str, Any]
+    errors: dict[str, Any] | None
+    input_file_id: str
+    output_file_id: str | None = Field(description="Set from the first result on, and grows.")
+    error_file_id: str | None
+    completion_window: str
+    metadata: dict[str, Any] | None
+    created_at: int
+    in_progress_at: int | None
+    expires_at: int | None
+    finalizing_at: int | None
+    completed_at: int | None
+    failed_at: int | None
+    expired_at: int | None
+    cancelling_at: int | None
+    cancelled_at: int | None
+
+
+def present_batch(tx: Transaction, batch: BatchRecord) -> Json:
+    waiting_for = None
+    if batch.paused:
+        waiting_for = "someone to resume it"
+    elif batch.model and not batch.finished_at:
+        waiting_for = fleet.current(tx).obstacle(batch.model, batch.owner)
+    elif batch.status == "validating" and not fleet.current(tx).workers:
+        waiting_for = "a worker to check its file; start one with `solq worker`"
+    times = {
+        "created_at": batch.created_at,
+        "in_progress_at": batch.in_progress_at,
+        "expires_at": batch.expires_at,
+        "cancelling_at": batch.cancelling_at,
+        "finalizing_at": batch.finished_at if batch.status == "completed" else None,
+    } | {
+        f"{status}_at": batch.finished_at if batch.status == status else None
+        for status in ("completed", "failed", "expired", "cancelled")
+    }
+    eta = None if waiting_for else read_batches.eta_seconds(tx, batch)
+    return {
+        "id": batch.id,
+        "object": "batch",
+        "endpoint": batch.endpoint,
+        "model": batch.model,
+        "status": batch.status,
+        "paused": batch.paused,
+        "waiting_for": waiting_for,
+        "eta_seconds": eta and round(eta, 1),
+        "request_counts": {
+            "total": batch.total,
+            "completed": batch.completed,
+            "failed": batch.failed,
+        },
+        "usage": {
+            "input_tokens": batch.input_tokens,
+            "input_tokens_details": {"cached_tokens": batch.cached_tokens},
+            "output_tokens": batch.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": batch.input_tokens + batch.output_tokens,
+        },
+        "errors": {"object": "list", "data": batch.errors} if batch.errors else None,
+        "input_file_id": batch.spec.get("input_file_id", ""),
+        "output_file_id": _result_file(batch, succeeded=True),
+        "error_file_id": _result_file(batch, succeeded=False),
+        "completion_window": batch.spec.get("completion_window", "none"),
+        "metadata": batch.spec.get("metadata"),
+    } | {name: moment and int(moment) for name, moment in times.items()}
+
+
+def _result_file(batch: BatchRecord, succeeded: bool) -> str | None:
+    if batch.endpoint == SUMMARIES or not (batch.completed if succeeded else batch.failed):
+        return None
+    return files.result_file_id(batch.id, succeeded)

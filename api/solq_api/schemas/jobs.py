@@ -1,0 +1,62 @@
+"""A job as the routes show it."""
+
+from collections.abc import Sequence
+
+from solq.jobs.lifecycle import PRIORITIES
+from solq.jobs.records import JobRecord
+from solq.json_text import Json
+from solq.store import fleet
+from solq.store.db.database import Transaction
+from solq.store.fleet import Fleet
+from solq.store.jobs import backlog
+
+
+def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | None = None) -> Json:
+    """In the shape of `solq.Job`. Only a queued job needs the other arguments."""
+    waiting_for = None
+    if job.state == "queued":
+        waiting_for = known and known.obstacle(job.model, job.owner, job.fingerprint)
+        if place == "paused":
+            waiting_for = "its batch to be resumed"
+        elif not waiting_for and job.failures:
+            waiting_for = "another attempt, since its worker or engine stopped"
+    shown: Json = {
+        "id": job.id,
+        "task_id": job.id,
+        "object": "job",
+        "status": job.state,
+        "model": job.model,
+        "priority": PRIORITIES[job.priority],
+        "output": job.output,
+        "finish_reason": job.finish_reason,
+        "error": job.error,
+        "usage": {
+            "prompt_tokens": job.prompt_tokens,
+            "completion_tokens": job.completion_tokens,
+            "total_tokens": job.prompt_tokens + job.completion_tokens,
+            "cached_tokens": job.cached_tokens,
+        },
+        "attempts": job.attempts,
+        "cached": job.cached,
+        "queue_position": place if isinstance(place, int) else None,
+        "waiting_for": waiting_for,
+        "metadata": job.request.get("metadata") or {},
+        "batch_id": job.batch_id,
+        "created_at": job.created_at,
+        "started_at": job.started_at,
+        "first_token_at": job.first_token_at,
+        "finished_at": job.finished_at,
+    }
+    if job.request.get("return_token_ids"):
+        shown["prompt_token_ids"] = job.prompt_token_ids
+        shown["output_token_ids"] = job.output_token_ids
+    if job.request.get("logprobs") is not None:
+        shown["logprobs"] = job.logprobs
+    return shown
+
+
+def present_with_places(tx: Transaction, records: Sequence[JobRecord]) -> list[Json]:
+    queued = [job for job in records if job.state == "queued"]
+    known = fleet.current(tx) if queued else None
+    places = backlog.places(tx, queued)
+    return [present_job(job, known, places.get(job.id)) for job in records]

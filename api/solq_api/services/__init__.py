@@ -1,0 +1,1 @@
+"""What the routes call to do their work. `dependencies.py` makes one of each for a process."""

@@ -1,0 +1,121 @@
+"""Who is calling, and whether they may."""
+
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from starlette.requests import HTTPConnection
+
+from solq.errors import APIError, StoreUnavailableError
+from solq.settings import Settings, reveal
+from solq.store import keys
+from solq.store.db.database import Database
+from solq.store.keys import DEFAULT_OWNER, KeyRecord
+from solq_api.services.coalesce import Cached
+
+KEY_SUBPROTOCOL = "bearer."
+KEY_COOKIE = "solq_key"
+_KEY_CACHE_SECONDS = 1.0
+_UNKNOWN_KEY_CACHE_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Caller:
+    owner: str
+    admin: bool
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+
+    @property
+    def sees(self) -> str | None:
+        """The `owner` argument for the store's reads: None sees everything."""
+        return None if self.admin else self.owner
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+class Gate:
+    def __init__(self, settings: Settings, database: Database, default_owner: str | None) -> None:
+        self._settings, self._database = settings, database
+        self._operator = Caller(
+            default_owner or DEFAULT_OWNER,
+            True,
+            settings.requests_per_minute,
+            settings.tokens_per_minute,
+        )
+        self._keys = Cached(self._load_keys)
+
+    async def admit(self, connection: HTTPConnection) -> Caller:
+        settings, given = self._settings, _given_key(connection)
+        configured = reveal(settings.api_key)
+        if configured and hmac.compare_digest(keys.hash_key(given), keys.hash_key(configured)):
+            return self._operator
+        stored = await self._stored_keys(_KEY_CACHE_SECONDS)
+        if given and keys.hash_key(given) not in stored:  # It may have been made just now.
+            stored = await self._stored_keys(_UNKNOWN_KEY_CACHE_SECONDS)
+        # Revoked keys count, so that revoking the last one does not open the service.
+        if not configured and not stored and is_loopback(settings.listen_host):
+            self._refuse_strangers(connection)
+            return self._operator
+        if not given:
+            message = "Send a key as `Authorization: Bearer KEY`. `solq keys create` makes one."
+            raise APIError(401, "missing_api_key", message)
+        key = stored.get(keys.hash_key(given))
+        if key is None or key.revoked_at:
+            raise APIError(401, "invalid_api_key", "This key is wrong, or has been revoked.")
+        return Caller(
+            key.name,
+            key.admin,
+            key.requests_per_minute or settings.requests_per_minute,
+            key.tokens_per_minute or settings.tokens_per_minute,
+        )
+
+    async def _stored_keys(self, max_age: float) -> dict[str, KeyRecord]:
+        try:
+            return await self._keys.get(max_age)
+        except StoreUnavailableError:
+            if not self._keys.last:
+                raise
+            return self._keys.last
+
+    def _load_keys(self) -> dict[str, KeyRecord]:
+        with self._database.read() as tx:
+            return {key.hash: key for key in keys.every(tx)}
+
+    def _refuse_strangers(self, connection: HTTPConnection) -> None:
+        """Without keys, nothing else keeps a web page in the user's browser away."""
+        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
+        if not is_loopback(_hostname(f"//{host}")):
+            message = "With no API key, solq answers only to localhost. See `solq keys create`."
+            raise APIError(403, "foreign_host", message)
+        own = (f"http://{host}", f"https://{host}")
+        if origin is not None and origin not in (*own, *self._settings.allowed_origins):
+            message = "This origin may not call solq. Add it to SOLQ_ALLOWED_ORIGINS."
+            raise APIError(403, "foreign_origin", message)
+
+
+def _given_key(connection: HTTPConnection) -> str:
+    """Browsers cannot set headers on sockets and event streams, and a URL would end up in logs."""
+    scheme, _, key = connection.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return key.strip()
+    for offered in connection.scope.get("subprotocols", ()):
+        if offered.startswith(KEY_SUBPROTOCOL):
+            return unquote(offered.removeprefix(KEY_SUBPROTOCOL))
+    # A foreign page can make a browser send a cookie, so it opens only what that page cannot read.
+    if connection.scope.get("method") == "GET" and connection.scope["path"].endswith("/events"):
+        return connection.cookies.get(KEY_COOKIE, "")
+    return ""
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None

@@ -1,0 +1,71 @@
+"""Which models there are, and whether anyone serves them."""
+
+import asyncio
+
+from solq.errors import APIError, unknown_model
+from solq.prompting.builder import PromptBuilder
+from solq.settings import Settings
+from solq.store import fleet
+from solq.store.db.database import Database
+from solq.store.fleet import Fleet
+from solq.store.model_cards import PromptBuilders
+from solq_api.services.coalesce import Cached
+
+_MAX_AGE_SECONDS = 0.5
+
+
+class Catalog:
+    """Good news may come from a cache. Bad news is always checked first."""
+
+    def __init__(self, settings: Settings, database: Database, builders: PromptBuilders) -> None:
+        self._settings, self._database, self._builders = settings, database, builders
+        self._fleet = Cached(self._load_fleet)
+        self._loading_tokenizer = asyncio.Lock()
+
+    @property
+    def last_fleet(self) -> Fleet | None:
+        """For after a commit, when a failed read must not turn a yes into an error."""
+        return self._fleet.last
+
+    async def fleet(self, fresh: bool = False) -> Fleet:
+        return await self._fleet.get(0 if fresh else _MAX_AGE_SECONDS)
+
+    async def names(self, fresh: bool = False) -> list[str]:
+        """Configured or registered. The default comes first."""
+        known = await self.fleet(fresh)
+        configured = self._settings.configured_models
+        return list(dict.fromkeys([*configured, *known.models, *(w.model for w in known.workers)]))
+
+    async def resolve(self, name: str | None, param: str = "model") -> str:
+        if name is None:
+            return self._settings.model
+        if name in await self.names() or name in (names := await self.names(fresh=True)):
+            return name
+        raise unknown_model(name, names, param)
+
+    async def prompt_builder(self, name: str) -> PromptBuilder | None:
+        """None until a worker has registered the model."""
+        model = (await self.fleet()).models.get(name) or (await self.fleet(True)).models.get(name)
+        if model is None:
+            return None
+        async with self._loading_tokenizer:
+            return self._builders.loaded(model) or await asyncio.to_thread(self._load_builder, name)
+
+    async def outage(self, model: str, owner: str, fallback: str | None = None) -> APIError | None:
+        """The answer for a route that would wait in vain."""
+        for fresh in (False, True):
+            known = await self.fleet(fresh)
+            reason = known.outage(model, owner)
+            if reason is None or (fallback and known.outage(fallback, owner) is None):
+                return None
+        message = f"Nothing can be generated right now. solq is waiting for {reason}."
+        return APIError(503, "model_unavailable", message, retry_after=5)
+
+    def _load_fleet(self) -> Fleet:
+        self._database.check_schema()  # Every submission comes by here.
+        with self._database.read() as tx:
+            return fleet.current(tx)
+
+    def _load_builder(self, name: str) -> PromptBuilder | None:
+        with self._database.read() as tx:
+            return self._builders.get(tx, name)

@@ -1,0 +1,28 @@
+"""What a request names by its id. Another key's is a 404, like one that does not exist."""
+
+from solq.batches.records import BatchRecord
+from solq.errors import not_found
+from solq.jobs.records import JobRecord
+from solq.store import files
+from solq.store.batches import read as read_batches
+from solq.store.db.database import Transaction
+from solq.store.files import FileRecord
+from solq.store.jobs import read as read_jobs
+
+
+def find_job(tx: Transaction, job_id: str, owner: str | None) -> JobRecord:
+    if job := read_jobs.get(tx, job_id, owner):
+        return job
+    raise not_found("job", job_id)
+
+
+def find_batch(tx: Transaction, batch_id: str, owner: str | None) -> BatchRecord:
+    if batch := read_batches.get(tx, batch_id, owner):
+        return batch
+    raise not_found("batch", batch_id)
+
+
+def find_file(tx: Transaction, file_id: str, owner: str | None) -> FileRecord:
+    if file := files.get(tx, file_id, owner):
+        return file
+    raise not_found("file", file_id)

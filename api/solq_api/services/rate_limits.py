@@ -1,0 +1,58 @@
+"""Requests and tokens per minute for each key, counted in Redis if there is one."""
+
+import asyncio
+import time
+
+import redis
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage, RedisStorage
+from limits.strategies import SlidingWindowCounterRateLimiter
+
+from solq.errors import APIError
+from solq_api.services.auth import Caller
+
+_REDIS_RETRY_SECONDS = 1.0
+
+
+class RateLimits:
+    def __init__(self, client: redis.Redis | None) -> None:
+        self._local = SlidingWindowCounterRateLimiter(MemoryStorage())
+        self._shared = client and SlidingWindowCounterRateLimiter(
+            RedisStorage("redis://", connection_pool=client.connection_pool, key_prefix="solq")
+        )
+        self._redis_down_until = 0.0
+
+    async def charge_request(self, caller: Caller) -> None:
+        if caller.requests_per_minute:
+            await asyncio.to_thread(self._charge, caller, "requests", caller.requests_per_minute, 1)
+
+    async def charge_tokens(self, caller: Caller, tokens: int) -> None:
+        limit = caller.tokens_per_minute
+        if not limit:
+            return
+        if tokens > limit:
+            message = (
+                f"The prompt and `max_tokens` come to {tokens} tokens, but this key may use only "
+                f"{limit} a minute. Shorten one of them."
+            )
+            raise APIError(400, "over_token_limit", message, "max_tokens")
+        await asyncio.to_thread(self._charge, caller, "tokens", limit, tokens)
+
+    def _charge(self, caller: Caller, unit: str, limit: int, cost: int) -> None:
+        """While Redis is down, each replica counts for itself."""
+        if self._shared and time.monotonic() >= self._redis_down_until:
+            try:
+                return _charge(self._shared, caller, unit, limit, cost)
+            except (redis.RedisError, OSError):
+                self._redis_down_until = time.monotonic() + _REDIS_RETRY_SECONDS
+        return _charge(self._local, caller, unit, limit, cost)
+
+
+def _charge(
+    limiter: SlidingWindowCounterRateLimiter, caller: Caller, unit: str, limit: int, cost: int
+) -> None:
+    rate = RateLimitItemPerMinute(limit)
+    if not limiter.hit(rate, unit, caller.owner, cost=cost):
+        wait = limiter.get_window_stats(rate, unit, caller.owner).reset_time - time.time()
+        message = f"This key may use {limit} {unit} a minute. Wait, then try again."
+        raise APIError(429, "rate_limit_exceeded", message, retry_after=min(60, max(1, wait)))

@@ -1,0 +1,187 @@
+"""Checks a job and commits it. Every route that generates text comes through here."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+from solq.errors import APIError, StoreUnavailableError
+from solq.jobs.records import JobRecord, NewJob
+from solq.jobs.request import JobRequest
+from solq.prompting.builder import Prompt, PromptBuilder
+from solq.prompting.grammar import grammar_for
+from solq.settings import Settings
+from solq.store.db.database import Database
+from solq.store.jobs import backlog, result_cache, submissions
+from solq.store.jobs import read as read_jobs
+from solq.webhook_urls import check_webhook
+from solq_api.services.auth import Caller
+from solq_api.services.catalog import Catalog
+from solq_api.services.coalesce import Batcher, Cached
+from solq_api.services.rate_limits import RateLimits
+
+# Below this, tokenizing takes less time than handing it to a thread.
+_SHORT_PROMPT_TOKENS = 100
+_DEPTH_SECONDS = 10.0
+_DEPTH_SECONDS_WHEN_FULL = 1.0
+
+
+@dataclass(frozen=True)
+class _Checked:
+    job: NewJob
+    fingerprint: str | None  # of the weights whose results it may reuse
+    most_tokens: int  # prompt and answer
+
+
+@dataclass
+class _Depth:
+    """A count of the queued jobs, plus those that this process has accepted since."""
+
+    jobs: int
+
+
+class Submitter:
+    def __init__(
+        self, settings: Settings, database: Database, catalog: Catalog, rate_limits: RateLimits
+    ) -> None:
+        self._settings, self._database = settings, database
+        self._catalog, self._rate_limits = catalog, rate_limits
+        self._commits: Batcher[_Checked, JobRecord] = Batcher(self._commit_together)
+        self._depths: dict[str, Cached[_Depth]] = {}
+
+    async def submit(
+        self,
+        caller: Caller,
+        request: JobRequest,
+        *,
+        idempotency_key: str | None = None,
+        envelope: dict[str, Any] | None = None,
+        will_wait: bool = False,
+    ) -> JobRecord:
+        """Returns once the job is committed. With `will_wait`, a model that is down is a 503."""
+        checked = await self._prepare(caller, request, idempotency_key, envelope)
+        try:
+            await self._admit(caller, [checked], will_wait)
+        except APIError:
+            # The client is asking after a job that was accepted, not adding one.
+            job = checked.job
+            if idempotency_key and (first := await asyncio.to_thread(self._find_repeat, job)):
+                return first
+            raise
+        return await self._commits.ask(checked)
+
+    async def submit_all(self, caller: Caller, requests: Sequence[JobRequest]) -> list[JobRecord]:
+        """For a caller that will wait. The limits count them all, and none or all are committed."""
+        if len(requests) == 1:
+            return [await self.submit(caller, requests[0], will_wait=True)]
+        group = []
+        for request in requests:
+            group.append(await self._prepare(caller, request, None, None))
+            await asyncio.sleep(0)  # Short prompts are tokenized in the loop.
+        await self._admit(caller, group, will_wait=True)
+        # Only an idempotency key can get an error for an answer.
+        return cast(list[JobRecord], await asyncio.to_thread(self._commit, group))
+
+    async def _prepare(
+        self,
+        caller: Caller,
+        request: JobRequest,
+        idempotency_key: str | None,
+        envelope: dict[str, Any] | None,
+    ) -> _Checked:
+        check_webhook(self._settings, request.webhook_url)
+        model = await self._catalog.resolve(request.model)
+        if request.fallback_model:
+            await self._catalog.resolve(request.fallback_model, "fallback_model")
+        builder = await self._catalog.prompt_builder(model)
+        if request.response_format or request.estimate_prompt_tokens() > _SHORT_PROMPT_TOKENS:
+            prompt = await asyncio.to_thread(_check, request, builder)
+        else:
+            prompt = _check(request, builder)
+        job = NewJob(
+            request,
+            caller.owner,
+            model,
+            prompt.token_ids if prompt else None,
+            idempotency_key=idempotency_key,
+            envelope=envelope,
+        )
+        fingerprint = builder.card.fingerprint if builder and request.cache else None
+        answer_tokens = prompt.max_tokens if prompt else request.max_tokens or 0
+        return _Checked(job, fingerprint, job.prompt_tokens + answer_tokens)
+
+    async def _admit(self, caller: Caller, group: Sequence[_Checked], will_wait: bool) -> None:
+        for checked in group if will_wait else ():
+            await self._refuse_if_down(checked)
+        await self._rate_limits.charge_tokens(caller, sum(each.most_tokens for each in group))
+        await self.make_room(caller, len(group))
+
+    async def make_room(self, caller: Caller, count: int) -> None:
+        """Raises 429 unless this key may queue this many more jobs."""
+        limit = self._settings.max_queued
+        if count > limit:
+            message = f"This is {count} jobs, but a key may queue {limit} (SOLQ_MAX_QUEUED)."
+            raise APIError(400, "too_many_jobs", message)
+        if caller.owner not in self._depths:
+            self._depths[caller.owner] = Cached(partial(self._count_queued, caller.owner))
+        depth = await self._depths[caller.owner].get(_DEPTH_SECONDS)
+        if depth.jobs + count > limit:
+            depth = await self._depths[caller.owner].get(_DEPTH_SECONDS_WHEN_FULL)
+        if depth.jobs + count > limit:
+            message = f"The queue is full: a key may have {limit} jobs in it (SOLQ_MAX_QUEUED)."
+            raise APIError(429, "queue_full", message, retry_after=5)
+        depth.jobs += count
+
+    async def _refuse_if_down(self, checked: _Checked) -> None:
+        job = checked.job
+        outage = await self._catalog.outage(job.model, job.owner, job.request.fallback_model)
+        if outage and not await asyncio.to_thread(self._has_cached_result, checked):
+            raise outage
+
+    def _has_cached_result(self, checked: _Checked) -> bool:
+        with self._database.read() as tx:
+            wanted = submissions.request_hash(tx, checked.job)
+            return bool(checked.fingerprint and result_cache.find(tx, wanted, checked.fingerprint))
+
+    def _find_repeat(self, job: NewJob) -> JobRecord | None:
+        with self._database.read() as tx:
+            first = submissions.find_repeat(tx, job)
+        if isinstance(first, APIError):
+            raise first
+        return first
+
+    def _count_queued(self, owner: str) -> _Depth:
+        with self._database.read() as tx:
+            return _Depth(backlog.depth(tx, owner, self._settings.max_queued))
+
+    def _commit_together(self, group: list[_Checked]) -> Sequence[JobRecord | Exception]:
+        try:
+            return self._commit(group)
+        except StoreUnavailableError:
+            raise
+        except Exception as error:
+            if len(group) == 1:
+                return [error]
+            return [answer for checked in group for answer in self._commit_together([checked])]
+
+    def _commit(self, group: list[_Checked]) -> Sequence[JobRecord | Exception]:
+        with self._database.write() as tx:
+            answers = submissions.submit(tx, [checked.job for checked in group])
+            hits = [
+                hit
+                for checked, answer in zip(group, answers, strict=True)
+                if checked.fingerprint
+                and isinstance(answer, JobRecord)
+                and answer.id == checked.job.id
+                for hit in result_cache.find_for(tx, [answer], checked.fingerprint)
+            ]
+            copies = read_jobs.get_many(tx, list(result_cache.copy(tx, hits))) if hits else {}
+        return [copies.get(a.id, a) if isinstance(a, JobRecord) else a for a in answers]
+
+
+def _check(request: JobRequest, builder: PromptBuilder | None) -> Prompt | None:
+    """The prompt of a model that no worker has registered yet is checked when it is claimed."""
+    grammar_for(request.response_format)
+    return builder.build(request, time.time()) if builder else None

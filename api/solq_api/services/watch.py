@@ -1,0 +1,171 @@
+"""Waiting for a job, and following its output. All that a client sees is read from SQL."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from solq.errors import APIError, SolqError, StoreUnavailableError, not_found
+from solq.jobs.lifecycle import State, has_ended
+from solq.jobs.records import Chunk, JobRecord
+from solq.messaging import topics
+from solq.messaging.topics import News
+from solq.store.db.database import Database, Transaction
+from solq.store.db.encryption import MissingKeyError
+from solq.store.jobs import outputs
+from solq.store.jobs import read as read_jobs
+from solq.store.jobs.read import Position
+from solq_api.services.catalog import Catalog
+from solq_api.services.coalesce import Batcher
+from solq_api.services.subscriptions import Hub
+
+_TOKENS_PER_READ = 1024
+# The news that a job is followed can be lost, and the job can move to another worker.
+_REMINDER_SECONDS = 3
+# Long enough for a worker to be restarted.
+_OUTAGE_PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _Update:
+    state: State
+    chunks: list[Chunk]
+    has_more: bool
+    ended: JobRecord | None
+
+
+@dataclass(frozen=True)
+class _Reader:
+    job_id: str
+    owner: str | None
+    position: int | None  # None wants no chunks
+
+
+class Follower:
+    def __init__(
+        self, database: Database, hub: Hub, catalog: Catalog, tell: Callable[[News], None]
+    ) -> None:
+        self._database, self._hub, self._catalog, self._tell = database, hub, catalog, tell
+        self._reads: Batcher[_Reader, _Update] = Batcher(self._read_together)
+
+    async def follow(
+        self,
+        job_id: str,
+        owner: str | None,
+        after: int | None = 0,
+        impatient_for: JobRecord | None = None,
+    ) -> AsyncGenerator[State | Chunk | JobRecord]:
+        """Each state seen, each chunk from token `after` on (none if None), and last the job.
+
+        Sits out a database outage once it has begun. With `impatient_for`, a lasting outage of
+        that job's model raises a 503.
+        """
+        state: State | None = None
+        served_at, remind_at = time.monotonic(), 0.0
+        with self._hub.watch(topics.ending(job_id) if after is None else job_id) as watch:
+            while True:
+                try:
+                    update = await self._reads.ask(_Reader(job_id, owner, after))
+                    if impatient_for:
+                        served_at = await self._check_served(impatient_for, update, served_at)
+                except StoreUnavailableError:
+                    if state is None and not impatient_for:
+                        raise
+                    await watch.changed()
+                    continue
+                if update.state != "running":
+                    remind_at = 0
+                elif after is not None and time.monotonic() >= remind_at:
+                    self._tell(News(topics={topics.followed(job_id)}))
+                    remind_at = time.monotonic() + _REMINDER_SECONDS
+                if update.state != state and not has_ended(update.state):
+                    yield update.state
+                state = update.state
+                for chunk in update.chunks:
+                    yield chunk
+                    after = chunk.end
+                if update.ended:
+                    yield update.state
+                    yield update.ended
+                    return
+                if not update.has_more:
+                    await watch.changed()
+
+    async def wait(self, job: JobRecord) -> JobRecord:
+        """Until the job has ended. Raises a 503 if its model stays down."""
+        if not has_ended(job.state):
+            async for event in self.follow(job.id, None, None, impatient_for=job):
+                if isinstance(event, JobRecord):
+                    job = event
+        return job
+
+    async def wait_up_to(self, job_id: str, owner: str | None, seconds: float) -> JobRecord | None:
+        ended = None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                async for event in self.follow(job_id, owner, None):
+                    if isinstance(event, JobRecord):
+                        ended = event
+        return ended
+
+    async def check_cursor(self, job_id: str, owner: str | None, after: int) -> None:
+        """For a stream that must refuse before it sends its headers."""
+        await self._reads.ask(_Reader(job_id, owner, after))
+
+    async def _check_served(self, job: JobRecord, update: _Update, served_at: float) -> float:
+        if update.state != "queued":
+            return time.monotonic()
+        if time.monotonic() - served_at < _OUTAGE_PATIENCE_SECONDS:
+            return served_at
+        if outage := await self._catalog.outage(job.model, job.owner, job.fallback_model):
+            raise outage
+        return time.monotonic()
+
+    def _read_together(self, readers: list[_Reader]) -> Sequence[_Update | Exception]:
+        with self._database.read() as tx:
+            positions = read_jobs.positions(tx, list({reader.job_id for reader in readers}))
+            ended = read_jobs.get_readable(
+                tx, [id for id, at in positions.items() if has_ended(at.state)]
+            )
+            return [
+                _update(tx, reader, positions.get(reader.job_id), ended.get(reader.job_id))
+                for reader in readers
+            ]
+
+
+def _update(
+    tx: Transaction, reader: _Reader, at: Position | None, ended: JobRecord | None
+) -> _Update | SolqError:
+    if at is None or reader.owner not in (None, at.owner):
+        return not_found("job", reader.job_id)
+    if has_ended(at.state) and not ended:
+        is_kept = read_jobs.positions(tx, [reader.job_id])
+        return MissingKeyError() if is_kept else not_found("job", reader.job_id)
+    start = reader.position
+    if start is None or start == at.completion_tokens:
+        return _Update(at.state, [], False, ended)
+    if ended:
+        chunks = [chunk for chunk in ended.chunks if chunk.position >= start]
+    else:
+        end = min(at.completion_tokens, start + _TOKENS_PER_READ)
+        try:
+            chunks = outputs.starting_in(tx, reader.job_id, start, end)
+        except MissingKeyError as error:
+            return error
+    if not chunks or chunks[0].position != start:
+        return invalid_cursor()
+    return _Update(at.state, chunks, chunks[-1].end < at.completion_tokens, ended)
+
+
+def parse_cursor(cursor: str | None) -> int:
+    if not cursor:
+        return 0
+    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise invalid_cursor()
+    return int(cursor)
+
+
+def invalid_cursor() -> APIError:
+    message = "This cursor did not come from this stream. Leave it out to start from the beginning."
+    return APIError(400, "invalid_cursor", message, "after")

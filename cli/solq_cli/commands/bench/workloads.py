@@ -1,0 +1,88 @@
+"""The three workloads. Each is submitted at once, and runs past the end token to a fixed length."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from solq.documents.document import UnreadableError
+from solq.documents.encoding import decode
+from solq_cli.commands.bench.synthetic_prompts import made_up_articles, made_up_questions
+from solq_cli.commands.bench.timing import BenchError
+
+NAMES = ("single", "chat", "summarize")
+QUESTIONS = 64
+ARTICLES = 16
+MAX_FILE_MB = 64
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    texts: list[str]
+    max_tokens: int
+    counts_input: bool = False
+
+    @property
+    def unit(self) -> str:
+        return "input + output tokens/s" if self.counts_input else "output tokens/s"
+
+
+def load_workloads(questions_file: Path | None, articles_file: Path | None) -> dict[str, Workload]:
+    questions = (
+        read_texts(questions_file, QUESTIONS) if questions_file else made_up_questions(QUESTIONS)
+    )
+    articles = read_texts(articles_file, ARTICLES) if articles_file else made_up_articles(ARTICLES)
+    to_summarize = [f"Summarize: {article}" for article in articles]
+    return {
+        "single": Workload("single", questions[:1], 128),
+        "chat": Workload("chat", questions, 128),
+        "summarize": Workload("summarize", to_summarize, 64, counts_input=True),
+    }
+
+
+def warm_up_for(workload: Workload) -> Workload:
+    """A short run on other prompts, with as many requests, since engines tune per batch size."""
+    texts = [f"Count from {number}." for number in range(len(workload.texts))]
+    if workload.counts_input:
+        (article,) = made_up_articles(1, seed=1)
+        texts[0] = f"Read this. {article}"[: min(map(len, workload.texts))]
+    return Workload("warm-up", texts, 4)
+
+
+def read_texts(path: Path, limit: int) -> list[str]:
+    """The `text` of the first `limit` records of a JSONL file."""
+    texts: list[str] = []
+    # Not splitlines(): a JSON string may hold U+2028 and the like.
+    lines = _read(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            text = json.loads(line)["text"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            text = None
+        if not isinstance(text, str) or not text.strip():
+            raise BenchError(
+                f'{path}, line {number}: expected a JSON object such as {{"text": "Hello"}}.'
+            )
+        texts.append(text)
+        if len(texts) == limit:
+            break
+    if not texts:
+        raise BenchError(f"{path} is empty. It needs one JSON object with a `text` on each line.")
+    return texts
+
+
+def _read(path: Path) -> str:
+    max_bytes = MAX_FILE_MB * 1024 * 1024
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise BenchError(f"Can't read {path}: {error.strerror}.") from error
+    if len(data) > max_bytes:
+        raise BenchError(f"{path} is over {MAX_FILE_MB} MB. Only its first lines are needed.")
+    try:
+        return decode(data)
+    except UnreadableError:
+        raise BenchError(f"{path} is not a text file. It should be JSONL.") from None

@@ -1,0 +1,52 @@
+"""`solq doctor`."""
+
+import platform
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import typer
+
+from solq.settings import Settings
+from solq_cli.commands.doctor.finding import Finding
+from solq_cli.options import ENGINE, AsJson, with_settings
+from solq_cli.output.printing import plain, print_json
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
+_CHECK_WIDTH = 15
+
+
+@with_settings("data_dir", *ENGINE)
+def doctor(settings: Settings, as_json: AsJson = False) -> None:
+    """Check this machine and the settings, and say how to mend what is wrong."""
+    failed = False
+    for finding in _findings(settings):
+        failed |= finding.status == "fail"
+        if as_json:
+            print_json(asdict(finding))
+            continue
+        status = typer.style(f"{finding.status:<4}", fg=_COLOURS[finding.status], bold=True)
+        typer.echo(f"{status}  {finding.check:<{_CHECK_WIDTH}}{plain(finding.detail)}")
+        if finding.remedy:
+            typer.echo(f"{'':<{_CHECK_WIDTH + 6}}-> {plain(finding.remedy)}")
+    raise typer.Exit(int(failed))
+
+
+def _findings(settings: Settings) -> Iterator[Finding]:
+    from solq_cli.commands.doctor.storage import check_storage
+    from solq_cli.commands.doctor.webhooks import check_webhooks
+
+    system = f"{platform.system()} {platform.machine()}"
+    yield Finding("python", "ok", f"{platform.python_version()} on {system}")
+    try:
+        import torch
+    except (ImportError, OSError) as error:
+        remedy = "Run `pip install --force-reinstall torch`."
+        yield Finding("torch", "fail", f"It cannot be imported: {error}", remedy)
+    else:
+        from solq_cli.commands.doctor.engine import check_engine
+
+        build = f"CUDA {torch.version.cuda}" if torch.version.cuda else "the CPU only"
+        yield Finding("torch", "ok", f"{torch.__version__}, built for {build}")
+        yield from check_engine(settings)
+    yield from check_storage(settings)
+    yield check_webhooks(settings)

@@ -1,0 +1,65 @@
+"""The flags of `solq summarize`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from solq.settings import Settings
+from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
+
+
+@with_settings(*CLIENT, *ENGINE)
+def summarize(
+    settings: Settings,
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH", help="Files, folders, zips, or - for stdin.")
+    ],
+    out: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="A .csv, .jsonl, .md or .html file. May be repeated. Default: stdout",
+        ),
+    ] = None,
+    instruction: Annotated[
+        str | None, typer.Option(help="What to focus on, or which form to take.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="A summary's cap, which sets its length. Default: 256")
+    ] = None,
+    schema: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A JSON schema file that each summary must follow."),
+    ] = None,
+    text_column: Annotated[
+        str | None, typer.Option(help="The column of a table that holds the text.")
+    ] = None,
+    id_column: Annotated[str | None, typer.Option(help="The column that names each row.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the first N documents.")
+    ] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Count, list unreadable files and estimate the time."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Summarize documents of any length. Run it again to continue, or to redo what changed.
+
+    Exits with 3 if some documents failed.
+    """
+    from solq_cli.commands.summarize.run import (  # Other commands need none of its imports.
+        Order,
+        run,
+    )
+
+    options = {
+        "instruction": instruction,
+        "max_tokens": max_tokens,
+        "text_column": text_column,
+        "id_column": id_column,
+    }
+    raise typer.Exit(
+        run(settings, Order(paths, out or [], options, schema, sample, dry_run, as_json))
+    )

@@ -1,0 +1,69 @@
+"""Each document's result, kept in the ledger under the hashes of its content and the settings."""
+
+from collections.abc import Iterator, Sequence
+
+from solq.summaries.options import SummaryOptions
+from solq.summaries.results import failed_result
+from solq.summaries.tree import RECIPE_VERSION
+from solq_cli.commands.summarize.ledger import Ledger, digest
+from solq_cli.commands.summarize.outputs import Result
+from solq_cli.commands.summarize.survey import Entry
+
+_SHAPING = {"model", "instruction", "max_tokens", "temperature", "seed", "response_format"}
+# The same bytes would fail the same way, so a rerun doesn't try them again.
+_LASTING_FAULTS = (
+    "empty_document",
+    "encrypted_file",
+    "scanned_pdf",
+    "unsupported_format",
+    "unknown_encoding",
+    "corrupt_file",
+)
+_NOT_RUN = (
+    "not_run",
+    "Its batch was cancelled, or its file changed meanwhile. Run the command again.",
+)
+
+
+class Memory:
+    def __init__(self, ledger: Ledger, options: SummaryOptions) -> None:
+        self.ledger = ledger
+        self._settings = digest(options.model_dump(include=_SHAPING), RECIPE_VERSION)
+        self._fresh: set[str] = set()
+
+    def key(self, entry: Entry) -> str:
+        return f"result:{digest(entry.content, self._settings)}"
+
+    def record(self, key: str, result: Result) -> None:
+        if self.ledger.get(key) != result:
+            self._fresh.add(key)
+            self.ledger.put(key, result)
+
+    def missing(self, entries: Sequence[Entry]) -> dict[str, Entry]:
+        """One entry for each key that needs work. A failure of an earlier run is tried again."""
+        wanted: dict[str, Entry] = {}
+        for entry in entries:
+            if not entry.error and not self._is_settled(key := self.key(entry)):
+                wanted.setdefault(key, entry)
+        return wanted
+
+    def results(self, entries: Sequence[Entry]) -> Iterator[Result]:
+        seen = set()
+        for position, entry in enumerate(entries):
+            key, own_id = self.key(entry), f"item_{digest(position, entry.id)[:28]}"
+            if entry.error or key not in self.ledger:
+                yield {"id": own_id, **failed_result(entry.id, *(entry.error or _NOT_RUN))}
+                continue
+            result = self.ledger.get(key)
+            reused = key in seen or key not in self._fresh
+            yield result | {
+                "id": own_id if key in seen else result["id"],
+                "document_id": entry.id,
+                "flags": [*result["flags"], *entry.flags],
+                "cached": result["cached"] or (reused and not result["error"]),
+            }
+            seen.add(key)
+
+    def _is_settled(self, key: str) -> bool:
+        result = self.ledger.get(key)
+        return bool(result) and (not result["error"] or result["error"]["code"] in _LASTING_FAULTS)

@@ -1,0 +1,122 @@
+"""The documents in the input files, each with a hash of its content.
+
+PDF, DOCX and HTML files go to the workers unread. The rest are read here, since each row of a
+table and each member of a zip needs a hash of its own.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from solq.documents.document import SKIPPED_SHEET, Columns, Document
+from solq.documents.formats import READER_VERSION, needs_a_parser, suffix
+from solq.documents.sandbox import Extractor
+from solq_cli.commands.summarize.inputs import InputFile, Inputs
+from solq_cli.commands.summarize.ledger import Ledger, digest
+
+# These may not happen again, so a file that had one is read anew on the next run.
+PASSING_FAULTS = ("unreadable_file", "extraction_timeout")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One line of the output."""
+
+    id: str
+    file: InputFile
+    content: str = ""  # a hash of the text, or of the file if `unread`
+    unread: bool = False
+    error: tuple[str, str] | None = None
+    flags: tuple[str, ...] = ()
+
+
+class Survey:
+    def __init__(
+        self,
+        inputs: Inputs,
+        columns: Columns,
+        ledger: Ledger,
+        extractor: Extractor,
+        stash: BinaryIO,
+    ) -> None:
+        """`stash` is a scratch file that keeps the texts out of memory."""
+        self._inputs, self._columns, self._ledger = inputs, columns, ledger
+        self._extractor, self._stash = extractor, stash
+        self._stashed: dict[str, tuple[int, int]] = {}
+        self._read_files: set[InputFile] = set()
+        self.ledger_keys: list[str] = []
+        self.skipped: list[str] = []
+
+    def entries(self, file: InputFile, *, parse: bool = False) -> list[Entry]:
+        """With `parse`, no file is left unread."""
+        try:
+            if file.fault:
+                return [Entry(file.name, file, error=("unreadable_file", file.fault))]
+            content = file_hash(file)
+            if needs_a_parser(file.name) and os.path.getsize(file.path) and not parse:
+                return [Entry(file.name, file, content, unread=True)]
+        except OSError as error:
+            fault = "unreadable_file", f"The file can't be opened: {error.strerror}."
+            return [Entry(file.name, file, error=fault)]
+        entries = []
+        for inner, row, row_is_id, text_hash, fault, flags in self._contents(file, content):
+            name = Document(file.name + inner, "", row, row_is_id).id(self._inputs.sole_file)
+            if fault and fault[0] == SKIPPED_SHEET:
+                self.skipped.append(f"{name}: {fault[1]}")
+            else:
+                entries.append(Entry(name, file, text_hash, False, fault and (*fault,), (*flags,)))
+        return entries
+
+    def text(self, entry: Entry) -> str | None:
+        """`None` if the file has changed since its entries were made."""
+        if entry.content not in self._stashed and entry.file not in self._read_files:
+            self._read(entry.file)
+        if entry.content not in self._stashed:
+            return None
+        offset, size = self._stashed[entry.content]
+        self._stash.seek(offset)
+        return self._stash.read(size).decode()
+
+    def _contents(self, file: InputFile, content: str) -> Sequence[Sequence[Any]]:
+        key = f"file:{digest(content, self._columns.text, self._columns.id)}"
+        self.ledger_keys.append(key)
+        if known := self._ledger.get(key):
+            return list(known)
+        records = self._read(file)
+        settled = not any(fault and fault[0] in PASSING_FAULTS for *_, fault, _ in records)
+        with contextlib.suppress(OSError):
+            if settled and file_hash(file) == content:  # or it was being written meanwhile
+                self._ledger.put(key, records)
+        return records
+
+    def _read(self, file: InputFile) -> list[Sequence[Any]]:
+        self._read_files.add(file)
+        return [
+            (
+                found.path.removeprefix(file.name),
+                found.row,
+                found.row_is_id,
+                "" if found.error else self._put_in_stash(found.text.encode()),
+                found.error,
+                found.flags,
+            )
+            for found in self._extractor.extract(file.name, Path(file.path), self._columns)
+        ]
+
+    def _put_in_stash(self, text: bytes) -> str:
+        content = hashlib.sha256(text).hexdigest()[:32]
+        if content not in self._stashed:
+            self._stashed[content] = self._stash.seek(0, os.SEEK_END), len(text)
+            self._stash.write(text)
+        return content
+
+
+def file_hash(file: InputFile) -> str:
+    """Of all that decides which texts the file gives."""
+    with open(file.path, "rb") as opened:
+        content = hashlib.file_digest(opened, "sha256").hexdigest()
+    return digest(content, suffix(file.name), READER_VERSION)

@@ -1,0 +1,77 @@
+"""Progress on stderr: a bar on a terminal, and now and then a line in a log."""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from solq.json_text import Json
+from solq_cli.output.printing import plain
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+Thing = TypeVar("Thing")
+
+
+class ProgressDisplay:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+    def say(self, line: str) -> None:
+        self._console.print(plain(line), soft_wrap=True)
+
+    def track(self, title: str, things: Collection[Thing]) -> Iterator[Thing]:
+        with self._bar() as bar:
+            task = bar.add_task(title, total=len(things), note="")
+            for thing in things:
+                yield thing
+                bar.advance(task)
+
+    @contextlib.contextmanager
+    def following(self, title: str) -> Iterator[Callable[[int, int, str], None]]:
+        """Yields the function that shows how many are done, of how many, and a note."""
+        logged_at = time.monotonic()
+
+        def show(done: int, total: int, note: str) -> None:
+            nonlocal logged_at
+            bar.update(task, completed=done, total=total or None, note=plain(note))
+            if bar.disable and time.monotonic() - logged_at > _SECONDS_BETWEEN_LOG_LINES:
+                logged_at = time.monotonic()
+                self.say(f"{done}/{total} {note}")
+
+        with self._bar() as bar:
+            task = bar.add_task(title, total=None, note="")
+            yield show
+
+    def _bar(self) -> Progress:
+        return Progress(
+            TextColumn("{task.description}"),
+            BarColumn(bar_width=24),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def batch_note(batch: Json, state: str) -> str:
+    """What holds the batch up, or else `state` and the time left."""
+    if batch["paused"]:
+        return f"paused; continue with `solq batches resume {batch['id']}`"
+    if batch["waiting_for"]:
+        return f"waiting for {batch['waiting_for']}"
+    eta = batch["eta_seconds"]
+    return state if eta is None else f"{state}, ETA {duration(eta)}"

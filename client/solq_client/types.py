@@ -1,0 +1,77 @@
+"""What the job routes answer, shared by the service and the client."""
+
+from typing import Any, Literal, TypedDict
+
+from pydantic import BaseModel, Field
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Priority = Literal["high", "normal", "low"]
+
+
+class Usage(BaseModel):
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+    cached_tokens: int = Field(description="Prompt tokens that did not have to be computed.")
+
+
+class Failure(BaseModel):
+    code: str
+    message: str
+
+
+class Job(BaseModel):
+    """A generation request and its result so far. Times are Unix seconds."""
+
+    id: str
+    task_id: str = Field(description="The same as `id`.")
+    object: Literal["job"]
+    status: State
+    model: str
+    priority: Priority
+    output: str = Field(description="The text saved so far. It only ever grows.")
+    finish_reason: str | None = Field(description="`stop` or `length`, once it has succeeded.")
+    error: Failure | None
+    usage: Usage
+    attempts: int
+    cached: bool = Field(description="Whether the result was copied from an identical job.")
+    queue_position: int | None = Field(description="An estimate; 1 is next. Null beyond 1,000.")
+    waiting_for: str | None = Field(description="Why a queued job cannot start.")
+    metadata: dict[str, Any]
+    batch_id: str | None
+    created_at: float
+    started_at: float | None
+    first_token_at: float | None
+    finished_at: float | None
+    prompt_token_ids: list[int] | None = None
+    output_token_ids: list[int] | None = None
+    logprobs: list[dict[str, Any]] | None = None
+
+
+class JobOptions(TypedDict, total=False):
+    """The fields of a job besides `text`. docs/api.md describes them."""
+
+    messages: list[dict[str, str]]
+    prompt: str | list[int]
+    model: str
+    max_tokens: int | None
+    temperature: float
+    top_p: float
+    top_k: int
+    min_p: float
+    seed: int
+    stop: str | list[str]
+    repetition_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
+    ignore_eos: bool
+    response_format: dict[str, Any]
+    logprobs: int
+    priority: Priority
+    timeout: float
+    cache: bool
+    truncate: Literal["error", "oldest_turns"]
+    return_token_ids: bool
+    metadata: dict[str, Any]
+    webhook_url: str
+    fallback_model: str

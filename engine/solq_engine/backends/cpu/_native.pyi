@@ -1,0 +1,33 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from solq_engine.backends.base import Chunk
+from solq_engine.loading.config import Architecture
+
+# Repetition penalty, the tokens it applies to, further tokens, and what to subtract from those.
+_Penalties = tuple[float, list[int], list[int], list[float]]
+# Temperature, top-k, top-p, min-p, a uniform number, a grammar's mask, penalties.
+_Draw = tuple[float, int, float, float, float, bytes | None, _Penalties | None]
+
+PAGE_TOKENS: int
+PANEL: int  # a row of logits is padded to a multiple of this
+
+def instruction_sets() -> list[str]:
+    """Those that this CPU runs, fastest first."""
+
+class Decoder:
+    """Raises ValueError for a shape or an argument that it cannot take. Not thread-safe."""
+
+    def __init__(
+        self, instruction_set: str, architecture: Architecture, wide_keys: bool, threads: int, /
+    ) -> None: ...
+    @property
+    def page_bytes(self) -> int: ...
+    def load_layer(self, index: int, arrays: dict[str, NDArray[Any]], /) -> None: ...
+    def load_ends(
+        self, bf16_embedding: NDArray[Any], final_norm: NDArray[Any], head: NDArray[Any], /
+    ) -> None: ...
+    def allocate_cache(self, pages: int, /) -> None: ...
+    def forward(self, chunks: list[Chunk], logits: NDArray[Any]) -> None: ...
+    def sample(self, draws: list[_Draw], logits: NDArray[Any]) -> list[int]: ...

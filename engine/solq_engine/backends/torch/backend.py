@@ -1,0 +1,47 @@
+"""Runs the torch model, on a CPU or a GPU."""
+
+import torch
+from torch import Tensor
+
+from solq_engine.backends.base import Chunk, Draw
+from solq_engine.backends.torch import sampler
+from solq_engine.backends.torch.attention import Attention
+from solq_engine.backends.torch.inputs import Batch, make_batch
+from solq_engine.backends.torch.model import Model
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+class TorchBackend:
+    speculative_rows = 0
+
+    def __init__(self, model: Model, attention: Attention) -> None:
+        self.model = model
+        self.attention_kernel = attention
+        self.device = str(model.device)
+        self.precision = next(name for name, dtype in DTYPES.items() if dtype == model.dtype)
+        self.arithmetic = f"{self.precision} on {model.device.type}"
+        self.attention = attention.name
+        self.page_size = attention.page_size
+        values = model.architecture.kv_values_per_token
+        self.page_bytes = self.page_size * values * model.dtype.itemsize
+        self.cache = torch.empty(0)
+
+    def allocate_cache(self, pages: int) -> None:
+        model, shape = self.model, self.model.architecture
+        self.cache = torch.empty(0)  # free the old one first
+        size = (shape.layers, 2, pages, self.page_size, shape.kv_heads, shape.head_size)
+        # On a CPU, memory that is never written is never taken from the system.
+        allocate = torch.empty if model.device.type == "cpu" else torch.zeros
+        self.cache = allocate(size, dtype=model.dtype, device=model.device)
+
+    def forward(self, chunks: list[Chunk]) -> Tensor:
+        return self.run(make_batch(chunks, self.page_size, self.model.device))
+
+    @torch.inference_mode()
+    def run(self, batch: Batch) -> Tensor:
+        return self.model.forward(batch, self.cache, self.attention_kernel.plan(batch))
+
+    @torch.inference_mode()
+    def sample(self, logits: Tensor, draws: list[Draw]) -> list[int]:
+        return sampler.sample(logits, draws)

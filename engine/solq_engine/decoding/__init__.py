@@ -1,0 +1,1 @@
+"""What surrounds the choice of a token: grammars, speculation and detokenizing."""

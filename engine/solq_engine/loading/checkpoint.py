@@ -1,0 +1,153 @@
+"""Finds a model's files, by folder or hub name, and reads all but the weights."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from solq_engine.errors import StartError
+from solq_engine.loading.config import read_architecture
+from solq_engine.loading.vocabulary import Vocabulary
+
+SHARD_INDEX = "model.safetensors.index.json"
+HUB_FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    SHARD_INDEX,
+    "model*.safetensors",
+]
+
+
+class Checkpoint:
+    def __init__(self, model: str) -> None:
+        self.folder = _locate(model)
+        if missing := _missing_files(self.folder):
+            raise StartError(
+                f"The model {model!r} lacks {', '.join(missing)}. "
+                "It must be in the Hugging Face format, with safetensors weights."
+            )
+        config = _read_json(self.folder / "config.json")
+        self.architecture = read_architecture(config)
+        self.weight_files = _weight_files(self.folder)
+
+        settings = _read_json(self.folder / "special_tokens_map.json")
+        settings |= _read_json(self.folder / "tokenizer_config.json")
+        self.vocabulary = Vocabulary(self.folder / "tokenizer.json", settings)
+        self.chat_template = _chat_template(self.folder, settings)
+        self.special_tokens = _special_tokens(settings)
+
+        generation = _read_json(self.folder / "generation_config.json")
+        end_ids = [self.vocabulary.token_id(self.special_tokens.get("eos_token", ""))]
+        for ids in (config.get("eos_token_id"), generation.get("eos_token_id")):
+            end_ids += ids if isinstance(ids, list) else [ids]
+        self.end_ids = list(dict.fromkeys(token for token in end_ids if token is not None))
+
+    def fingerprint(self, arithmetic: str) -> str:
+        """Equal for two engines when one may continue the other's output.
+
+        It is stored with jobs, so a change to what goes into it strands those that are half done.
+        """
+        shape = self.architecture
+        in_prompts = f"bos_token {self.chat_template}"
+        parts = [
+            arithmetic,
+            # The weights settle the other dimensions.
+            [shape.heads, shape.head_size, shape.norm_epsilon, shape.windows],
+            [f"{frequency:.6e}" for frequency in shape.rope_frequencies],
+            [_sha256(path) for path in self.weight_files],
+            self.vocabulary.digest,
+            self.chat_template,
+            {name: token for name, token in self.special_tokens.items() if name in in_prompts},
+            sorted(self.end_ids),
+        ]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def hub_file(model: str, name: str) -> Path:
+    """One file of a model on the hub. Asks the network only if the cache lacks it."""
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(model, name)
+    return Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, name))
+
+
+def _locate(model: str) -> Path:
+    # Unlike Path's methods, these do not raise on a name that no file could have.
+    if os.path.isdir(folder := os.path.expanduser(model)):
+        return Path(folder)
+    if not re.fullmatch(r"\w[\w.-]{0,95}(/[\w.-]{1,96})?", model) or os.path.exists(folder):
+        raise StartError(f"The model {model!r} is neither a folder nor a hub name (owner/model).")
+
+    import huggingface_hub as hub  # slow to import, and a folder does not need it
+
+    try:
+        config = hub_file(model, "config.json")
+        if not _missing_files(config.parent):
+            return config.parent
+        # Refuse an unsupported model before fetching gigabytes of it.
+        read_architecture(_read_json(config))
+        return Path(hub.snapshot_download(model, allow_patterns=HUB_FILES))
+    except StartError:
+        raise
+    except Exception as error:  # the hub raises its own errors, its HTTP client's and the OS's
+        reason = " ".join(str(error).split())[:300]
+        raise StartError(
+            f"The model {model!r} is not a folder and could not be downloaded. Check the name, "
+            f"the network and, for a gated model, HF_TOKEN. ({type(error).__name__}: {reason})"
+        ) from error
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    shards = _read_json(folder / SHARD_INDEX).get("weight_map", {}).values()
+    return [folder / name for name in sorted(set(shards)) or ["model.safetensors"]]
+
+
+def _missing_files(folder: Path) -> list[str]:
+    needed = [folder / "config.json", folder / "tokenizer.json", folder / "tokenizer_config.json"]
+    return [path.name for path in needed + _weight_files(folder) if not path.is_file()]
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    """The object in the file, or an empty one if there is no such file."""
+    if not path.is_file():
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise StartError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(content, dict):
+        raise StartError(f"{path} must hold a JSON object.")
+    return content
+
+
+def _chat_template(folder: Path, settings: dict[str, Any]) -> str | None:
+    if (path := folder / "chat_template.jinja").is_file():
+        return path.read_text(encoding="utf-8-sig")
+    template = settings.get("chat_template")
+    if isinstance(template, list):
+        template = {entry["name"]: entry["template"] for entry in template}.get("default")
+    return template if isinstance(template, str) else None
+
+
+def _special_tokens(settings: dict[str, Any]) -> dict[str, str]:
+    tokens = {
+        name: value.get("content") if isinstance(value, dict) else value
+        for name, value in settings.items()
+        if name.endswith("_token")
+    }
+    return {name: token for name, token in tokens.items() if isinstance(token, str)}
+
+
+def _sha256(path: Path) -> str:
+    # The hub's cache names each large file by this same digest.
+    blob = path.resolve()
+    if blob.parent.name == "blobs" and re.fullmatch(r"[0-9a-f]{64}", blob.name):
+        return blob.name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""A batch's kinds, stored records and time left. No I/O."""

@@ -1,0 +1,111 @@
+"""A batch and its items as they are stored, and the actions that a chore can take on an item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from solq.chores import ADVANCE_REQUEST, ADVANCE_SUMMARY, START_REQUEST, START_SUMMARY, Chore
+from solq.jobs.lifecycle import BatchStatus
+from solq.jobs.records import JobRecord, NewJob
+
+SUMMARIES = "/v1/summaries"
+
+
+@dataclass
+class BatchRecord:
+    id: str
+    owner: str
+    endpoint: str
+    model: str | None
+    spec: dict[str, Any]
+    webhook_url: str | None
+    idempotency_key: str | None
+    status: BatchStatus
+    paused: bool
+    errors: list[dict[str, Any]] | None
+    total: int
+    completed: int
+    failed: int
+    cancelled: int
+    unplanned: int
+    results: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    jobs_left: int
+    tokens_left: int
+    computed_jobs: int
+    computed_input_tokens: int
+    computed_output_tokens: int
+    busy_seconds: float
+    busy_until: float
+    created_at: float
+    in_progress_at: float | None
+    cancelling_at: float | None
+    expires_at: float | None
+    expired_at: float | None
+    finished_at: float | None
+
+    @property
+    def open_items(self) -> int:
+        return self.total - self.completed - self.failed - self.cancelled
+
+    @property
+    def holds_jobs_back(self) -> bool:
+        return self.paused or self.status != "in_progress"
+
+    @property
+    def start_chore(self) -> str:
+        """Gives an item its first jobs."""
+        return START_SUMMARY if self.endpoint == SUMMARIES else START_REQUEST
+
+    @property
+    def advance_chore(self) -> str:
+        """Runs once an item's jobs have all ended."""
+        return ADVANCE_SUMMARY if self.endpoint == SUMMARIES else ADVANCE_REQUEST
+
+
+@dataclass(frozen=True)
+class NewItem:
+    position: int  # in the input; earlier items run first
+    input: dict[str, Any]
+    jobs: Sequence[NewJob] = ()  # with none, the item gets a start chore
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    batch: BatchRecord
+    chore: Chore
+    position: int
+    input: dict[str, Any]
+    progress: Any
+    jobs: list[JobRecord]  # of the round that has just ended, in the order given
+    later_jobs: int
+    later_tokens: int
+
+
+@dataclass(frozen=True)
+class Continue:
+    jobs: Sequence[NewJob]
+    progress: Any = None  # comes back as `Item.progress`
+    text: str | None = None  # kept for good; None leaves it as it is
+    later_jobs: int = 0  # a forecast of the rounds after this one, for the ETA
+    later_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Finish:
+    succeeded: bool
+    result: dict[str, Any]  # its `id` is added here
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Replace:
+    """The item turned out to be several, such as the rows of a table."""
+
+    items: Sequence[NewItem] = field(default_factory=list)
+
+
+Step = Continue | Finish | Replace

@@ -1,0 +1,16 @@
+"""A chore is a piece of work other than generation, such as reading a file."""
+
+from dataclasses import dataclass
+
+# The kinds. They are stored, so they keep their spelling.
+CLOSE_BATCH, FILL_BATCH, DELIVER_WEBHOOK = "batch.close", "request.fill", "webhook.deliver"
+START_SUMMARY, ADVANCE_SUMMARY = "summary.start", "summary.advance"
+START_REQUEST, ADVANCE_REQUEST = "request.start", "request.advance"
+
+
+@dataclass(frozen=True)
+class Chore:
+    kind: str
+    subject_id: str
+    failures: int  # runs that raised, or whose worker died
+    lease: str

@@ -1,0 +1,139 @@
+"""Read files in a child process, where a crash, a hang or a bomb costs only that file."""
+
+import contextlib
+import dataclasses
+import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Generator, Iterable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Self
+
+from solq.documents.document import MB, Columns, Document, Limits
+
+OUT_OF_MEMORY_STATUS = 86
+START_SECONDS = 120
+
+# A local file, or a function that gives the content in pieces, anew each time that it is called.
+Source = Path | Callable[[], Iterable[bytes]]
+
+
+class Extractor:
+    """One child process, started on first use and kept for the next file. For one thread."""
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self._limits = limits or Limits()
+        self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def extract(
+        self, name: str, source: Source, columns: Columns | None = None
+    ) -> Generator[Document, None, None]:
+        """The file's documents in order: at least one, each with a text or an error."""
+        members_done = 0
+        while True:
+            process, pipe = self._start()
+            member = None
+            finished = False
+            try:
+                self._request(pipe, name, source, columns or Columns(), members_done)
+                while (message := self._receive(process, pipe)) is not None:
+                    if message.get("done"):
+                        finished = True
+                        return
+                    if "member" in message:
+                        member, members_done = message["member"], members_done + 1
+                    else:
+                        yield _document(message)
+            finally:
+                # Also when the caller stops early, which leaves the child halfway.
+                if not finished:
+                    self.close()
+            yield Document(member or name, error=self._cause_of_death(process.returncode))
+            if member in (None, name):
+                return
+
+    def close(self) -> None:
+        if self._child:
+            (process, pipe), self._child = self._child, None
+            with process, pipe:
+                process.kill()
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+        if self._child and self._child[0].poll() is None:
+            return self._child
+        self.close()
+        pipe, child_end = multiprocessing.Pipe()
+        arguments = [str(child_end.fileno()), json.dumps(dataclasses.asdict(self._limits))]
+        # It reads strangers' files, so it gets none of the service's secrets.
+        environment = {key: os.environ[key] for key in os.environ if not key.startswith("SOLQ_")}
+        with child_end:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "solq.documents.sandbox_child", *arguments],
+                stdin=subprocess.PIPE,  # never written: the child exits when it closes
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,  # parsers quote the text in their warnings
+                pass_fds=[child_end.fileno()],
+                env=environment | {"OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C must not look like a bad file
+            )
+        self._child = process, pipe
+        with contextlib.suppress(EOFError):
+            if pipe.poll(START_SECONDS) and pipe.recv_bytes():
+                return self._child
+        self.close()
+        raise RuntimeError(f"The file reader did not start (exit status {process.returncode}).")
+
+    def _request(
+        self, pipe: Connection, name: str, source: Source, columns: Columns, skip: int
+    ) -> None:
+        request = {
+            "name": name,
+            "path": str(source.absolute()) if isinstance(source, Path) else None,
+            "columns": dataclasses.asdict(columns),
+            "skip": skip,
+        }
+        with contextlib.suppress(BrokenPipeError):  # the next read finds the child dead
+            pipe.send_bytes(json.dumps(request).encode())
+            if not isinstance(source, Path):
+                for piece in filter(None, source()):
+                    pipe.send_bytes(piece)
+                pipe.send_bytes(b"")
+
+    def _receive(self, process: subprocess.Popen[bytes], pipe: Connection) -> dict[str, Any] | None:
+        """`None` if the child died, or sleeps where its own timer can't stop it."""
+        try:
+            if pipe.poll(30 + 4 * self._limits.seconds):
+                return dict(json.loads(pipe.recv_bytes()))
+            process.send_signal(signal.SIGPROF)
+        except (EOFError, OSError):
+            pass
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        return None
+
+    def _cause_of_death(self, status: int) -> tuple[str, str]:
+        if status == -signal.SIGPROF:
+            limit = f"{self._limits.seconds:g} seconds"
+            return "extraction_timeout", f"Reading the file took over {limit}. Split it."
+        if status == OUT_OF_MEMORY_STATUS:
+            limit = f"{self._limits.memory_bytes // MB:,} MB of memory"
+            return "too_large", f"Reading the file took over {limit}. Split it."
+        if -status in (signal.SIGTERM, signal.SIGKILL):  # a shutdown, or the system ran short
+            return "unreadable_file", f"Its reader was killed (signal {-status}). Try it again."
+        return "corrupt_file", f"The file crashed its reader (exit status {status})."
+
+
+def _document(fields: dict[str, Any]) -> Document:
+    error = tuple(fields["error"]) if fields["error"] else None
+    fields |= {"error": error, "flags": tuple(fields["flags"])}
+    return Document(**fields)

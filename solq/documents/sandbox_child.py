@@ -1,0 +1,71 @@
+"""The process behind `Extractor`. It answers in JSON, never pickle: a file may subvert it."""
+
+import contextlib
+import io
+import itertools
+import json
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from typing import IO, Any
+
+from solq.documents.archives import Unpacker
+from solq.documents.document import Columns, Document, Limits
+from solq.documents.formats import read_documents
+from solq.documents.sandbox import OUT_OF_MEMORY_STATUS
+
+
+def main() -> None:
+    pipe = Connection(int(sys.argv[1]))
+    limits = Limits(**json.loads(sys.argv[2]))
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(ValueError):  # macOS has no such cap, or a lower one is set
+        resource.setrlimit(resource.RLIMIT_DATA, (limits.memory_bytes, limits.memory_bytes))
+    pipe.send_bytes(b"ready")
+    try:
+        while True:
+            for message in _answer(json.loads(pipe.recv_bytes()), pipe, limits):
+                pipe.send_bytes(json.dumps(message).encode())
+            pipe.send_bytes(b'{"done": true}')
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY_STATUS)
+
+
+def _answer(request: dict[str, Any], pipe: Connection, limits: Limits) -> Iterator[dict[str, Any]]:
+    # The signal's default action ends the process, even inside a parser's native code.
+    signal.setitimer(signal.ITIMER_PROF, limits.seconds)
+    try:
+        file = _open(request["path"], pipe)
+    except OSError as error:
+        fault = "unreadable_file", f"The file can't be opened: {error.strerror}."
+        yield vars(Document(request["name"], error=fault))
+        return
+    with file:
+        members = Unpacker(limits).members(request["name"], file)
+        for path, load in itertools.islice(members, request["skip"], None):
+            signal.setitimer(signal.ITIMER_PROF, limits.seconds)
+            yield {"member": path}
+            yield from map(vars, read_documents(path, load, Columns(**request["columns"]), limits))
+
+
+def _open(path: str | None, pipe: Connection) -> IO[bytes]:
+    if path is not None:
+        return open(path, "rb")
+    content = io.BytesIO()
+    content.writelines(iter(pipe.recv_bytes, b""))
+    content.seek(0)
+    return content
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

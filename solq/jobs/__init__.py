@@ -1,0 +1,1 @@
+"""A job's request, states, stored records and turn in the queue. No I/O."""

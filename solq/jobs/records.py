@@ -1,0 +1,84 @@
+"""A job as it goes into the store, and as it comes out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from solq.ids import new_id
+from solq.jobs.lifecycle import State
+from solq.jobs.request import JobRequest
+
+
+@dataclass(frozen=True)
+class NewJob:
+    request: JobRequest
+    owner: str
+    model: str
+    prompt_token_ids: list[int] | None = None  # if it has been tokenized
+    size: int | None = None  # prompt tokens, if known some other way
+    idempotency_key: str | None = None
+    envelope: dict[str, Any] | None = None
+    id: str = field(default_factory=lambda: new_id("job"))
+
+    @property
+    def prompt_tokens(self) -> int:
+        known = len(self.prompt_token_ids or ()) or self.size
+        return known or self.request.estimate_prompt_tokens()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    position: int
+    token_ids: list[int]
+    text: str
+    logprobs: list[dict[str, Any]] | None = None  # in the shape of OpenAI's chat completions
+
+    @property
+    def end(self) -> int:
+        return self.position + len(self.token_ids)
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    id: str
+    owner: str
+    model: str
+    priority: int
+    flow_id: str
+    rank: str
+    state: State
+    request: dict[str, Any]
+    envelope: dict[str, Any] | None
+    seed: int
+    size: int
+    request_hash: str | None
+    fallback_model: str | None
+    batch_id: str | None
+    epoch: int
+    failures: int
+    attempts: int
+    fingerprint: str | None
+    prompt_token_ids: list[int] | None
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    cached: bool
+    finish_reason: str | None
+    error: dict[str, str] | None
+    created_at: float
+    not_before: float
+    started_at: float | None
+    first_token_at: float | None
+    finished_at: float | None
+    chunks: list[Chunk]
+
+    @property
+    def output(self) -> str:
+        return "".join(chunk.text for chunk in self.chunks)
+
+    @property
+    def output_token_ids(self) -> list[int]:
+        return [token for chunk in self.chunks for token in chunk.token_ids]
+
+    @property
+    def logprobs(self) -> list[dict[str, Any]]:
+        return [entry for chunk in self.chunks for entry in chunk.logprobs or ()]

@@ -1,0 +1,88 @@
+"""Which job a worker takes next, and whether it has room for it. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from solq.jobs.lifecycle import HIGH, LOW, PRIORITIES
+
+LOWER_PRIORITY_EVERY = 8
+_RESERVED_SHARE = 8
+_PREFILL_STEPS_AHEAD = 4
+# Long prompts alone must not keep a short interactive job out of the engine.
+_UNSTARTED_JOBS_ALWAYS_ALLOWED = (8, 8, 2)
+
+
+@dataclass
+class _Held:
+    jobs: int = 0
+    kv_tokens: int = 0
+    unstarted_jobs: int = 0
+    unstarted_tokens: int = 0
+
+
+@dataclass
+class Room:
+    """An engine's capacity, less what its worker holds.
+
+    A worker claims only what it can start soon, or it would hoard the end of a batch while others
+    idle. An eighth of the slots and of the KV cache is kept free of bulk work.
+    """
+
+    max_batch: int
+    kv_tokens: int
+    step_tokens: int
+    holds_suspect: bool = False
+    _held: list[_Held] = field(default_factory=lambda: [_Held() for _ in PRIORITIES])
+
+    def hold(self, priority: int, prompt_tokens: int, total_tokens: int, started: bool) -> None:
+        held = self._held[priority]
+        held.jobs += 1
+        held.kv_tokens += total_tokens
+        if not started:
+            held.unstarted_jobs += 1
+            held.unstarted_tokens += prompt_tokens
+
+    def admits(self, priority: int) -> bool:
+        held = self._held[priority]
+        if (
+            held.unstarted_jobs >= _UNSTARTED_JOBS_ALWAYS_ALLOWED[priority]
+            and held.unstarted_tokens >= _PREFILL_STEPS_AHEAD * self.step_tokens
+        ):
+            return False
+        reserved = max(1, self.max_batch // _RESERVED_SHARE)
+        if priority == HIGH and held.jobs < reserved:
+            return True  # Even into a full engine, which then preempts.
+        if priority == LOW and (
+            held.jobs >= max(1, self.max_batch - reserved)
+            or held.kv_tokens >= self.kv_tokens - self.kv_tokens // _RESERVED_SHARE
+        ):
+            return False
+        return (
+            sum(each.jobs for each in self._held) < self.max_batch
+            and sum(each.kv_tokens for each in self._held[: priority + 1]) < self.kv_tokens
+        )
+
+
+@dataclass
+class Flow:
+    """The queued jobs of one model, priority, key and batch."""
+
+    id: str
+    priority: int
+    owner: str
+    last_turn: float
+
+
+def next_flow(flows: Sequence[Flow], turn: int) -> Flow:
+    """The highest priority, then the key that has waited longest, then its longest-waiting flow.
+
+    Every eighth turn passes over one priority, and every 64th over two, so that none starves.
+    """
+    priorities = sorted({flow.priority for flow in flows})
+    passed_over = (turn % LOWER_PRIORITY_EVERY == 0) + (turn % LOWER_PRIORITY_EVERY**2 == 0)
+    priority = priorities[min(passed_over, len(priorities) - 1)]
+    rivals = [flow for flow in flows if flow.priority == priority]
+    owner_served: dict[str, float] = {}
+    for flow in rivals:
+        owner_served[flow.owner] = max(flow.last_turn, owner_served.get(flow.owner, 0))
+    return min(rivals, key=lambda flow: (owner_served[flow.owner], flow.last_turn))

@@ -1,0 +1,1 @@
+"""Hints between processes: notifications for the APIs, and Celery's tickets for the workers."""

@@ -1,0 +1,128 @@
+"""Creating a batch, once for each idempotency key."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from solq.batches.records import BatchRecord, NewItem
+from solq.chores import CLOSE_BATCH, FILL_BATCH
+from solq.ids import new_id
+from solq.store import chores
+from solq.store.batches import control as batch_control
+from solq.store.batches import items
+from solq.store.batches import progress as batch_progress
+from solq.store.db.database import Database, Transaction
+from solq.store.db.schema import batches
+from solq.store.jobs import submissions
+
+# One transaction for 50,000 rows would hold up every other writer.
+ITEMS_PER_TRANSACTION = 250
+_BYTES_PER_TRANSACTION = 2 << 20
+_FILLING_SECONDS = 3600
+
+Entry = TypeVar("Entry")
+
+
+@dataclass(frozen=True)
+class NewBatch:
+    owner: str
+    endpoint: str
+    model: str | None
+    # What its chores need. The API shows `metadata`, `input_file_id` and `completion_window`.
+    spec: dict[str, Any]
+    webhook_url: str | None = None
+    lifetime: float | None = None
+    idempotency_key: str | None = None
+    id: str = field(default_factory=lambda: new_id("batch"))
+
+
+def create(tx: Transaction, new: NewBatch) -> BatchRecord:
+    """Makes an empty, `validating` batch. Unless it is activated in time, it closes by itself."""
+    expires_at = tx.now + new.lifetime if new.lifetime else None
+    row = {name: getattr(new, name) for name in ("id", "owner", "endpoint", "model", "spec")}
+    row |= {"status": "validating", "created_at": tx.now, "expires_at": expires_at}
+    tx.execute(batches.insert(), row | {"webhook_url": new.webhook_url})
+    due_at = expires_at or tx.now + _FILLING_SECONDS
+    chores.add(tx, CLOSE_BATCH, new.owner, [(new.id, due_at)])
+    return batch_progress.lock(tx, [new.id])[new.id]
+
+
+def create_from_file(database: Database, new: NewBatch) -> BatchRecord:
+    """Makes an empty batch, with the chore that checks its input file and fills it."""
+
+    def create_once() -> BatchRecord:
+        with database.write() as tx:
+            if first := find_repeat(tx, new):
+                return first
+            batch = create(tx, new)
+            _record_key(tx, new)
+            chores.add(tx, FILL_BATCH, new.owner, [(new.id, tx.now)])
+            return batch
+
+    try:
+        return create_once()
+    except sa.exc.IntegrityError:  # The same key came twice at once.
+        return create_once()
+
+
+def create_filled(database: Database, new: NewBatch, new_items: Iterable[NewItem]) -> BatchRecord:
+    """Inserts the items in pieces, then starts them all at once."""
+    with database.write() as tx:
+        if first := find_repeat(tx, new):
+            return first
+        create(tx, new)
+    remaining = iter(new_items)
+    while True:
+        piece = list(islice(remaining, ITEMS_PER_TRANSACTION))
+        with database.write() as tx:
+            batch = batch_progress.lock(tx, [new.id])[new.id]
+            if batch.status != "validating":
+                return batch
+            items.add(tx, batch, piece)
+            if len(piece) < ITEMS_PER_TRANSACTION:
+                return _activate_once(tx, new, batch)
+            batch_progress.save(tx, batch)
+
+
+def transaction_sized(weighed: Iterable[tuple[Entry, int, int]]) -> Iterator[list[Entry]]:
+    """Each entry comes with the rows that it makes, and about how many bytes they hold."""
+    piece: list[Entry] = []
+    rows = size = 0
+    for entry, its_rows, its_size in weighed:
+        piece.append(entry)
+        rows, size = rows + its_rows, size + its_size
+        if rows >= ITEMS_PER_TRANSACTION or size >= _BYTES_PER_TRANSACTION:
+            yield piece
+            piece, rows, size = [], 0, 0
+    if piece:
+        yield piece
+
+
+def _activate_once(tx: Transaction, new: NewBatch, batch: BatchRecord) -> BatchRecord:
+    # The key is recorded last, so that a retry never gets a half-filled batch.
+    if first := find_repeat(tx, new):
+        batch_control.cancel(tx, batch)
+        return first
+    _record_key(tx, new)
+    batch_control.activate(tx, batch)
+    return batch
+
+
+def _record_key(tx: Transaction, new: NewBatch) -> None:
+    key = submissions.stored_idempotency_key(new.idempotency_key)
+    tx.execute(batches.update().where(batches.c.id == new.id).values(idempotency_key=key))
+
+
+def find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
+    """The batch that this idempotency key made. Raises `APIError` if its spec differs."""
+    if new.idempotency_key is None:
+        return None
+    key = submissions.stored_idempotency_key(new.idempotency_key)
+    same = sa.select(batches).where(batches.c.owner == new.owner, batches.c.idempotency_key == key)
+    row = tx.execute(same).first()
+    if row and row.spec != new.spec:
+        raise submissions.idempotency_conflict(row.id)
+    return BatchRecord(**row._asdict()) if row else None

@@ -1,0 +1,183 @@
+"""A batch's items. Each goes through rounds of ordinary jobs, then gets one result.
+
+An item with no jobs has a start chore, and one whose jobs have all ended has an advance chore.
+A chore's handler reads the item with `load`, and says what follows with `apply`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from solq.batches.records import SUMMARIES, BatchRecord, Finish, Item, NewItem, Replace, Step
+from solq.chores import Chore
+from solq.ids import new_id
+from solq.jobs.records import NewJob
+from solq.store import chores, files
+from solq.store.batches import progress as batch_progress
+from solq.store.db import schema
+from solq.store.db.database import Transaction
+from solq.store.db.schema import items
+from solq.store.jobs import read as read_jobs
+from solq.store.jobs import submissions
+from solq.store.jobs.submissions import Placement
+
+_UPDATE = items.update().where(items.c.id == sa.bindparam("item_id"))
+
+
+def add(tx: Transaction, batch: BatchRecord, new_items: Sequence[NewItem]) -> None:
+    """Adds to a locked batch, which the caller then saves. Keep it to some hundreds at a time."""
+    rows, unplanned = [], []
+    placed: list[tuple[NewJob, Placement]] = []
+    for item in new_items:
+        item_id = new_id("item")
+        rows.append(
+            {
+                "id": item_id,
+                "batch_id": batch.id,
+                "position": item.position,
+                "state": "open",
+                "input": item.input,
+                "job_ids": [job.id for job in item.jobs],
+                "pending_jobs": len(item.jobs),
+            }
+        )
+        placed += _place(batch, item_id, item.position, item.jobs)
+        if not item.jobs:
+            unplanned.append((item_id, item.position))
+    submissions.insert(tx, placed)
+    tx.execute_each(items.insert(), rows)
+    chores.add(tx, batch.start_chore, batch.owner, unplanned)
+    batch.total += len(rows)
+    batch.unplanned += len(unplanned)
+
+
+def load(tx: Transaction, held: Sequence[Chore]) -> list[Item]:
+    """The chores' items, less any that have been deleted."""
+    by_subject = {chore.subject_id: chore for chore in held}
+    columns = [column for column in items.c if column.name != "text"]
+    wanted = sa.select(*columns).where(items.c.id.in_(by_subject), items.c.state == "open")
+    rows = tx.execute(wanted.order_by(items.c.position, items.c.id)).all()
+    in_use = schema.batches.c.id.in_({row.batch_id for row in rows})
+    batches = {
+        row.id: BatchRecord(**row._asdict())
+        for row in tx.execute(sa.select(schema.batches).where(in_use))
+    }
+    ended = read_jobs.get_many(tx, [job_id for row in rows for job_id in row.job_ids])
+    return [
+        Item(
+            row.id,
+            batches[row.batch_id],
+            by_subject[row.id],
+            row.position,
+            row.input,
+            row.progress,
+            [ended[job_id] for job_id in row.job_ids],
+            row.later_jobs,
+            row.later_tokens,
+        )
+        for row in rows
+    ]
+
+
+def apply(tx: Transaction, steps: Sequence[tuple[Item, Step]]) -> None:
+    """Takes each step whose chore is still held, and completes that chore."""
+    batches = batch_progress.lock(tx, {item.batch.id for item, _ in steps})
+    results_before = {batch.id: batch.results for batch in batches.values()}
+    held = chores.complete_if_held(tx, [item.chore for item, _ in steps])
+    placed: list[tuple[NewJob, Placement]] = []
+    results = []
+    for item, step in steps:
+        if item.id not in held:
+            continue
+        batch = batches[item.batch.id]
+        batch.unplanned -= not item.jobs
+        batch.jobs_left -= item.later_jobs
+        batch.tokens_left -= item.later_tokens
+        change: dict[str, Any] = {"progress": None, "later_jobs": 0, "later_tokens": 0}
+        if isinstance(step, Finish):
+            change["state"] = "succeeded" if step.succeeded else "failed"
+            results.append(_result_row(batch, item, step))
+        elif batch.status == "cancelling":
+            change["state"] = "cancelled"
+            batch.cancelled += 1
+        elif isinstance(step, Replace):
+            tx.execute(items.delete().where(items.c.id == item.id))
+            batch.total -= 1
+            add(tx, batch, step.items)
+            continue
+        else:
+            placed += _place(batch, item.id, item.position, step.jobs)
+            batch.jobs_left += step.later_jobs
+            batch.tokens_left += step.later_tokens
+            change = {
+                "progress": step.progress,
+                "job_ids": [job.id for job in step.jobs],
+                "pending_jobs": len(step.jobs),
+                "later_jobs": step.later_jobs,
+                "later_tokens": step.later_tokens,
+            }
+        if not isinstance(step, Replace) and step.text is not None:
+            change["text"] = step.text
+        tx.execute(_UPDATE, change | {"item_id": item.id})
+    submissions.insert(tx, placed)
+    tx.execute_each(schema.results.insert(), results)
+    for batch in batches.values():
+        if batch.endpoint != SUMMARIES:
+            files.take_in_results(tx, batch.id, batch.owner, results_before[batch.id])
+        batch_progress.save(tx, batch)
+
+
+def _place(
+    batch: BatchRecord, item_id: str, position: int, new_jobs: Sequence[NewJob]
+) -> list[tuple[NewJob, Placement]]:
+    batch.jobs_left += len(new_jobs)
+    batch.tokens_left += sum(job.prompt_tokens for job in new_jobs)
+    bulk_only = batch.spec.get(batch_progress.BULK_ONLY, False)
+    placement = Placement(batch.id, item_id, position, batch.holds_jobs_back, bulk_only)
+    return [(job, placement) for job in new_jobs]
+
+
+def _result_row(batch: BatchRecord, item: Item, step: Finish) -> dict[str, Any]:
+    batch.results += 1
+    batch.completed += step.succeeded
+    batch.failed += not step.succeeded
+    # Not the item's own id: a retried item has two results, and an id is a paging cursor.
+    content = {"id": new_id("item" if batch.endpoint == SUMMARIES else "batch_req")}
+    content |= step.result
+    return {
+        "batch_id": batch.id,
+        "position": batch.results,
+        "id": content["id"],
+        "item_id": item.id,
+        "succeeded": step.succeeded,
+        "size": len(files.result_line(content)),
+        "content": content,
+    }
+
+
+def text_of(tx: Transaction, item_id: str) -> str | None:
+    """A text that came as text is kept once, in the item's input."""
+    columns = (schema.items.c.text, schema.items.c.input)
+    row = tx.execute(sa.select(*columns).where(schema.items.c.id == item_id)).first()
+    if row is None:
+        return None
+    text: str | None = row.text or row.input.get("text")
+    return text
+
+
+def add_from_file(
+    tx: Transaction, file_item: Item, inputs: Sequence[dict[str, Any]], added_before: int
+) -> bool:
+    """Adds some of a file's documents, and notes how many, so that a rerun skips them.
+
+    False if the chore is no longer held.
+    """
+    batch = batch_progress.lock(tx, [file_item.batch.id]).get(file_item.batch.id)
+    if batch is None or not chores.is_held(tx, file_item.chore):
+        return False
+    add(tx, batch, [NewItem(batch.total + at, given) for at, given in enumerate(inputs)])
+    noted = file_item.input | {"added": added_before + len(inputs)}
+    tx.execute(schema.items.update().where(schema.items.c.id == file_item.id), {"input": noted})
+    batch_progress.save(tx, batch)
+    return True

@@ -1,0 +1,92 @@
+"""A batch's row: its lock, its counts and its end.
+
+Whoever ends part of a batch holds this lock, so exactly one transaction sees the last part end.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from solq.batches.records import BatchRecord
+from solq.chores import CLOSE_BATCH
+from solq.jobs.lifecycle import batch_has_ended
+from solq.store import chores, webhooks
+from solq.store.db.database import Transaction
+from solq.store.db.schema import batches, flows, items, with_ids
+
+# In a spec. Batches are not charged to a token limit, so a key that has one gets no haste for them.
+BULK_ONLY = "bulk_only"
+
+
+_FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
+_LOCK = sa.select(batches).where(with_ids(batches)).order_by(batches.c.id).with_for_update()
+_UPDATE = batches.update().where(batches.c.id == sa.bindparam("batch_id"))
+_COUNT_DOWN = (
+    items.update()
+    .where(items.c.id == sa.bindparam("item_id"))
+    .values(pending_jobs=items.c.pending_jobs - sa.bindparam("ended"))
+)
+_READY = sa.select(items.c.id, items.c.position).where(
+    with_ids(items),
+    items.c.pending_jobs == 0,
+    items.c.state == "open",
+)
+
+
+def lock(tx: Transaction, batch_ids: Collection[str]) -> dict[str, BatchRecord]:
+    if not batch_ids:
+        return {}
+    rows = tx.execute(_LOCK, {"ids": list(batch_ids)})
+    return {row.id: BatchRecord(**row._asdict()) for row in rows}
+
+
+def save(tx: Transaction, batch: BatchRecord) -> None:
+    """Writes a locked batch, and ends it if its last item has ended."""
+    if batch.status in ("in_progress", "cancelling") and not batch.open_items:
+        if batch.status == "cancelling":
+            batch.status = "cancelled"
+        else:
+            batch.status = "expired" if batch.expired_at else "completed"
+    if batch.finished_at is None and batch_has_ended(batch.status):
+        batch.finished_at, batch.paused = tx.now, False
+        tx.execute(flows.delete().where(flows.c.batch_id == batch.id))
+        chores.remove(tx, CLOSE_BATCH, [batch.id])
+        if batch.webhook_url:
+            webhooks.record(tx, batch.owner, f"batch.{batch.status}", batch.id, batch.webhook_url)
+    row = {name: value for name, value in vars(batch).items() if name not in _FIXED}
+    tx.execute(_UPDATE, row | {"batch_id": batch.id})
+    tx.news.topics.add(batch.id)
+
+
+def count_ended_jobs(tx: Transaction, ended: Sequence[Mapping[str, Any]]) -> None:
+    by_batch = defaultdict(list)
+    for job in ended:
+        by_batch[job["batch_id"]].append(job)
+    for batch in lock(tx, by_batch).values():
+        for job in by_batch[batch.id]:
+            _count_job(batch, job)
+        if claims := [job["claimed_at"] for job in by_batch[batch.id] if job["claimed_at"]]:
+            batch.busy_seconds += max(0, tx.now - max(batch.busy_until, min(claims)))
+            batch.busy_until = tx.now
+        per_item = Counter(job["item_id"] for job in by_batch[batch.id])
+        tx.execute_each(
+            _COUNT_DOWN, [{"item_id": item, "ended": count} for item, count in per_item.items()]
+        )
+        ready = [(row.id, row.position) for row in tx.execute(_READY, {"ids": list(per_item)})]
+        chores.add(tx, batch.advance_chore, batch.owner, ready)
+        save(tx, batch)
+
+
+def _count_job(batch: BatchRecord, job: Mapping[str, Any]) -> None:
+    batch.jobs_left -= 1
+    batch.tokens_left -= job["size"]
+    batch.input_tokens += job["prompt_tokens"]
+    batch.output_tokens += job["completion_tokens"]
+    batch.cached_tokens += job["cached_tokens"]
+    if job["state"] == "succeeded" and not job["cached"]:
+        batch.computed_jobs += 1
+        # In the units of `tokens_left`, so that an error in the estimates cancels out.
+        batch.computed_input_tokens += job["size"]
+        batch.computed_output_tokens += job["completion_tokens"]

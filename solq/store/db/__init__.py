@@ -1,0 +1,1 @@
+"""Connections, transactions, tables and encryption, the same on SQLite and PostgreSQL."""

@@ -1,0 +1,159 @@
+"""Transactions, the same on SQLite and PostgreSQL."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+import structlog
+from sqlalchemy.dialects import postgresql, sqlite
+
+from solq.errors import StoreUnavailableError
+from solq.messaging.topics import News
+from solq.store.db import schema
+from solq.store.db.connections import NotMigratedError, create_engine, naming_outages
+from solq.store.db.encryption import CODECS, Codec
+
+log = structlog.get_logger()
+
+Row = sa.Row[*tuple[Any, ...]]
+_PG_NOW = sa.text("SELECT extract(epoch FROM clock_timestamp())::float8")
+_REVISION = sa.text("SELECT version_num FROM alembic_version")
+_IDS_PER_QUERY = 2000
+
+
+def in_pieces(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Both databases limit the parameters of one statement."""
+    return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
+
+
+class Transaction:
+    """Collects what there is to tell, which `Database` passes on only after the commit."""
+
+    def __init__(self, connection: sa.Connection, codec: Codec) -> None:
+        self.connection = connection
+        self.codec = codec
+        self.news = News()
+        self._counts: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+        self.log_lines: list[tuple[str, dict[str, Any]]] = []
+
+    @cached_property
+    def now(self) -> float:
+        """The database's clock, so that machines need not agree on the time."""
+        if self.connection.dialect.name == "sqlite":
+            return time.time()
+        return float(self.connection.execute(_PG_NOW).scalar_one())
+
+    def execute(
+        self,
+        statement: sa.Executable,
+        values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, values)
+
+    def execute_each(self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(statement, rows)
+
+    def upsert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+        """An insert that takes `on_conflict_` clauses."""
+        return _upsert(self.connection.dialect.name, table)
+
+    def insert_if_absent(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        self.execute_each(_insert_if_absent(self.connection.dialect.name, table), rows)
+
+    def count(self, owner: str, model: str, name: str, amount: float = 1) -> None:
+        """Adds to a counter, last of all, so that these shared rows are locked only briefly."""
+        self._counts[owner, model, name] += amount
+
+    def _save_counts(self) -> None:
+        self.execute_each(
+            _add_to_counter(self.connection.dialect.name),
+            [
+                {"owner": owner, "model": model, "name": name, "value": value}
+                for (owner, model, name), value in sorted(self._counts.items())
+                if value
+            ],
+        )
+
+
+class Database:
+    def __init__(
+        self,
+        location: str | Path,  # a URL, or an SQLite file
+        codec: Codec | None = None,
+        tell: Callable[[News], None] | None = None,
+        lease_seconds: float = 5,
+    ) -> None:
+        self._codec = codec or Codec()
+        self._tell = tell
+        self.engine = create_engine(location, lease_seconds)
+        CODECS[self.engine.dialect] = self._codec
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        # SQLite's own wait for the write lock polls, and so starves threads.
+        self._write_lock: AbstractContextManager[Any] = (
+            threading.Lock() if self.is_sqlite else nullcontext()
+        )
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Each statement sees the latest commit."""
+        with naming_outages(), self.engine.connect() as connection:
+            yield Transaction(connection, self._codec)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._write_lock, naming_outages(), self.engine.connect() as connection:
+            # SQLite has no row locks: two deferred transactions could claim the same job.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            transaction = Transaction(connection, self._codec)
+            yield transaction  # On an error, closing the connection rolls back.
+            transaction._save_counts()
+            connection.commit()
+        for event, fields in transaction.log_lines:
+            log.info(event, **fields)
+        if self._tell and transaction.news:
+            self._tell(transaction.news)
+
+    def revision(self) -> str | None:
+        try:
+            with self.read() as tx:
+                return tx.execute(_REVISION).scalar()
+        except NotMigratedError:
+            return None
+
+    def check_schema(self) -> None:
+        found = self.revision()
+        if found is None:
+            raise NotMigratedError
+        if found != schema.REVISION:
+            remedy = "Run `solq migrate`." if found < schema.REVISION else "Upgrade solq."
+            raise StoreUnavailableError(
+                f"The database has schema {found}, but this solq needs {schema.REVISION}. {remedy}"
+            )
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _upsert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _insert_if_absent(dialect: str, table: sa.Table) -> sa.Executable:
+    return _upsert(dialect, table).on_conflict_do_nothing()
+
+
+@cache
+def _add_to_counter(dialect: str) -> sa.Executable:
+    insert = _upsert(dialect, schema.counters)
+    return insert.on_conflict_do_update(
+        index_elements=["owner", "model", "name"],
+        set_={"value": schema.counters.c.value + insert.excluded.value},
+    )

@@ -1,0 +1,314 @@
+"""The tables. A change here needs a migration, and a test compares the two."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    bindparam,
+    text,
+)
+
+from solq.store.db.encryption import Content, JsonContent, Name
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+
+def _required(name: str, kind: Any, default: Any = None) -> Column[Any]:
+    return Column(name, kind, nullable=False, default=default)
+
+
+def _key(name: str, kind: Any = Name) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    condition = text(where)
+    return Index(name, *columns, sqlite_where=condition, postgresql_where=condition, unique=unique)
+
+
+# Written out, because a planner cannot match a partial index to a bound parameter.
+QUEUED = text("jobs.state = 'queued'")
+RUNNING = text("jobs.state = 'running'")
+SUCCEEDED = text("jobs.state = 'succeeded'")
+NOW = bindparam("now", type_=Double)
+
+
+def with_ids(table: Table) -> ColumnElement[bool]:
+    """Takes the parameter `ids`."""
+    return table.c.id.in_(bindparam("ids", expanding=True))
+
+
+models = Table(
+    "models",
+    metadata,
+    _key("name"),
+    _required("fingerprint", Name),
+    _required("context_length", Integer),
+    _required("card", JSON),
+    _required("registered_at", Double),
+)
+
+# A worker's row is the lease on every job and chore that names it.
+workers = Table(
+    "workers",
+    metadata,
+    _key("id"),
+    _required("model", Name),
+    Column("fingerprint", Name),
+    Column("only_owner", Name),
+    _required("state", Name),
+    _required("report", JSON),
+    _required("started_at", Double),
+    _required("lease_until", Double),
+)
+
+flows = Table(
+    "flows",
+    metadata,
+    _key("id"),
+    _required("model", Name),
+    _required("priority", Integer),
+    _required("owner", Name),
+    Column("batch_id", Name),
+    _required("paused", Boolean, False),
+    _required("last_turn", Double, 0),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    _key("id"),
+    _required("owner", Name),
+    _required("model", Name),
+    _required("priority", Integer),
+    _required("flow_id", Name),
+    _required("rank", Name),  # the order within the flow
+    _required("state", Name),
+    _required("request", JsonContent),
+    Column("envelope", JsonContent),  # what /v1/responses needs to present the job its way
+    _required("seed", BigInteger),
+    _required("size", Integer),  # prompt tokens, estimated if need be
+    Column("request_hash", Name),
+    Column("idempotency_key", Name),
+    Column("fallback_model", Name),
+    Column("webhook_url", JsonContent),
+    Column("batch_id", Name),
+    Column("item_id", Name),
+    _required("epoch", Integer, 0),  # raised by every claim
+    _required("failures", Integer, 0),  # the retry budget; a hand-back leaves it alone
+    _required("attempts", Integer, 0),
+    Column("worker_id", Name),
+    Column("fingerprint", Name),  # of the weights that wrote the output
+    Column("prompt_token_ids", JsonContent),
+    _required("prompt_tokens", Integer, 0),
+    _required("completion_tokens", Integer, 0),
+    _required("cached_tokens", Integer, 0),
+    _required("cached", Boolean, False),
+    Column("finish_reason", Name),
+    Column("error", JsonContent),
+    _required("created_at", Double),
+    _required("not_before", Double, 0),
+    Column("deadline", Double),
+    Column("started_at", Double),
+    Column("claimed_at", Double),
+    Column("first_token_at", Double),
+    Column("finished_at", Double),
+    Index("jobs_by_owner", "owner", "id"),
+    Index("jobs_by_state", "state", "id"),
+    _partial("jobs_queued", "flow_id", "rank", where="state = 'queued'"),
+    _partial("jobs_running", "worker_id", where="state = 'running'"),
+    _partial("jobs_reusable", "request_hash", where="state = 'succeeded'"),
+    _partial("jobs_by_batch", "batch_id", "id", where="batch_id IS NOT NULL"),
+    _partial("jobs_by_item", "item_id", where="item_id IS NOT NULL"),
+    _partial("jobs_by_end", "finished_at", where="finished_at IS NOT NULL"),
+    # Both columns are cleared once they no longer apply.
+    _partial("jobs_by_deadline", "deadline", where="deadline IS NOT NULL"),
+    _partial("jobs_with_fallback", "model", "fallback_model", where="fallback_model IS NOT NULL"),
+    _partial(
+        "jobs_idempotent",
+        "owner",
+        "idempotency_key",
+        where="idempotency_key IS NOT NULL",
+        unique=True,
+    ),
+)
+
+# Append-only. One row is one delta on every replay.
+outputs = Table(
+    "outputs",
+    metadata,
+    _key("job_id"),
+    _key("position", Integer),  # of the row's first token
+    _required("content", JsonContent),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    _key("id"),
+    _required("owner", Name),
+    _required("endpoint", Name),
+    Column("model", Name),
+    _required("spec", JsonContent),
+    Column("webhook_url", JsonContent),
+    Column("idempotency_key", Name),
+    _required("status", Name),
+    _required("paused", Boolean, False),
+    Column("errors", JsonContent),
+    _required("total", Integer, 0),
+    _required("completed", Integer, 0),
+    _required("failed", Integer, 0),
+    _required("cancelled", Integer, 0),
+    _required("unplanned", Integer, 0),  # items with no jobs yet, whose size is unknown
+    _required("results", Integer, 0),
+    _required("input_tokens", BigInteger, 0),
+    _required("output_tokens", BigInteger, 0),
+    _required("cached_tokens", BigInteger, 0),
+    # For the ETA. Work that came from the result cache is left out of `computed_`.
+    _required("jobs_left", Integer, 0),
+    _required("tokens_left", BigInteger, 0),
+    _required("computed_jobs", Integer, 0),
+    _required("computed_input_tokens", BigInteger, 0),
+    _required("computed_output_tokens", BigInteger, 0),
+    _required("busy_seconds", Double, 0),
+    _required("busy_until", Double, 0),
+    _required("created_at", Double),
+    Column("in_progress_at", Double),
+    Column("cancelling_at", Double),
+    Column("expires_at", Double),
+    Column("expired_at", Double),
+    Column("finished_at", Double),
+    Index("batches_by_owner", "owner", "id"),
+    Index("batches_by_end", "finished_at"),
+    _partial(
+        "batches_idempotent",
+        "owner",
+        "idempotency_key",
+        where="idempotency_key IS NOT NULL",
+        unique=True,
+    ),
+)
+
+items = Table(
+    "items",
+    metadata,
+    _key("id"),
+    _required("batch_id", Name),
+    _required("position", Integer),
+    _required("state", Name),
+    _required("input", JsonContent),
+    Column("progress", JsonContent),
+    Column("text", JsonContent),
+    _required("job_ids", JSON),  # of the current round
+    _required("pending_jobs", Integer, 0),
+    _required("later_jobs", Integer, 0),  # forecast for the rounds to come
+    _required("later_tokens", Integer, 0),
+    Index("items_by_batch", "batch_id", "state", "position"),
+)
+
+# Append-only, numbered under the batch's lock, so paging by position skips nothing.
+results = Table(
+    "results",
+    metadata,
+    _key("batch_id"),
+    _key("position", Integer),
+    _required("id", Name),
+    _required("item_id", Name),
+    _required("succeeded", Boolean),
+    _required("retried", Boolean, False),
+    _required("size", Integer),  # of `content` as one line of JSON
+    _required("content", JsonContent),
+    Index("results_by_id", "id", unique=True),
+)
+
+files = Table(
+    "files",
+    metadata,
+    _key("id"),
+    _required("owner", Name),
+    _required("filename", JsonContent),
+    _required("purpose", Name),
+    _required("size", BigInteger, 0),
+    _required("complete", Boolean, False),
+    Column("batch_id", Name),  # set when the content is that batch's results
+    _required("created_at", Double),
+    Index("files_by_owner", "owner", "id"),
+    Index("files_by_age", "created_at"),
+    _partial("files_by_batch", "batch_id", where="batch_id IS NOT NULL"),
+)
+
+file_parts = Table(
+    "file_parts",
+    metadata,
+    _key("file_id"),
+    _key("position", Integer),
+    _required("data", Content),
+)
+
+chores = Table(
+    "chores",
+    metadata,
+    _key("kind"),
+    _key("subject_id"),
+    _required("owner", Name),
+    _required("due_at", Double),
+    _required("failures", Integer, 0),
+    Column("worker_id", Name),
+    Column("lease", Name),
+    _partial("chores_due", "kind", "due_at", where="worker_id IS NULL"),
+    _partial("chores_leased", "worker_id", where="worker_id IS NOT NULL"),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    _key("id"),
+    _required("owner", Name),
+    _required("event", Name),
+    _required("subject_id", Name),
+    _required("url", JsonContent),
+    _required("state", Name),
+    _required("attempts", Integer, 0),
+    Column("last_status", Integer),
+    Column("last_error", JsonContent),
+    _required("created_at", Double),
+    Column("next_attempt_at", Double),
+    Column("finished_at", Double),
+    Index("webhooks_by_owner", "owner", "id"),
+    Index("webhooks_by_end", "finished_at"),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    _key("hash"),
+    _required("name", Name),
+    _required("hint", Name),
+    _required("admin", Boolean),
+    Column("requests_per_minute", Integer),
+    Column("tokens_per_minute", BigInteger),
+    _required("created_at", Double),
+    Column("revoked_at", Double),
+    _partial("api_keys_active", "name", where="revoked_at IS NULL", unique=True),
+)
+
+# Running totals that outlive the jobs they count.
+counters = Table(
+    "counters",
+    metadata,
+    _key("owner"),
+    _key("model"),
+    _key("name"),
+    _required("value", Double),
+)

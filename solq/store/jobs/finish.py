@@ -1,0 +1,146 @@
+"""Ending jobs. Every ending, whatever its cause, goes through `end`."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from solq.errors import APIError
+from solq.jobs.lifecycle import MOVES, State
+from solq.messaging import topics
+from solq.store import counters, webhooks
+from solq.store.batches import progress as batch_progress
+from solq.store.db.database import Row, Transaction, in_pieces
+from solq.store.db.schema import NOW, jobs, outputs, with_ids
+
+_BATCH_IDS = (
+    sa.select(jobs.c.batch_id).where(with_ids(jobs), jobs.c.batch_id.is_not(None)).distinct()
+)
+_CONTENT = {"request", "envelope", "prompt_token_ids", "error", "webhook_url"}
+_LOCK = (
+    sa.select(
+        *(column for column in jobs.c if column.name not in _CONTENT),
+        jobs.c.envelope.is_not(None).label("is_response"),
+        jobs.c.webhook_url.is_not(None).label("has_webhook"),
+    )
+    .where(with_ids(jobs))
+    .order_by(jobs.c.id)
+    .with_for_update()
+)
+OVERDUE = sa.select(jobs.c.id).where(jobs.c.deadline < NOW).order_by(jobs.c.deadline)
+UPDATE = jobs.update().where(jobs.c.id == sa.bindparam("job_id"))
+
+LockedJob = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    finish_reason: str | None = None
+    error: dict[str, str] | None = None
+
+    @classmethod
+    def failure(cls, code: str, message: str) -> Self:
+        return cls("failed", error={"code": code, "message": message})
+
+
+CANCELLED = Outcome("cancelled")
+
+
+def lock(
+    tx: Transaction, job_ids: Sequence[str], may_end: Sequence[str] | None = None
+) -> dict[str, LockedJob]:
+    """Locks the jobs, after the batches of those that `may_end` (by default, all)."""
+    may_end = job_ids if may_end is None else may_end
+    if may_end:
+        batch_progress.lock(tx, tx.execute(_BATCH_IDS, {"ids": may_end}).scalars().all())
+    rows: Sequence[Row] = tx.execute(_LOCK, {"ids": job_ids}).all() if job_ids else ()
+    return {row.id: row._asdict() for row in rows}
+
+
+def end(tx: Transaction, endings: Sequence[tuple[LockedJob, Outcome]]) -> None:
+    """Ends locked jobs, and leaves alone those that have ended already."""
+    ended, changes = [], []
+    for job, outcome in endings:
+        if outcome.state not in MOVES[job["state"]]:
+            continue
+        change = {
+            "state": outcome.state,
+            "finish_reason": outcome.finish_reason,
+            "error": outcome.error,
+            "finished_at": tx.now,
+            # A prompt that the model never answered is not counted as used.
+            "prompt_tokens": job["prompt_tokens"] if job["completion_tokens"] else 0,
+            "worker_id": None,
+            "deadline": None,
+            "fallback_model": None,
+        }
+        changes.append(change | {"job_id": job["id"]})
+        job.update(change)
+        ended.append(job)
+        _report(tx, job)
+    tx.execute_each(UPDATE, changes)
+    batch_progress.count_ended_jobs(tx, [job for job in ended if job["batch_id"]])
+    for job in ended:
+        if job["has_webhook"]:
+            webhooks.record_job_event(tx, job)
+
+
+def stop(tx: Transaction, job_ids: Sequence[str], outcome: Outcome) -> None:
+    """Ends jobs from outside. Their workers' later writes fail the fence."""
+    for some in in_pieces(sorted(job_ids)):
+        locked = lock(tx, some).values()
+        if any(job["state"] == "running" for job in locked):
+            tx.news.topics.add(topics.CANCELLATIONS)
+        end(tx, [(job, outcome) for job in locked])
+
+
+def time_out_overdue(tx: Transaction, limit: int = 500) -> int:
+    job_ids = tx.execute(OVERDUE.limit(limit), {"now": tx.now}).scalars().all()
+    stop(tx, job_ids, Outcome.failure("timeout", "The job did not finish within its `timeout`."))
+    return len(job_ids)
+
+
+def erase(tx: Transaction, job_id: str) -> None:
+    batch_id = tx.execute(sa.select(jobs.c.batch_id).where(jobs.c.id == job_id)).scalar()
+    if batch_id:
+        message = f"This job is part of {batch_id}. Delete the batch instead."
+        raise APIError(409, "job_in_batch", message)
+    stop(tx, [job_id], CANCELLED)
+    delete_rows(tx, [job_id])
+
+
+def delete_rows(tx: Transaction, job_ids: Sequence[str]) -> None:
+    tx.execute(jobs.delete().where(jobs.c.id.in_(job_ids)))
+    tx.execute(outputs.delete().where(outputs.c.job_id.in_(job_ids)))
+
+
+def _report(tx: Transaction, job: LockedJob) -> None:
+    tx.news.topics |= {job["id"], topics.ending(job["id"])}
+    seconds = tx.now - job["created_at"]
+    counts: dict[str, float] = {
+        job["state"]: 1,
+        "prompt_tokens": job["prompt_tokens"],
+        "completion_tokens": job["completion_tokens"],
+        "cached_tokens": job["cached_tokens"],
+        "cache_hits": job["cached"],
+    }
+    if job["state"] == "succeeded":
+        waits = {"latency": seconds, "first_token": job["first_token_at"] - job["created_at"]}
+        for histogram, wait in waits.items():
+            name = f"{histogram}/{job['priority']}"
+            bound = counters.BUCKETS[bisect_left(counters.BUCKETS, wait)]
+            counts |= {f"{name}/{bound}": 1, f"{name}/sum": wait}
+    for name, amount in counts.items():
+        tx.count(job["owner"], job["model"], name, amount)
+    logged = ("model", "batch_id", "prompt_tokens", "completion_tokens", "attempts", "cached")
+    line = {name: job[name] for name in logged} | {
+        "job_id": job["id"],
+        "key": job["owner"],
+        "status": job["state"],
+        "error": job["error"] and job["error"]["code"],
+        "seconds": round(seconds, 3),
+    }
+    tx.log_lines.append(("job finished", line))

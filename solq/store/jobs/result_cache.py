@@ -1,0 +1,67 @@
+"""The result cache. It is no table: a hit copies a kept job with the same request hash."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from solq.jobs.records import JobRecord
+from solq.store.db import schema
+from solq.store.db.database import Transaction
+from solq.store.jobs import finish, outputs
+from solq.store.jobs import read as read_jobs
+
+# One row per probe, however often the request has been made.
+_SOURCE = (
+    sa.select(schema.jobs.c.id)
+    .where(schema.SUCCEEDED, schema.jobs.c.request_hash == sa.bindparam("hash"))
+    .where(schema.jobs.c.fingerprint == sa.bindparam("weights"))
+    .limit(1)
+)
+
+
+def find(tx: Transaction, request_hash: str | None, fingerprint: str) -> str | None:
+    if request_hash is None:
+        return None
+    return tx.execute(_SOURCE, {"hash": request_hash, "weights": fingerprint}).scalar()
+
+
+def find_for(
+    tx: Transaction, records: Sequence[JobRecord], fingerprint: str
+) -> list[tuple[JobRecord, str]]:
+    """Each job that may reuse a result, with the id of the job that has it."""
+    return [
+        (job, source_id)
+        for job in records
+        if not job.completion_tokens
+        and job.request.get("cache", True)
+        and (source_id := find(tx, job.request_hash, fingerprint))
+    ]
+
+
+def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
+    """Ends each job with its source's result. Returns the ids of those that it ended."""
+    sources = read_jobs.get_many(tx, [source_id for _, source_id in hits])
+    locked = finish.lock(tx, [job.id for job, _ in hits])
+    chunks, changes, copied = [], [], []
+    for job, source_id in hits:
+        row, source = locked.get(job.id), sources.get(source_id)
+        if not row or (row["epoch"], row["state"]) != (job.epoch, job.state):
+            continue
+        if not source or not source.chunks:  # It was deleted just now.
+            continue
+        change = {
+            "cached": True,
+            "fingerprint": source.fingerprint,
+            "prompt_tokens": source.prompt_tokens,
+            "cached_tokens": source.prompt_tokens,
+            "completion_tokens": source.completion_tokens,
+            "started_at": job.started_at or tx.now,
+            "first_token_at": tx.now,
+        }
+        changes.append(change | {"job_id": job.id, "prompt_token_ids": source.prompt_token_ids})
+        chunks += [(job.id, chunk) for chunk in source.chunks]
+        copied.append((row | change, finish.Outcome("succeeded", source.finish_reason)))
+    tx.execute_each(finish.UPDATE, changes)
+    outputs.append(tx, chunks)
+    finish.end(tx, copied)
+    return {str(row["id"]) for row, _ in copied}

@@ -1,0 +1,37 @@
+"""Which periodic duties have anything to do. Nearly always none has, so one query asks for all."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from solq.store import chores, fleet
+from solq.store.db.database import Transaction
+from solq.store.jobs import fallbacks, finish, leases
+
+RESCUE, TIMEOUTS, FALLBACKS = "rescue", "timeouts", "fallbacks"
+
+
+def pending(tx: Transaction, chore_kinds: Collection[str], only_owner: str | None) -> set[str]:
+    """Names of duties, and of the kinds of chore that are due."""
+    names, query = _query(tuple(chore_kinds), only_owner)
+    found = tx.execute(query, {"now": tx.now}).one()
+    return {name for name, first in zip(names, found, strict=True) if first is not None}
+
+
+@cache
+def _query(kinds: tuple[str, ...], only_owner: str | None) -> tuple[list[str], sa.Executable]:
+    probes: list[tuple[str, sa.Select[*tuple[Any, ...]]]] = [
+        (RESCUE, leases.ORPHANS),
+        (RESCUE, chores.ORPHANS),
+        (RESCUE, fleet.EXPIRED),
+        (TIMEOUTS, finish.OVERDUE),
+        (FALLBACKS, fallbacks.WITH_FALLBACK),
+        *((kind, chores.due(kind, only_owner)) for kind in kinds),
+    ]
+    firsts = (
+        probe.with_only_columns(probe.selected_columns[0]).limit(1).scalar_subquery()
+        for _, probe in probes
+    )
+    return [name for name, _ in probes], sa.select(*firsts)

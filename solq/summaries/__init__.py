@@ -1,0 +1,1 @@
+"""From a document's text to the jobs that summarize it, and to their result. No I/O."""

@@ -1,0 +1,75 @@
+import json
+import subprocess
+
+import pytest
+
+from tests.support.openai_clients import content_of, jsonl, line
+from tests.support.processes import SOLQ, environment, run_solq
+from tests.support.scripted_engine import counting as counted
+from tests.support.waiting import until
+
+
+def results(path):
+    return {each["custom_id"]: each for each in map(json.loads, path.read_text().splitlines())}
+
+
+def test_a_rerun_goes_on_with_the_same_batch(counting, tmp_path):
+    source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
+    source.write_bytes(jsonl([line("quick"), line("slow", "hold"), line("bad", n=0)]))
+    arguments = ["batches", "run", source, "--out", out, "--json"]
+    service = {"url": counting.url, "api_key": "admin-key"}
+    with subprocess.Popen([*SOLQ, *arguments], env=environment(**service)) as first:
+        try:
+            until(lambda: out.exists() and out.read_text().count("\n") == 2)
+        finally:
+            first.kill()
+    early = results(out)
+    counting.release()
+    second = run_solq(*arguments, **service)
+    assert (second.returncode, json.loads(second.stdout)["status"]) == (1, "completed")
+    assert "2 of 3 succeeded, 1 failed" in second.stderr
+    assert results(out).items() >= early.items()
+    assert (content_of(results(out)["slow"]), out.read_text().count("\n")) == (counted(5), 3)
+    assert sorted(tmp_path.iterdir()) == [source, out]
+
+
+def test_it_does_not_wait_for_ever_on_a_batch_that_a_stopped_server_began(counting, tmp_path):
+    source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
+    source.write_bytes(jsonl([line("quick"), line("slow", "hold")]))
+    arguments = ["batches", "run", source, "--out", out]
+    settings = {name: counting.settings[name] for name in ("model", "data_dir", "api_key")}
+    with subprocess.Popen([*SOLQ, *arguments], env=environment(**settings)) as first:
+        try:
+            until(out.exists)
+        finally:
+            first.kill()
+    counting.kill()
+    second = run_solq(*arguments, **settings)
+    counting.start().ready()
+    assert (second.returncode, "Start `solq serve`" in second.stderr) == (1, True), second.stderr
+
+
+def test_with_no_service_it_loads_the_model_that_the_file_names(model, tmp_path):
+    source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
+    source.write_bytes(jsonl(line(name, model=model) for name in "ab"))
+    done = run_solq("batches", "run", source, "--out", out, data_dir=tmp_path / "data")
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    assert [each["response"]["body"]["model"] for each in results(out).values()] == [model] * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "out_name", "cause"),
+    [
+        (jsonl([line("a")]) + b"oops", "out.jsonl", "Line 2 is not valid JSON"),
+        (jsonl([line("a", model="gpt-4o")]), "out.jsonl", "names gpt-4o"),
+        (jsonl([line("a")]), "in.jsonl", "--out is the input file"),
+    ],
+    ids=["broken", "model", "same file"],
+)
+def test_a_mistake_is_named_and_loses_nothing(tmp_path, content, out_name, cause):
+    source, out = tmp_path / "in.jsonl", tmp_path / out_name
+    for path in (source, out):
+        path.write_bytes(content)
+    done = run_solq("batches", "run", source, "--out", out, data_dir=tmp_path / "data")
+    assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+    assert out.read_bytes() == content

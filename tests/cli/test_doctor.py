@@ -1,0 +1,154 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import sqlalchemy as sa
+import torch
+import typer
+
+from solq.settings import Settings
+from solq.store.db.database import Database
+from solq_cli.commands.doctor import engine as doctor_engine
+from solq_cli.commands.doctor.command import doctor
+from solq_cli.commands.doctor.engine import check_engine
+from solq_cli.commands.doctor.storage import check_storage
+from solq_cli.commands.doctor.webhooks import check_webhooks
+from solq_engine.errors import Unavailable
+from solq_migrations.migrate import migrate
+from tests.support.processes import run_solq
+
+
+def problems(findings):
+    found = [finding for finding in findings if finding.status != "ok"]
+    assert all(finding.remedy for finding in found)
+    return {f.check: (f.status, f"{f.detail} {f.remedy}") for f in found}
+
+
+def assert_one(findings, check, status, words):
+    found = problems(findings)
+    assert found[check][0] == status and words in found[check][1], found
+
+
+@pytest.fixture
+def engine(tiny_model):
+    return lambda **settings: check_engine(Settings(**{"model": tiny_model} | settings))
+
+
+def test_a_sound_machine_passes_and_nothing_is_made(tiny_model, tmp_path, capsys):
+    with pytest.raises(typer.Exit) as ending:
+        doctor.__wrapped__(Settings(model=tiny_model, data_dir=tmp_path / "data"), as_json=True)
+    assert ending.value.exit_code == 0
+    checks = [json.loads(line)["check"] for line in capsys.readouterr().out.splitlines()]
+    assert {"python", "torch", "gpu", "flash-attn", "native kernels", "memory", "webhooks"} < set(
+        checks
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failure_shows_its_remedy_and_sets_the_exit_status(tmp_path):
+    (tmp_path / "file").touch()
+    result = run_solq("doctor", model=tmp_path, data_dir=tmp_path / "file/data")
+    assert result.returncode == 1
+    assert "lacks config.json" in result.stdout and "pass another --data-dir" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "check", "status", "words"),
+    [
+        ({"device": "cuda:64"}, "gpu", "fail", "There is no cuda:64"),
+        ({"device": "tpu"}, "gpu", "fail", "unknown"),
+        ({"device": "cpu", "precision": "fp32"}, "native kernels", "warn", "turns them off"),
+        (
+            {"device": "cpu", "precision": "int8", "kernels": "torch"},
+            "native kernels",
+            "fail",
+            "auto",
+        ),
+        ({"kv_cache_mb": 10**9}, "memory", "warn", "--kv-cache-mb"),
+        ({"model": "/no/such/folder"}, "model", "fail", "--model"),
+    ],
+)
+def test_wrong_engine_settings(engine, settings, check, status, words):
+    assert_one(engine(**settings), check, status, words)
+
+
+def test_missing_kernels_fail_only_if_asked_for(engine, monkeypatch):
+    def not_built():
+        raise Unavailable("they are not built")
+
+    monkeypatch.setattr(doctor_engine, "instruction_sets", not_built)
+    assert_one(engine(device="cpu"), "native kernels", "warn", "g++")
+    assert_one(engine(device="cpu", precision="int8"), "native kernels", "fail", "g++")
+
+
+def test_what_the_cpu_lacks_is_named(engine, monkeypatch):
+    monkeypatch.setattr(doctor_engine, "instruction_sets", lambda: ["avx2"])
+    assert_one(engine(device="cpu", kernels="avx512"), "native kernels", "fail", "AVX-512 VNNI")
+
+
+def test_a_model_is_measured_before_it_is_downloaded(engine, tiny_model, tmp_path, monkeypatch):
+    config = tmp_path / "config.json"
+    shutil.copy(f"{tiny_model}/config.json", config)
+    monkeypatch.setattr(doctor_engine.hub, "hf_hub_download", lambda *_: str(config))
+    assert not problems(engine(model="some/model")).keys() & {"model", "disk", "memory"}
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"vocab_size": 10**15}))
+    assert_one(engine(model="some/model"), "disk", "fail", "HF_HOME")
+    assert_one(engine(model="some/model"), "memory", "fail", "smaller --model")
+
+
+def test_an_imitated_old_and_small_gpu(engine, monkeypatch):
+    answers = {
+        "is_available": True,
+        "device_count": 1,
+        "get_device_name": "Old",
+        "get_device_capability": (7, 5),
+        "get_device_properties": SimpleNamespace(total_memory=10**8),
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+    assert_one(engine(), "flash-attn", "warn", "8.0")
+    assert_one(engine(), "memory", "fail", "GPU memory")
+
+
+def test_the_data_folder(tmp_path):
+    settings, file = Settings(data_dir=tmp_path), tmp_path / "solq.db"
+    migrate(database := Database(file))
+    tmp_path.chmod(0o755)
+    assert_one(check_storage(settings), "data folder", "warn", "chmod 700")
+    with database.write() as tx:
+        tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    database.close()
+    assert_one(check_storage(settings), "schema", "fail", "Upgrade solq")
+    file.write_bytes(b"not a database" * 100)
+    assert_one(check_storage(settings), "database", "fail", "backup")
+
+
+def test_webhook_settings_step_by_step():
+    def findings(**settings):
+        return [check_webhooks(Settings(**settings))]
+
+    settings = {"webhook_url": "http://127.0.0.1:9000/private-path"}
+    assert_one(findings(webhook_secret="whsec_"), "webhooks", "fail", "SOLQ_WEBHOOK_SECRET")
+    assert_one(findings(**settings), "webhooks", "fail", "SOLQ_WEBHOOK_SECRET")
+    settings["webhook_secret"] = "whsec_c2VjcmV0"
+    assert_one(findings(**settings), "webhooks", "fail", "SOLQ_WEBHOOK_ALLOW")
+    assert not problems(sound := findings(**settings, webhook_allow="127.0.0.1"))
+    assert "private-path" not in str(sound)
+
+
+def test_a_cluster_step_by_step(postgres, new_redis):
+    url = postgres.new_database()
+    missing = postgres.url("missing").replace("solq@", "solq:secret@")
+    assert_one(check_storage(Settings(database_url=missing)), "database", "fail", "missing")
+    assert "secret" not in str(list(check_storage(Settings(database_url=missing))))
+    assert_one(check_storage(Settings(database_url="nonsense")), "database", "fail", "must look")
+    assert_one(check_storage(Settings(database_url=url)), "schema", "fail", "solq migrate")
+    migrate(database := Database(url))
+    database.close()
+    assert_one(check_storage(Settings(database_url=url)), "redis", "warn", "SOLQ_REDIS_URL")
+    with new_redis("--requirepass", "secret") as redis:
+        settings = Settings(database_url=url, redis_url=redis.url)
+        assert_one(check_storage(settings), "redis", "fail", "password")
+        settings = Settings(database_url=url, redis_url=redis.url.replace("//", "//:secret@"))
+        assert problems(check_storage(settings)).keys() == {"workers"}

@@ -1,0 +1,142 @@
+import gc
+import hashlib
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file, save_file
+
+from solq_engine.backends.base import Chunk
+from solq_engine.backends.cpu.backend import ARITHMETIC_VERSION, NativeBackend
+from solq_engine.backends.self_check import mean_kl
+from solq_engine.loading.checkpoint import Checkpoint
+from solq_engine.loading.weights import Weights
+from tests.engine.driving import all_logits, alone, new_engine, random_tokens, request
+from tests.engine.variants import VARIANTS
+
+PROMPTS = [random_tokens(length, length) for length in (1, 16, 129, 600)]
+
+
+def edited_copy(folder, target, edit):
+    shutil.copytree(folder, target, dirs_exist_ok=True)
+    tensors = load_file(target / "model.safetensors")
+    edit(tensors)
+    save_file(tensors, target / "model.safetensors")
+    return target
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_position_is_close_to_the_torch_twin(folders, variant, instruction_set):
+    expected = all_logits(new_engine(folders(variant), precision="fp32").backend, PROMPTS)
+    actual = all_logits(new_engine(folders(variant), kernels=instruction_set).backend, PROMPTS)
+    assert mean_kl(expected, actual) < 0.004
+    assert ((actual - expected).norm(dim=1) / expected.norm(dim=1)).max() < 0.1
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_logits_have_the_same_bits_in_any_batch_chunks_threads_and_instruction_set(
+    folders, variant, instruction_sets, instruction_set
+):
+    whole = new_engine(folders(variant), kernels=instruction_sets[0])
+    expected = torch.cat([all_logits(whole.backend, [prompt]) for prompt in PROMPTS])
+    for threads, sizes in [(1, (1, 1, 2, 3, 5)), (2, (1, 16, 47, 128)), (5, (7, 300))]:
+        engine = new_engine(folders(variant), kernels=instruction_set, threads=threads)
+        assert torch.equal(all_logits(engine.backend, PROMPTS, sizes, seed=threads), expected)
+        assert engine.ready.fingerprint == whole.ready.fingerprint
+
+
+@pytest.mark.parametrize("variant", ["llama", "mistral"])
+def test_asking_for_fewer_rows_of_logits_changes_none(native_engine, variant):
+    backend, prompt, pages = native_engine(variant).backend, PROMPTS[2], list(range(9))
+    expected = backend.forward([Chunk(prompt, 0, pages, len(prompt))]).clone()
+    assert len(backend.forward([Chunk(prompt[:50], 0, pages, 0)])) == 0
+    chunks = [Chunk([4] * 7, 0, [20], 0), Chunk(prompt[50:], 50, pages, 3)]
+    assert torch.equal(backend.forward(chunks), expected[-3:])
+
+
+def test_a_change_to_the_arithmetic_raises_its_version(native_engine):
+    """Or workers of two releases would continue each other's output with different text."""
+    digest = hashlib.sha256()
+    for variant in ("llama", "qwen3"):
+        engine = native_engine(variant)
+        digest.update(all_logits(engine.backend, PROMPTS).numpy().tobytes())
+        sampled = alone(engine, request("a", PROMPTS[1], 200, temperature=0.9, top_p=0.9))
+        digest.update(repr(sampled.token_ids).encode())
+    assert (ARITHMETIC_VERSION, digest.hexdigest()[:16]) == (1, "28cc28903f1a4c5c")
+
+
+def test_large_key_biases_keep_their_precision(folders, tmp_path, instruction_set):
+    """Qwen2's reach the hundreds, in the channels that RoPE turns most slowly."""
+
+    def enlarge(tensors):
+        for layer in range(2):
+            tensors[f"model.layers.{layer}.self_attn.k_proj.bias"][[31, 63]] = 300
+
+    folder = edited_copy(folders("qwen2"), tmp_path, enlarge)
+    expected = all_logits(new_engine(folder, precision="fp32").backend, PROMPTS[:3])
+    actual = all_logits(new_engine(folder, kernels=instruction_set).backend, PROMPTS[:3])
+    assert mean_kl(expected, actual) < 0.01
+
+
+def test_a_request_that_makes_nan_fails_alone_and_poisons_no_page(
+    folders, tmp_path, instruction_set
+):
+    def poison(tensors):
+        tensors["model.embed_tokens.weight"][0] = np.nan
+
+    engine = new_engine(edited_copy(folders("llama"), tmp_path, poison), kernels=instruction_set)
+    good = request("good", PROMPTS[1], 40)
+    expected = alone(engine, good).token_ids
+    outputs = engine.generate([*(request(n, [0] * 15, salt=str(n)) for n in range(8)), good])
+    assert {outputs[str(n)].error[0] for n in range(8)} == {"numerical_error"}
+    assert outputs["good"].token_ids == expected
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        Chunk([420], 0, [0], 1),
+        Chunk([-1], 0, [0], 1),
+        Chunk([1], 16, [0], 1),
+        Chunk([1], -1, [0], 1),
+        Chunk([1], 0, [10**6], 1),
+        Chunk([1], 0, [0], 2),
+    ],
+)
+def test_a_bad_chunk_is_refused_before_it_touches_memory(native_engine, chunk):
+    with pytest.raises(ValueError, match=r"chunk|token|page"):
+        native_engine().backend.forward([chunk])
+
+
+def test_enormous_attention_scores_do_not_overflow_the_weights(folders, tmp_path, instruction_set):
+    """A lone token attends only to itself, whatever its score."""
+
+    def enlarge(tensors):
+        for name in tensors:
+            tensors[name] *= 300 if "q_proj" in name or "k_proj" in name else 1
+
+    lone = [[token] for token in range(200)]
+    expected = all_logits(new_engine(folders("llama"), precision="fp32").backend, lone)
+    weights = Weights(
+        Checkpoint(str(edited_copy(folders("llama"), tmp_path, enlarge))),
+        torch.float32,
+        torch.device("cpu"),
+    )
+    backend = NativeBackend(weights, instruction_set, threads=1)
+    backend.allocate_cache(200)
+    assert mean_kl(expected, all_logits(backend, lone)) < 0.01
+
+
+@pytest.mark.skipif(
+    not hasattr(os, "sched_getaffinity"), reason="threads trade cores only on Linux"
+)
+def test_more_threads_than_cores_change_no_token_and_leave_none_pinned(native_engine):
+    adds = [request(n, PROMPTS[2][n:], 60) for n in range(8)]
+    expected, allowed = native_engine().generate(adds), os.sched_getaffinity(0)
+    engine = native_engine(threads=min(32, 3 * len(allowed)))
+    assert engine.generate(adds) == expected
+    del engine
+    gc.collect()  # joins its threads
+    assert os.sched_getaffinity(0) == allowed

@@ -1,0 +1,51 @@
+"""What published checkpoints do that tidy ones do not."""
+
+import json
+
+import pytest
+
+from solq_engine.loading.checkpoint import Checkpoint
+from tests.engine.driving import alone, new_engine, request, script
+from tests.support.tiny_model import make_tiny_model
+
+
+def changed(folder, file, **fields):
+    path = make_tiny_model(folder) / file
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+    return str(folder)
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp32"])
+def test_a_stored_head_is_used_even_if_the_config_says_tied(folders, tmp_path, precision):
+    said_tied = changed(tmp_path, "config.json", tie_word_embeddings=True)
+    expected, actual = (
+        alone(new_engine(folder, precision=precision), request("a", [5, 6], 20)).token_ids
+        for folder in (folders("llama"), said_tied)
+    )
+    assert actual == expected
+
+
+def test_a_grammar_may_spell_an_end_token_and_the_tokenizer_outgrow_the_model(tmp_path):
+    llguidance = pytest.importorskip("llguidance")
+    padding = {"420": {"content": "<pad>", "special": True}}
+    engine = new_engine(changed(tmp_path, "tokenizer_config.json", added_tokens_decoder=padding))
+    grammar = llguidance.LLMatcher.grammar_from_json_schema({"const": "x<|im_end|>y"})
+    output = alone(engine, request("a", [5, 6], 50, grammar=grammar))
+    assert (json.loads(output.text), output.finish_reason) == ("x<|im_end|>y", "stop")
+
+
+def test_a_stop_string_may_spell_a_special_token(folders):
+    engine = new_engine(folders("llama"))
+    script(engine, [50, 0, 51, 52])
+    output = alone(engine, request("a", [5], 4, stop=("<|endoftext|>",)))
+    assert (output.token_ids, output.finish_reason) == ([50, 0], "stop")
+
+
+def test_the_fingerprint_is_the_one_that_releases_stored(tmp_path):
+    """If it changed, jobs that were half done at an upgrade would never continue."""
+    make_tiny_model(tmp_path)
+    (tmp_path / "model.safetensors").write_bytes(b"weights")
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
+    decoder = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model, "decoder": decoder}))
+    assert Checkpoint(str(tmp_path)).fingerprint("int8") == "722b201fd73f7b1f0e79cd8ee5d4632b"

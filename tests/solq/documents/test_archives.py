@@ -1,0 +1,67 @@
+import io
+import struct
+import zipfile
+import zlib
+
+from solq.documents.document import Limits
+from tests.solq.documents.samples import archive, read
+
+
+def outcomes(data, limits=None):
+    return [
+        (document.id(None), document.error[0] if document.error else document.text)
+        for document in read("in.zip", data, limits)
+    ]
+
+
+def test_members_come_in_natural_order_and_a_bad_one_fails_alone():
+    members = {
+        "10.txt": "Ten.",
+        "2.txt": "Two.",
+        "__MACOSX/._2.txt": "litter",
+        "bad.pdf": "not a PDF",
+        "folder/": "",
+        "inner.zip": archive({"rows.csv": "id,text\nx,Row."}),
+        "季度 报告.md": "报告。",
+    }
+    assert outcomes(archive(members)) == [
+        ("in.zip/2.txt", "Two."),
+        ("in.zip/10.txt", "Ten."),
+        ("in.zip/bad.pdf", "corrupt_file"),
+        ("in.zip/inner.zip/rows.csv#x", "Row."),
+        ("in.zip/季度 报告.md", "报告。"),
+    ]
+
+
+def test_names_from_chinese_windows_are_decoded():
+    data = archive({"XXXXXXXX.txt": "Hello."}).replace(b"XXXXXXXX", "季度报告".encode("gb18030"))
+    assert outcomes(data) == [("in.zip/季度报告.txt", "Hello.")]
+
+
+def test_a_name_that_is_stored_in_unicode_too_is_decoded_once():
+    local, entry = "季度报告.txt".encode("gb18030"), zipfile.ZipInfo("XXXXXXXX.txt")
+    field = struct.pack("<BI", 1, zlib.crc32(local)) + "季度报告.txt".encode()
+    entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
+        zipped.writestr(entry, "Hello.")
+    data = file.getvalue().replace(b"XXXXXXXX.txt", local)
+    assert outcomes(data) == [("in.zip/季度报告.txt", "Hello.")]
+
+
+def test_an_encrypted_member_says_so():
+    data = bytearray(archive({"a.txt": "Hello."}))
+    data[data.index(b"PK\x01\x02") + 8] |= 1
+    assert outcomes(bytes(data)) == [("in.zip/a.txt", "encrypted_file")]
+
+
+def test_limits_hold_for_the_whole_zip_each_member_and_nesting():
+    data = archive({"big.txt": "a" * 5000, "small.txt": "Hello."})
+    assert outcomes(data, Limits(unpacked_bytes=5000)) == [("in.zip", "too_large")]
+    assert outcomes(data, Limits(zip_members=1)) == [("in.zip", "too_large")]
+    assert outcomes(data, Limits(file_bytes=4999)) == [
+        ("in.zip/big.txt", "too_large"),
+        ("in.zip/small.txt", "Hello."),
+    ]
+    for _ in range(3):
+        data = archive({"z.zip": data})
+    assert outcomes(data) == [("in.zip/z.zip/z.zip/z.zip", "too_large")]

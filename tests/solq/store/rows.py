@@ -1,0 +1,68 @@
+"""Short ways to put the store into a state."""
+
+from solq.jobs.records import Chunk, NewJob
+from solq.jobs.request import JobRequest
+from solq.jobs.scheduling import Room
+from solq.store import fleet
+from solq.store.db import schema
+from solq.store.jobs import claims, leases, submissions
+from solq.store.jobs import read as read_jobs
+from solq.store.jobs.claims import Claimant
+from solq.store.jobs.finish import Outcome
+
+MODEL = "model"
+WEIGHTS = "weights"
+SUCCESS = Outcome("succeeded", "stop")
+
+
+def empty(database):
+    with database.write() as tx:
+        for table in schema.metadata.tables.values():
+            tx.execute(table.delete())
+
+
+def new_job(owner="ann", model=MODEL, idempotency_key=None, **fields):
+    request = JobRequest.model_validate({"text": "Hello"} | fields)
+    return NewJob(request, owner, model, idempotency_key=idempotency_key)
+
+
+def submit(database, count=1, **fields):
+    with database.write() as tx:
+        return submissions.submit(tx, [new_job(**fields) for _ in range(count)])
+
+
+def sign_on(database, worker_id="worker", seconds=3600, model=MODEL, state="ready"):
+    with database.write() as tx:
+        worker = fleet.WorkerRecord(worker_id, model, WEIGHTS, None, state, {}, 0)
+        fleet.renew_lease(tx, worker, seconds)
+
+
+def claim(database, count=1, claimant=None):
+    """Up to `count` jobs, whatever their priority."""
+
+    class Slots(Room):
+        def admits(self, priority):
+            return sum(held.jobs for held in self._held) < count
+
+    with database.write() as tx:
+        return claims.claim(tx, claimant or Claimant("worker", MODEL, WEIGHTS), Slots(0, 0, 0))[0]
+
+
+def save(database, job, text, outcome=None, position=None):
+    """Saves one token for each character. False if the fence refused them."""
+    start = job.completion_tokens if position is None else position
+    chunk = Chunk(start, [ord(character) for character in text], text)
+    with database.write() as tx:
+        return not leases.save_if_held(
+            tx, [leases.Save(job.id, job.epoch, chunk, outcome, prompt_tokens=5)], WEIGHTS
+        )
+
+
+def read(database, job):
+    with database.read() as tx:
+        return read_jobs.get(tx, job.id)
+
+
+def skip_backoff(database):
+    with database.write() as tx:
+        tx.execute(schema.jobs.update().values(not_before=0))

@@ -1,0 +1,101 @@
+"""An engine that misbehaves on request, for testing the worker around it.
+
+Its output counts: "0 1 2 ". A word in the prompt picks what happens before the fourth token:
+"hold" waits for the file `release` in the model's folder, "crash" kills the process, and "hang"
+freezes it once. While the file `broken` is there, the engine cannot start, and while `stuck` is,
+its start does not end.
+
+With a command in place of a file descriptor, this runs `solq` on that engine.
+"""
+
+import os
+import signal
+import sys
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+PROGRAM = [sys.executable, "-P", __file__]
+FAULT_AT = 3
+
+
+def counting(tokens):
+    return "".join(f"{number} " for number in range(tokens))
+
+
+def run_engine(pipe):
+    import json
+
+    from tokenizers import Tokenizer
+
+    from solq_engine.protocol import Add, Output, Progress, Ready, StartFailed
+
+    config = pipe.recv()
+    folder = Path(config.model)
+    while (folder / "stuck").exists():
+        time.sleep(0.01)
+    if (folder / "broken").exists():
+        pipe.send(StartFailed("the weights are damaged"))
+        sys.exit(1)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    pipe.send(
+        Ready(
+            fingerprint=f"scripted-{config.precision}",
+            context_length=config.max_context or 2048,
+            vocab_size=tokenizer.get_vocab_size(),
+            tokenizer_json=tokenizer.to_str(),
+            chat_template=json.loads((folder / "tokenizer_config.json").read_text())[
+                "chat_template"
+            ],
+            special_tokens={},
+            device="cpu",
+            precision=config.precision,
+            attention="scripted",
+            threads=1,
+            max_batch=config.max_batch or 16,
+            step_tokens=512,
+            kv_tokens=1_000_000,
+            fallbacks=[],
+        )
+    )
+    live = {}
+    while True:
+        while pipe.poll(0.01 if live else None):
+            for command in pipe.recv():
+                live.pop(getattr(command, "id", None), None)
+                if isinstance(command, Add):
+                    live[command.id] = (command, tokenizer.decode(command.prompt_ids))
+            if not live:
+                break
+        outputs = []
+        for add, prompt in list(live.values()):
+            position = len(add.output_ids)
+            if position == FAULT_AT:
+                if "hold" in prompt and not (folder / "release").exists():
+                    continue
+                if "crash" in prompt:
+                    os.kill(os.getpid(), signal.SIGKILL)
+                if "hang" in prompt and not (folder / "has-hung").exists():
+                    (folder / "has-hung").touch()
+                    time.sleep(300)
+            add.output_ids.append(position)
+            outputs.append(Output(add.id, [position], f"{position} "))
+            if position + 1 == add.sampling.max_tokens:
+                outputs[-1].finish_reason = "length"
+                del live[add.id]
+        pipe.send(Progress(outputs, kv_tokens_used=len(live)))
+
+
+if __name__ == "__main__":
+    if sys.argv[1].isdigit():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            run_engine(Connection(int(sys.argv[1])))
+        except (EOFError, ConnectionError):
+            sys.exit()
+    else:
+        from solq_cli.main import main
+        from solq_workers.engines import local
+
+        local.ENGINE_COMMAND = PROGRAM
+        main()

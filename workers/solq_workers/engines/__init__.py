@@ -1,0 +1,1 @@
+"""What a worker asks of an engine (`base.py`), and the engines that provide it."""

@@ -1,0 +1,1 @@
+"""Moves jobs between the database and the engine."""

@@ -1,0 +1,192 @@
+"""The jobs that a worker holds: claiming them, saving their tokens, and letting them go."""
+
+import time
+from collections.abc import Callable, Container, Iterable, Sequence
+
+import structlog
+
+from solq.errors import StoreUnavailableError
+from solq.jobs.lifecycle import PRIORITIES
+from solq.jobs.records import JobRecord
+from solq.jobs.scheduling import Room
+from solq.prompting.builder import PromptBuilder
+from solq.store.db.database import Database
+from solq.store.jobs import claims, leases, result_cache
+from solq.store.jobs.claims import Claimant
+from solq_engine.protocol import Abort, Command, Output, Pace, Ready
+from solq_workers.jobs.active_job import HeldJob
+
+log = structlog.get_logger()
+
+# Each save takes CPU time from the engine, so only jobs that someone follows are saved often.
+FOLLOWED_SAVE_SECONDS = 0.05
+UNFOLLOWED_SAVE_SECONDS = 1.0
+_SAVE_SECONDS_PER_FOLLOWED_JOB = 0.004
+_LONGEST_FOLLOWED_SAVE_SECONDS = 0.25
+_FOLLOWED_PACE = Pace(FOLLOWED_SAVE_SECONDS / 2)
+_UNFOLLOWED_PACE = Pace(UNFOLLOWED_SAVE_SECONDS / 4)
+
+
+class Holdings:
+    """Belongs to the runner's thread. After `StoreUnavailableError`, any call may be repeated."""
+
+    def __init__(
+        self, database: Database, claimant: Claimant, send: Callable[[list[Command]], None]
+    ) -> None:
+        self._database, self._claimant, self._send = database, claimant, send
+        self.jobs: dict[str, HeldJob] = {}  # by engine id
+        self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
+        self._pace = _UNFOLLOWED_PACE
+        self._saved_at = {True: 0.0, False: 0.0}  # by `is_followed`
+
+    @property
+    def engine_has_work(self) -> bool:
+        return any(job.in_engine and not job.outcome for job in self.jobs.values())
+
+    def receive(self, outputs: Iterable[Output]) -> None:
+        for output in outputs:
+            if job := self.jobs.get(output.id):
+                job.receive(output)
+
+    def note_followed(self, job_ids: Container[str]) -> None:
+        for job in self.jobs.values():
+            job.is_followed |= job.record.id in job_ids
+
+    def room(self, engine: Ready) -> Room | None:
+        """None while a job has to run alone."""
+        room = Room(engine.max_batch, engine.kv_tokens, engine.step_tokens)
+        for job in self.jobs.values():
+            if job.runs_alone:
+                return None
+            job.take_up_room(room)
+        return room
+
+    def claim(self, engine: Ready) -> bool:
+        """Takes what there is room for. True if there may be more to take at once."""
+        room = self.room(engine) if self.wanted else None
+        if room is None or not any(room.admits(priority) for priority in self.wanted):
+            return False
+        with self._database.write() as tx:
+            records, self.wanted = claims.claim(tx, self._claimant, room)
+        copied = self._copy_cached_results(records)
+        for record in records:
+            if record.id not in copied:
+                job = HeldJob(record, self._claimant.max_attempts)
+                self.jobs[job.engine_id] = job
+        return bool(copied)
+
+    def instruct_engine(self, prompts: PromptBuilder) -> None:
+        """Starts the jobs that were claimed, and says how soon their tokens are wanted."""
+        commands: list[Command] = []
+        for job in self.jobs.values():
+            if job.in_engine or job.outcome or (job.runs_alone and len(self.jobs) > 1):
+                continue
+            try:
+                if add := job.prepare(prompts):
+                    commands.append(add)
+            except Exception:
+                log.exception("cannot prepare job", job_id=job.record.id)
+                job.fail_without_its_tokens("internal_error", _see_log("prepared"))
+        followed = any(job.is_followed for job in self.jobs.values())
+        pace = _FOLLOWED_PACE if followed else _UNFOLLOWED_PACE
+        if commands or (self.jobs and pace != self._pace):
+            self._pace = pace
+            self._send([pace, *commands])
+
+    def seconds_until_save(self) -> float:
+        waiting = {job.is_followed for job in self.jobs.values() if job.has_unsaved}
+        if any(job.is_urgent for job in self.jobs.values()):
+            return 0
+        return min(map(self._seconds_until_due, waiting), default=UNFOLLOWED_SAVE_SECONDS)
+
+    def save(self, everything: bool = False) -> None:
+        due = {lane for lane in self._saved_at if everything or self._seconds_until_due(lane) <= 0}
+        saving = [
+            job
+            for job in self.jobs.values()
+            if job.is_urgent or (job.has_unsaved and job.is_followed in due)
+        ]
+        if saving:
+            began = time.monotonic()
+            self._save_together(saving)
+            for lane in due & {job.is_followed for job in saving}:
+                self._saved_at[lane] = began
+
+    def compare_with_database(self) -> None:
+        """Drops what was cancelled or rescued, and returns claims whose answer never arrived."""
+        with self._database.read() as tx:
+            epochs = leases.held_by(tx, self._claimant.worker_id)
+        self._drop(
+            [job for job in self.jobs.values() if epochs.get(job.record.id) != job.record.epoch]
+        )
+        for job in self.jobs.values():
+            del epochs[job.record.id]
+        if epochs:
+            with self._database.write() as tx:
+                leases.hand_back_if_held(tx, epochs)
+
+    def release_after_crash(self, cause: str) -> None:
+        """Only the jobs that were in the engine are charged an attempt."""
+        self.save(everything=True)
+        running = {job.record.id: job.record.epoch for job in self.jobs.values() if job.in_engine}
+        with self._database.write() as tx:
+            leases.retry_if_held(tx, running, self._claimant.max_attempts, cause)
+        self.release()
+
+    def release(self) -> None:
+        self.save(everything=True)
+        self._drop(list(self.jobs.values()))
+        self.compare_with_database()
+
+    def _seconds_until_due(self, is_followed: bool) -> float:
+        interval = UNFOLLOWED_SAVE_SECONDS
+        if is_followed:
+            followed = sum(job.is_followed for job in self.jobs.values())
+            interval = max(FOLLOWED_SAVE_SECONDS, followed * _SAVE_SECONDS_PER_FOLLOWED_JOB)
+            interval = min(interval, _LONGEST_FOLLOWED_SAVE_SECONDS)
+        return self._saved_at[is_followed] + interval - time.monotonic()
+
+    def _copy_cached_results(self, records: Sequence[JobRecord]) -> set[str]:
+        """An identical job may have succeeded while these waited."""
+        if not any(record.request_hash for record in records):
+            return set()
+        with self._database.read() as tx:
+            hits = result_cache.find_for(tx, records, self._claimant.fingerprint)
+        if not hits:
+            return set()
+        with self._database.write() as tx:
+            return result_cache.copy(tx, hits)
+
+    def _save_together(self, saving: Sequence[HeldJob]) -> None:
+        try:
+            with self._database.write() as tx:
+                saves = [job.to_save() for job in saving]
+                lost = leases.save_if_held(tx, saves, self._claimant.fingerprint)
+        except StoreUnavailableError:
+            raise
+        except Exception:
+            if len(saving) > 1:
+                for job in saving:
+                    self._save_together([job])
+                return
+            log.exception("cannot save job", job_id=saving[0].record.id)
+            saving[0].fail_without_its_tokens("internal_error", _see_log("saved"))
+            return
+        for job in saving:
+            job.mark_saved()
+        self._drop([job for job in saving if job.outcome or job.record.id in lost])
+
+    def _drop(self, jobs: Sequence[HeldJob]) -> None:
+        for job in jobs:
+            del self.jobs[job.engine_id]
+            if job.is_suspect:  # Claims have been passing over the others.
+                self.wanted.add(job.record.priority)
+        self._send([Abort(job.engine_id) for job in jobs if job.in_engine and not _is_done(job)])
+
+
+def _is_done(job: HeldJob) -> bool:
+    return job.outcome is not None and job.outcome.state == "succeeded"
+
+
+def _see_log(step: str) -> str:
+    return f"The job could not be {step}, through a fault in solq. See the worker's log."

@@ -1,0 +1,211 @@
+"""The worker's one thread that moves jobs between SQL and the engine."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import structlog
+
+from solq.ids import new_id
+from solq.jobs.lifecycle import PRIORITIES
+from solq.logs import Complaint
+from solq.prompting.builder import PromptBuilder
+from solq.settings import Settings
+from solq.store.db.database import Database
+from solq.store.fleet import WorkerRecord, WorkerState
+from solq.store.jobs.claims import Claimant
+from solq.store.model_cards import PromptBuilders
+from solq_engine.protocol import Progress, Ready
+from solq_workers.engines.local import EngineEvent, Exited
+from solq_workers.engines.supervisor import Supervisor
+from solq_workers.heartbeat import Heartbeat
+from solq_workers.jobs.active_jobs import Holdings
+from solq_workers.jobs.registration import Registration
+
+log = structlog.get_logger()
+
+# Tickets and notifications can be lost, so SQL is asked this often regardless.
+POLL_SECONDS = 1.0
+_RETRY_SECONDS = 0.2
+_SHOWN_OF_ENGINE = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
+
+
+@dataclass(frozen=True)
+class Ticket:
+    priority: int
+    hops: int = 0
+
+
+@dataclass(frozen=True)
+class Cancellations:
+    """Some running job, perhaps one of ours, was stopped."""
+
+
+@dataclass(frozen=True)
+class Followed:
+    job_ids: set[str]
+
+
+@dataclass(frozen=True)
+class Drain:
+    seconds: float
+
+
+Event = EngineEvent | Ticket | Cancellations | Followed | Drain
+
+
+class Runner:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        prompt_builders: PromptBuilders,
+        pass_on: Callable[[Ticket], None],
+        only_owner: str | None = None,
+    ) -> None:
+        self._settings, self._database, self._pass_on = settings, database, pass_on
+        self._events: SimpleQueue[Event] = SimpleQueue()
+        self.post = self._events.put
+        self.claimant = Claimant(
+            new_id("worker"), settings.model, "", only_owner, settings.max_attempts
+        )
+        self.supervisor = Supervisor(settings, self.post)
+        self.heartbeat = Heartbeat(database, settings.lease_seconds, self._describe)
+        self._holdings = Holdings(database, self.claimant, self.supervisor.send)
+        self._registration = Registration(database, self.claimant, prompt_builders)
+        self._prompts: PromptBuilder | None = None  # set once the running engine is registered
+        self._tickets: list[Ticket] = []
+        self._crash: str | None = None
+        self._drain_until: float | None = None
+        self._poll_at = 0.0
+        self._kv_tokens_used = 0
+        self._started_at = time.time()
+        self._turned_at = time.monotonic()
+        self.thread = threading.Thread(target=self._run, name="runner", daemon=True)
+
+    @property
+    def state(self) -> WorkerState:
+        if self._drain_until is not None:
+            return "draining"
+        if self.supervisor.breaker_is_open:
+            return "failing"
+        return "ready" if self._prompts else "loading"
+
+    def _run(self) -> None:
+        complaint = Complaint("cannot claim or save jobs")
+        pause = 0.0
+        while not self._has_drained():
+            state = self.state
+            self._take_events(pause)
+            pause = _RETRY_SECONDS
+            with complaint.catching():
+                if not self._crash:
+                    self.supervisor.check(self._holdings.engine_has_work)
+                pause = self._turn()
+            self._turned_at = time.monotonic()
+            if self.state != state:
+                self.heartbeat.beat_soon()
+        self.supervisor.stop()
+        with complaint.catching():  # Failing that, the lease runs out.
+            if self.heartbeat.published:
+                self._holdings.release()
+
+    def _has_drained(self) -> bool:
+        until = self._drain_until
+        return until is not None and (not self._holdings.jobs or time.monotonic() >= until)
+
+    def _take_events(self, pause: float) -> None:
+        try:
+            self._handle(self._events.get(timeout=max(0, pause)))
+            while True:
+                self._handle(self._events.get_nowait())
+        except Empty:
+            pass
+
+    def _handle(self, event: Event) -> None:
+        if isinstance(event, Ticket):
+            self._holdings.wanted.add(event.priority)
+            self._tickets.append(event)
+        elif isinstance(event, Cancellations):
+            self._poll_at = 0
+        elif isinstance(event, Followed):
+            self._holdings.note_followed(event.job_ids)
+        elif isinstance(event, Drain):
+            self._drain_until = time.monotonic() + event.seconds
+        else:
+            self.supervisor.observe(event)
+            if isinstance(event, Progress):
+                self._holdings.receive(event.outputs)
+                self.heartbeat.count(event)
+                self._kv_tokens_used = event.kv_tokens_used
+            elif isinstance(event, Exited):
+                self._crash = event.cause if self._holdings.jobs else None
+                self._prompts, self._kv_tokens_used = None, 0
+
+    def _turn(self) -> float:
+        """Does what is due, and says how long the next turn can wait."""
+        holdings, engine = self._holdings, self.supervisor.ready
+        tickets, self._tickets = self._tickets, []
+        if self._crash:
+            holdings.release_after_crash(self._crash)
+            self._crash = None
+        holdings.save()
+        if not engine or not self.heartbeat.holds_lease:
+            self._decline(tickets)
+            return _RETRY_SECONDS
+        self._prompts = self._prompts or self._take_up(engine)
+        if time.monotonic() >= self._poll_at:
+            holdings.compare_with_database()
+            self._registration.keep(self._prompts.card)
+            holdings.wanted = set(range(len(PRIORITIES)))
+            self._poll_at = time.monotonic() + POLL_SECONDS
+        more = self._drain_until is None and holdings.claim(engine)
+        holdings.instruct_engine(self._prompts)
+        self._decline([ticket for ticket in tickets if ticket.priority in holdings.wanted])
+        return 0 if more else min(holdings.seconds_until_save(), self._poll_at - time.monotonic())
+
+    def _decline(self, tickets: Sequence[Ticket]) -> None:
+        for ticket in set(tickets):
+            self._pass_on(ticket)
+
+    def _take_up(self, engine: Ready) -> PromptBuilder:
+        prompts = self._registration.begin(engine)
+        self.claimant.fingerprint = engine.fingerprint
+        log.info("model ready", model=self.claimant.model, **self._engine_facts(engine))
+        return prompts
+
+    def _describe(self) -> WorkerRecord | None:
+        """Called on the heartbeat's thread. A runner that is stuck lets its lease run out."""
+        if time.monotonic() - self._turned_at > max(60, self._settings.engine_hang_seconds):
+            return None
+        claimant, engine, process = self.claimant, self.supervisor.ready, self.supervisor.process
+        report = self._engine_facts(engine) | {
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "engine_pid": process and process.pid,
+            "requested_device": self._settings.device,
+            "running_jobs": len(self._holdings.jobs),
+            "kv_tokens_used": self._kv_tokens_used,
+            "last_error": self.supervisor.last_error,
+        }
+        return WorkerRecord(
+            claimant.worker_id,
+            claimant.model,
+            claimant.fingerprint or None,
+            claimant.only_owner,
+            self.state,
+            report,
+            self._started_at,
+        )
+
+    @staticmethod
+    def _engine_facts(engine: Ready | None) -> dict[str, Any]:
+        facts = {
+            name: getattr(engine, name, None) for name in (*_SHOWN_OF_ENGINE, "context_length")
+        }
+        return facts | {"fallbacks": engine.fallbacks if engine else []}

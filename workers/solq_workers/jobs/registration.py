@@ -1,0 +1,55 @@
+"""The APIs check prompts against a model's card in SQL, which must be some living worker's."""
+
+import math
+import time
+
+from solq.prompting.builder import ModelCard, PromptBuilder
+from solq.store import fleet, model_cards
+from solq.store.db.database import Database
+from solq.store.jobs.claims import Claimant
+from solq.store.model_cards import PromptBuilders
+from solq_engine.protocol import Ready
+
+_CHECK_SECONDS = 5
+
+
+class Registration:
+    def __init__(self, database: Database, claimant: Claimant, builders: PromptBuilders) -> None:
+        self._database, self._claimant, self._builders = database, claimant, builders
+        self._checked_at = -math.inf
+
+    def begin(self, engine: Ready) -> PromptBuilder:
+        """A worker that runs only one command's jobs leaves a server's card in place."""
+        card = ModelCard(
+            self._claimant.model,
+            engine.fingerprint,
+            engine.context_length,
+            engine.vocab_size,
+            engine.tokenizer_json,
+            engine.chat_template,
+            engine.special_tokens,
+        )
+        prompts = PromptBuilder(card)
+        self._builders.remember(prompts)
+        if self._claimant.only_owner:
+            self._register_if_stale(card)
+        else:
+            self._register(card)
+        self._checked_at = time.monotonic()
+        return prompts
+
+    def keep(self, card: ModelCard) -> None:
+        if time.monotonic() - self._checked_at >= _CHECK_SECONDS:
+            self._register_if_stale(card)
+            self._checked_at = time.monotonic()
+
+    def _register_if_stale(self, card: ModelCard) -> None:
+        with self._database.read() as tx:
+            known = fleet.current(tx)
+        model = known.models.get(card.name)
+        if not model or not (model.describes(card) or known.stands_behind(model)):
+            self._register(card)
+
+    def _register(self, card: ModelCard) -> None:
+        with self._database.write() as tx:
+            model_cards.register(tx, card)
