@@ -111,7 +111,7 @@ def examine(shape, folder, device, workloads, rounds):
     actual = self_check.stepwise_logits(engine.backend, checked[0].tolist())
     divergence = self_check.mean_kl(expected, actual)
     ready, architecture = engine.ready, engine.checkpoint.architecture
-    report(shape=shape, attention=ready.attention, fallbacks=ready.fallbacks, kl=divergence)
+    report(shape=shape, attention=ready.attention, skipped_paths=ready.skipped_paths, kl=divergence)
 
     embedding = 0 if architecture.tied_head else vocab * architecture.hidden_size
     for name, rows in prompts.items():

@@ -40,19 +40,19 @@ def configure_logging(log_format: str, log_level: str) -> None:
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
 
 
-class Complaint:
+class RecurringWarning:
     """Logs a lasting trouble when it begins and when it ends, and not at every try between."""
 
     def __init__(self, event: str) -> None:
         self._event = event
         self._cause: str | None = None
 
-    def make(self, cause: str, traceback: bool = False) -> None:
+    def report(self, cause: str, traceback: bool = False) -> None:
         if cause != self._cause:
             structlog.get_logger().warning(self._event, cause=cause, exc_info=traceback)
         self._cause = cause
 
-    def withdraw(self) -> None:
+    def clear(self) -> None:
         if self._cause is not None:
             structlog.get_logger().info("recovered", trouble=self._event)
         self._cause = None
@@ -63,6 +63,6 @@ class Complaint:
         try:
             yield
         except Exception as error:
-            self.make(str(error), traceback=not isinstance(error, SolqError))
+            self.report(str(error), traceback=not isinstance(error, SolqError))
         else:
-            self.withdraw()
+            self.clear()

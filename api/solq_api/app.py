@@ -9,9 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from solq_api.dashboard import pages
-from solq_api.dependencies import Service
+from solq_api.dependencies import Services
 from solq_api.http.errors import ErrorResponse, error_response
-from solq_api.http.middleware import OPEN_PATHS, FrontDoor
+from solq_api.http.middleware import OPEN_PATHS, RequestMiddleware
 from solq_api.routes import (
     batches,
     files,
@@ -54,7 +54,7 @@ OpenAPI cannot list the WebSockets: `/v1/jobs/{id}/ws`, `/v1/batches/{id}/ws` an
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Adds the key, which `FrontDoor` checks out of FastAPI's sight."""
+        """Adds the key, which `RequestMiddleware` checks out of FastAPI's sight."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         for path, operations in document["paths"].items():
@@ -63,7 +63,7 @@ class _App(FastAPI):
         return document
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(services: Services) -> FastAPI:
     failure = {"model": ErrorResponse, "description": "The message names the cause and the remedy."}
     app = _App(
         title="solq",
@@ -77,11 +77,11 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse},
     )
-    app.state.service = service
+    app.state.services = services
     for router in ROUTERS:
         app.include_router(router)
-    app.add_middleware(FrontDoor, service=service)
-    if origins := service.settings.allowed_origins:
+    app.add_middleware(RequestMiddleware, services=services)
+    if origins := services.settings.allowed_origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,

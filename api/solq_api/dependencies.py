@@ -7,40 +7,40 @@ from typing import Annotated, Concatenate, ParamSpec, TypeVar
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from solq.messaging.bus import Messenger
+from solq.messaging.bus import MessageBus
 from solq.settings import Settings
 from solq.store.db.database import Database, Transaction
 from solq.store.model_cards import PromptBuilders
-from solq_api.services.auth import Caller, Gate
+from solq_api.services.auth import Authenticator, Caller
 from solq_api.services.catalog import Catalog
 from solq_api.services.rate_limits import RateLimits
 from solq_api.services.submit import Submitter
-from solq_api.services.subscriptions import Hub
-from solq_api.services.watch import Follower
+from solq_api.services.subscriptions import Subscriptions
+from solq_api.services.watch import JobWatcher
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class Service:
+class Services:
     def __init__(
         self,
         settings: Settings,
         database: Database,
-        messenger: Messenger,
+        bus: MessageBus,
         prompt_builders: PromptBuilders,
         own_worker_is_ready: Callable[[], bool] | None = None,
         default_owner: str | None = None,
     ) -> None:
         self.settings, self.database = settings, database
         self.own_worker_is_ready = own_worker_is_ready
-        self.hub = Hub()
-        self.gate = Gate(settings, database, default_owner)
-        self.rate_limits = RateLimits(messenger.redis)
+        self.subscriptions = Subscriptions()
+        self.auth = Authenticator(settings, database, default_owner)
+        self.rate_limits = RateLimits(bus.redis)
         self.catalog = Catalog(settings, database, prompt_builders)
         self.submitter = Submitter(settings, database, self.catalog, self.rate_limits)
-        self.follower = Follower(database, self.hub, self.catalog, messenger.tell)
-        messenger.listen(self.hub.hear)
+        self.watcher = JobWatcher(database, self.subscriptions, self.catalog, bus.publish)
+        bus.listen(self.subscriptions.notify)
 
     async def read(
         self,
@@ -69,9 +69,9 @@ class Service:
         return await asyncio.to_thread(run)
 
 
-async def _service(connection: HTTPConnection) -> Service:
-    service: Service = connection.app.state.service
-    return service
+async def _services(connection: HTTPConnection) -> Services:
+    services: Services = connection.app.state.services
+    return services
 
 
 async def _caller(connection: HTTPConnection) -> Caller:
@@ -79,5 +79,5 @@ async def _caller(connection: HTTPConnection) -> Caller:
     return caller
 
 
-ServiceDep = Annotated[Service, Depends(_service)]
+ServicesDep = Annotated[Services, Depends(_services)]
 CallerDep = Annotated[Caller, Depends(_caller)]

@@ -8,7 +8,7 @@ import uvicorn
 
 from solq.errors import SolqError
 from solq_api.app import create_app
-from solq_api.dependencies import Service
+from solq_api.dependencies import Services
 
 _BACKLOG = 4096
 _SHUTDOWN_SECONDS = 3
@@ -33,11 +33,11 @@ def local_url(listener: socket.socket) -> str:
 
 
 class Server:
-    def __init__(self, service: Service, listener: socket.socket) -> None:
-        self._service = service
+    def __init__(self, services: Services, listener: socket.socket) -> None:
+        self._services = services
         self._uvicorn = uvicorn.Server(
             uvicorn.Config(
-                create_app(service),
+                create_app(services),
                 lifespan="off",
                 log_config=None,
                 access_log=False,
@@ -46,7 +46,7 @@ class Server:
                 backlog=_BACKLOG,
                 timeout_keep_alive=75,
                 timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-                ws_max_size=service.settings.max_body_mb << 20,
+                ws_max_size=services.settings.max_body_mb << 20,
                 # Its buffers take several times the memory of the socket that they serve.
                 ws_per_message_deflate=False,
             )
@@ -57,6 +57,6 @@ class Server:
 
     def stop(self) -> None:
         # uvicorn drops WebSockets at once, so each gets its last event first.
-        self._service.hub.close(_SHUTDOWN_SECONDS)
+        self._services.subscriptions.close(_SHUTDOWN_SECONDS)
         self._uvicorn.should_exit = True
         self.thread.join()

@@ -26,7 +26,7 @@ MOST_RUNS = 18  # three workloads in three variants, each after a warm-up
 @dataclass(frozen=True)
 class Started:
     child: Child
-    # Takes prompts and `max_tokens`. Only solq's takes more: see `Service.generate`.
+    # Takes prompts and `max_tokens`. Only solq's takes more: see `Target.generate`.
     generate: Callable[..., list[RequestTiming]]
 
 

@@ -90,7 +90,7 @@ class Ready:
     max_batch: int
     step_tokens: int  # the token budget of one step
     kv_tokens: int
-    fallbacks: list[str]  # why each faster path stepped aside
+    skipped_paths: list[str]  # why each faster path stepped aside
 
 
 @dataclass(frozen=True)

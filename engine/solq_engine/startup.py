@@ -26,7 +26,7 @@ GPU_CACHE_SHARE = 0.85  # of what is free after the weights and the largest step
 CPU_IDLE_PREFIX_BYTES = 128 * 2**20  # unless the size of the cache is set
 
 
-class Limits(NamedTuple):
+class EngineSizes(NamedTuple):
     context: int
     max_batch: int
     step_tokens: int
@@ -43,14 +43,14 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
     context = min(checkpoint.architecture.context_length, config.max_context or 2**31)
     max_batch = config.max_batch or MAX_BATCH[device.type]
     step_tokens = max(STEP_TOKENS[device.type], 2 * max_batch)
-    limits = Limits(context, max_batch, step_tokens, config.kv_cache_mb)
+    sizes = EngineSizes(context, max_batch, step_tokens, config.kv_cache_mb)
 
     if device.type == "cuda":
         paths = cuda_paths(config, checkpoint, device, max_batch, context)
     else:
         paths = cpu_paths(config, checkpoint, threads)
     try:
-        backend, pages, fallbacks = choose(paths, checkpoint, limits)
+        backend, pages, skipped_paths = choose(paths, checkpoint, sizes)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
@@ -58,9 +58,9 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
             f"The model and its KV cache do not fit in the memory of {device}. "
             "Use a smaller model, KV cache or batch."
         ) from error
-    if fallbacks:
+    if skipped_paths:
         running = f"{backend.attention} in {backend.precision}"
-        log.warning("Running on %s. Not used: %s.", running, "; ".join(fallbacks))
+        log.warning("Running on %s. Not used: %s.", running, "; ".join(skipped_paths))
     if backend.precision == "int8":
         torch.set_num_threads(1)  # torch's idle threads spin, on the cores that the kernels need
     machine.return_freed_memory()
@@ -79,39 +79,41 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
         max_batch=max_batch,
         step_tokens=step_tokens,
         kv_tokens=pages * backend.page_size,
-        fallbacks=fallbacks,
+        skipped_paths=skipped_paths,
     )
     frugal = device.type == "cpu" and config.kv_cache_mb is None
     idle_limit = CPU_IDLE_PREFIX_BYTES // backend.page_bytes if frugal else None
     return backend, PagePool(pages, backend.page_size, idle_limit), ready
 
 
-def choose(paths: Paths, checkpoint: Checkpoint, limits: Limits) -> tuple[Backend, int, list[str]]:
+def choose(
+    paths: Paths, checkpoint: Checkpoint, sizes: EngineSizes
+) -> tuple[Backend, int, list[str]]:
     """The first path that passes its check, its number of pages, and why others did not."""
-    tokens = checkpoint.vocabulary.encode(self_check.TEXT)[: min(self_check.TOKENS, limits.context)]
+    tokens = checkpoint.vocabulary.encode(self_check.TEXT)[: min(self_check.TOKENS, sizes.context)]
     expected = cache(lambda: self_check.reference_logits(paths.oracle(), tokens))
-    fallbacks = []
+    skipped_paths = []
     for name, build in paths.fast.items():
         try:
             if paths.oracle_is_a_copy:
                 expected()  # first, so that the two are never in memory together
             backend = build()
             wanted = expected()
-            pages = _allocate_cache(backend, limits)
+            pages = _allocate_cache(backend, sizes)
             self_check.check(backend, tokens[: pages * backend.page_size], wanted)
         except (StartError, MemoryError):
             raise
         except Exception as error:  # a GPU library may raise anything
-            fallbacks.append(f"{name}: {str(error).strip().partition(chr(10))[0]}")
+            skipped_paths.append(f"{name}: {str(error).strip().partition(chr(10))[0]}")
         else:
-            return backend, pages, fallbacks
+            return backend, pages, skipped_paths
         backend = None  # type: ignore[assignment]  # its memory is needed for the next
     if paths.plain is None:
-        raise StartError(f"Cannot use {fallbacks[0]}. Leave the precision and kernels at auto.")
+        raise StartError(f"Cannot use {skipped_paths[0]}. Leave the precision and kernels at auto.")
     backend = paths.plain()
-    pages = _allocate_cache(backend, limits)
+    pages = _allocate_cache(backend, sizes)
     backend.forward([Chunk(tokens[:1], 0, [0], 1)])
-    return backend, pages, fallbacks
+    return backend, pages, skipped_paths
 
 
 def _select_device(name: str) -> torch.device:
@@ -129,16 +131,16 @@ def _select_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-def _allocate_cache(backend: Backend, limits: Limits) -> int:
-    if limits.cache_mb:
-        budget = limits.cache_mb * 2**20
+def _allocate_cache(backend: Backend, sizes: EngineSizes) -> int:
+    if sizes.cache_mb:
+        budget = sizes.cache_mb * 2**20
     elif backend.device == "cpu":
         budget = int(machine.total_memory() * CPU_CACHE_SHARE)
     else:
         torch.cuda.empty_cache()
-        run_largest_step(backend, limits)  # torch keeps the memory that this takes
+        run_largest_step(backend, sizes)  # torch keeps the memory that this takes
         budget = int(torch.cuda.mem_get_info()[0] * GPU_CACHE_SHARE)
-    useful = limits.max_batch * (limits.context // backend.page_size + 2)
+    useful = sizes.max_batch * (sizes.context // backend.page_size + 2)
     pages = min(budget // backend.page_bytes, useful)
     if pages < 1:
         needed = -(-backend.page_bytes // 2**20)
@@ -147,9 +149,9 @@ def _allocate_cache(backend: Backend, limits: Limits) -> int:
     return pages
 
 
-def run_largest_step(backend: Backend, limits: Limits) -> None:
-    length = min(limits.context, limits.step_tokens // limits.max_batch)
+def run_largest_step(backend: Backend, sizes: EngineSizes) -> None:
+    length = min(sizes.context, sizes.step_tokens // sizes.max_batch)
     pages = list(range(-(-length // backend.page_size)))
     backend.allocate_cache(len(pages))
-    logits = backend.forward([Chunk([0] * length, 0, pages, 1)] * limits.max_batch)
-    backend.sample(logits, [Draw(Sampling(temperature=1, top_p=0.9), 0.5)] * limits.max_batch)
+    logits = backend.forward([Chunk([0] * length, 0, pages, 1)] * sizes.max_batch)
+    backend.sample(logits, [Draw(Sampling(temperature=1, top_p=0.9), 0.5)] * sizes.max_batch)

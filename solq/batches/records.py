@@ -108,4 +108,4 @@ class Replace:
     items: Sequence[NewItem] = field(default_factory=list)
 
 
-Step = Continue | Finish | Replace
+ItemAction = Continue | Finish | Replace

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from solq.documents.document import MB, Limits, UnreadableError
+from solq.documents.document import MB, ReadLimits, UnreadableError
 from solq.documents.encoding import decode_name
 from solq.documents.formats import suffix
 
@@ -28,7 +28,7 @@ def natural_order(path: str) -> list[list[str]]:
 
 
 class Unpacker:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: ReadLimits) -> None:
         self._limits = limits
         self._bytes_left = limits.unpacked_bytes
         self._members_left = limits.zip_members

@@ -10,7 +10,7 @@ SKIPPED_SHEET = "skipped_sheet"
 
 
 @dataclass(frozen=True)
-class Limits:
+class ReadLimits:
     """`file_bytes` and `seconds` hold for each file, also inside a zip."""
 
     file_bytes: int = 512 * MB

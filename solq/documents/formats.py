@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from solq.documents import prose, tables
-from solq.documents.document import MB, Columns, Document, Limits, UnreadableError, text_fault
+from solq.documents.document import MB, Columns, Document, ReadLimits, UnreadableError, text_fault
 from solq.documents.encoding import clean, decode
 
 # Raise it when the same file would give another text.
@@ -41,7 +41,7 @@ def needs_a_parser(path: str) -> bool:
 
 
 def read_documents(
-    path: str, load: Callable[[], bytes], columns: Columns, limits: Limits
+    path: str, load: Callable[[], bytes], columns: Columns, limits: ReadLimits
 ) -> Iterator[Document]:
     """At least one document. Raises only `MemoryError`."""
     kind = SUFFIXES.get(suffix(path), "text")
@@ -78,7 +78,7 @@ def _read(kind: str, path: str, data: bytes, columns: Columns) -> Iterator[Docum
         yield Document(path, clean(reader(data)))
 
 
-def _format(path: str, data: bytes, columns: Columns, limits: Limits) -> str:
+def _format(path: str, data: bytes, columns: Columns, limits: ReadLimits) -> str:
     """The content decides where it can, since names lie."""
     if not data:
         raise UnreadableError("empty_document", "The file is empty.")
@@ -104,7 +104,7 @@ def _format(path: str, data: bytes, columns: Columns, limits: Limits) -> str:
     return "CSV" if columns.text else "text"
 
 
-def _office_format(data: bytes, limits: Limits) -> str:
+def _office_format(data: bytes, limits: ReadLimits) -> str:
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
     if sum(member.file_size for member in members) > 2 * limits.file_bytes:
         raise UnreadableError(

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
-from solq.documents.document import MB, Columns, Document, Limits
+from solq.documents.document import MB, Columns, Document, ReadLimits
 
 OUT_OF_MEMORY_STATUS = 86
 START_SECONDS = 120
@@ -22,11 +22,11 @@ START_SECONDS = 120
 Source = Path | Callable[[], Iterable[bytes]]
 
 
-class Extractor:
+class Sandbox:
     """One child process, started on first use and kept for the next file. For one thread."""
 
-    def __init__(self, limits: Limits | None = None) -> None:
-        self._limits = limits or Limits()
+    def __init__(self, limits: ReadLimits | None = None) -> None:
+        self._limits = limits or ReadLimits()
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""The process behind `Extractor`. It answers in JSON, never pickle: a file may subvert it."""
+"""The process behind `Sandbox`. It answers in JSON, never pickle: a file may subvert it."""
 
 import contextlib
 import io
@@ -14,14 +14,14 @@ from multiprocessing.connection import Connection
 from typing import IO, Any
 
 from solq.documents.archives import Unpacker
-from solq.documents.document import Columns, Document, Limits
+from solq.documents.document import Columns, Document, ReadLimits
 from solq.documents.formats import read_documents
 from solq.documents.sandbox import OUT_OF_MEMORY_STATUS
 
 
 def main() -> None:
     pipe = Connection(int(sys.argv[1]))
-    limits = Limits(**json.loads(sys.argv[2]))
+    limits = ReadLimits(**json.loads(sys.argv[2]))
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError):  # macOS has no such cap, or a lower one is set
@@ -36,7 +36,9 @@ def main() -> None:
         os._exit(OUT_OF_MEMORY_STATUS)
 
 
-def _answer(request: dict[str, Any], pipe: Connection, limits: Limits) -> Iterator[dict[str, Any]]:
+def _answer(
+    request: dict[str, Any], pipe: Connection, limits: ReadLimits
+) -> Iterator[dict[str, Any]]:
     # The signal's default action ends the process, even inside a parser's native code.
     signal.setitimer(signal.ITIMER_PROF, limits.seconds)
     try:

@@ -26,7 +26,7 @@ class NewJob:
 
 
 @dataclass(frozen=True)
-class Chunk:
+class Segment:
     position: int
     token_ids: list[int]
     text: str
@@ -69,16 +69,16 @@ class JobRecord:
     started_at: float | None
     first_token_at: float | None
     finished_at: float | None
-    chunks: list[Chunk]
+    segments: list[Segment]
 
     @property
     def output(self) -> str:
-        return "".join(chunk.text for chunk in self.chunks)
+        return "".join(segment.text for segment in self.segments)
 
     @property
     def output_token_ids(self) -> list[int]:
-        return [token for chunk in self.chunks for token in chunk.token_ids]
+        return [token for segment in self.segments for token in segment.token_ids]
 
     @property
     def logprobs(self) -> list[dict[str, Any]]:
-        return [entry for chunk in self.chunks for entry in chunk.logprobs or ()]
+        return [entry for segment in self.segments for entry in segment.logprobs or ()]

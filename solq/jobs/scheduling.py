@@ -21,7 +21,7 @@ class _Held:
 
 
 @dataclass
-class Room:
+class Capacity:
     """An engine's capacity, less what its worker holds.
 
     A worker claims only what it can start soon, or it would hoard the end of a batch while others

@@ -10,9 +10,9 @@ from typing import Generic, TypeVar
 import redis
 
 from solq.errors import SolqError
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.messaging.tickets import REDIS_SOCKET_OPTIONS, Tickets
-from solq.messaging.topics import News
+from solq.messaging.topics import Notifications
 
 Listener = Callable[[Collection[str]], None]
 Message = TypeVar("Message", bound=Hashable)
@@ -47,7 +47,7 @@ class _Outbox(Generic[Message]):
         self._thread.join(_RECONNECT_SECONDS)
 
     def _run(self) -> None:
-        complaint = Complaint("cannot reach Redis; falling back on polling")
+        warning = RecurringWarning("cannot reach Redis; falling back on polling")
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed.is_set())
@@ -57,14 +57,14 @@ class _Outbox(Generic[Message]):
             try:
                 self._send(messages)
             except Exception as error:
-                complaint.make(str(error))
+                warning.report(str(error))
                 self._closed.wait(_RECONNECT_SECONDS)
             else:
-                complaint.withdraw()
+                warning.clear()
                 self._closed.wait(self._pause)
 
 
-class Messenger:
+class MessageBus:
     """Reaches every process through Redis, or only this one without it."""
 
     def __init__(self, redis_url: str | None) -> None:
@@ -75,12 +75,14 @@ class Messenger:
         self._topics = _Outbox(self._publish_topics)
         self._tickets = _Outbox(self._publish_tickets, _TICKET_PAUSE_SECONDS)
 
-    def tell(self, news: News) -> None:
+    def publish(self, notifications: Notifications) -> None:
         if self.redis:
-            self._topics.put(news.topics)
-        elif news.topics:
-            self._deliver(news.topics)
-        self._tickets.put([*((*ticket, 0) for ticket in news.job_tickets), *news.chore_tickets])
+            self._topics.put(notifications.topics)
+        elif notifications.topics:
+            self._deliver(notifications.topics)
+        self._tickets.put(
+            [*((*ticket, 0) for ticket in notifications.job_tickets), *notifications.chore_tickets]
+        )
 
     def pass_on_ticket(self, model: str, priority: int, hops: int) -> None:
         self._tickets.put([(model, priority, hops)])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 CANCELLATIONS = "cancellations"
-_FOLLOWED = "/followed"
+_WATCHED = "/followed"
 
 
 def ending(job_id: str) -> str:
@@ -12,17 +12,17 @@ def ending(job_id: str) -> str:
     return f"{job_id}/end"
 
 
-def followed(job_id: str) -> str:
+def watched(job_id: str) -> str:
     """Tells the job's worker that someone is reading its tokens as they come."""
-    return job_id + _FOLLOWED
+    return job_id + _WATCHED
 
 
-def followed_jobs(topics: Iterable[str]) -> set[str]:
-    return {topic.removesuffix(_FOLLOWED) for topic in topics if topic.endswith(_FOLLOWED)}
+def watched_jobs(topics: Iterable[str]) -> set[str]:
+    return {topic.removesuffix(_WATCHED) for topic in topics if topic.endswith(_WATCHED)}
 
 
 @dataclass
-class News:
+class Notifications:
     topics: set[str] = field(default_factory=set)
     job_tickets: set[tuple[str, int]] = field(default_factory=set)  # model and priority
     chore_tickets: set[str] = field(default_factory=set)  # kind

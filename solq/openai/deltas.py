@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Deltas:
         self._unmatched = ""
         self._offset = 0
 
-    def push(self, chunk: Chunk) -> Delta:
-        delta = Delta(chunk.text, [], [])
-        if chunk.logprobs:
-            self._waiting += chunk.logprobs
-            self._unmatched += chunk.text
+    def push(self, segment: Segment) -> Delta:
+        delta = Delta(segment.text, [], [])
+        if segment.logprobs:
+            self._waiting += segment.logprobs
+            self._unmatched += segment.text
         while self._waiting and self._unmatched and self._match_next(delta):
             pass
         return delta
@@ -63,7 +63,7 @@ def whole_output(job: JobRecord) -> Delta:
     if job.request.get("logprobs") is None:
         return Delta(job.output, [], [])
     deltas = Deltas()
-    pieces = [*map(deltas.push, job.chunks), deltas.finish(job)]
+    pieces = [*map(deltas.push, job.segments), deltas.finish(job)]
     return Delta(
         job.output,
         [entry for piece in pieces for entry in piece.logprobs],

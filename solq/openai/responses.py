@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from solq.jobs.lifecycle import State, has_ended
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 from solq.jobs.request import JobRequest
 from solq.json_text import Json
 from solq.openai.completions import failure_of
@@ -38,7 +38,7 @@ def present_response(job: JobRecord) -> Json:
         "object": "response",
         "status": status,
         "model": job.model,
-        "output": [_message(job)] if job.chunks else [],
+        "output": [_message(job)] if job.segments else [],
         "error": error,
         "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
         "usage": _usage(job) if has_ended(job.state) else None,
@@ -60,7 +60,7 @@ def present_response(job: JobRecord) -> Json:
 
 
 class ResponseEvents:
-    """The events depend only on the saved chunks and the end, never on when they were read.
+    """The events depend only on the saved segments and the end, never on when they were read.
 
     That makes every replay number them the same, on any replica and after any restart.
     """
@@ -77,16 +77,16 @@ class ResponseEvents:
         queued = self._unanswered("queued")
         return [self._event("created", response=queued), self._event("queued", response=queued)]
 
-    def of_chunk(self, chunk: Chunk) -> list[Json]:
+    def of_segment(self, segment: Segment) -> list[Json]:
         events = []
-        if chunk.position == 0:
+        if segment.position == 0:
             item = _message(self._job) | {"status": "in_progress", "content": []}
             events += [
                 self._event("in_progress", response=self._unanswered("running")),
                 self._event("output_item.added", output_index=0, item=item),
                 self._event("content_part.added", **self._place, part=_text_part("", [])),
             ]
-        delta = self._deltas.push(chunk)
+        delta = self._deltas.push(segment)
         if delta.text:
             content = {"delta": delta.text, "logprobs": delta.logprobs}
             events.append(self._event("output_text.delta", **self._place, **content))
@@ -107,7 +107,7 @@ class ResponseEvents:
         return [*events, self._event(kind, response=response)]
 
     def _unanswered(self, state: State) -> Json:
-        bare = replace(self._job, state=state, chunks=[], error=None, finish_reason=None)
+        bare = replace(self._job, state=state, segments=[], error=None, finish_reason=None)
         return present_response(bare)
 
     def _event(self, kind: str, **fields: Any) -> Json:
@@ -118,7 +118,7 @@ class ResponseEvents:
 def _status(job: JobRecord) -> str:
     if job.finish_reason == "length":
         return "incomplete"
-    if job.state == "queued" and job.chunks:  # between two workers
+    if job.state == "queued" and job.segments:  # between two workers
         return "in_progress"
     return _STATUS_OF_STATE.get(job.state, job.state)
 

@@ -35,7 +35,7 @@ def add(tx: Transaction, kind: str, owner: str, times: Sequence[tuple[str, float
         ],
     )
     if any(due_at <= tx.now for _, due_at in times):
-        tx.news.chore_tickets.add(kind)
+        tx.notifications.chore_tickets.add(kind)
 
 
 def remove(tx: Transaction, kind: str, subject_ids: Sequence[str]) -> None:

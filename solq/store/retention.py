@@ -71,7 +71,7 @@ def erase_some_of_batch(tx: Transaction, batch_id: str) -> bool:
             return True
     tx.execute(schema.files.delete().where(schema.files.c.batch_id == batch_id))
     tx.execute(batches.delete().where(batches.c.id == batch_id))
-    tx.news.topics.add(batch_id)
+    tx.notifications.topics.add(batch_id)
     return False
 
 

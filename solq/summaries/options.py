@@ -16,7 +16,7 @@ from solq.jobs.request import (
     WebhookUrl,
 )
 from solq.prompting.builder import PromptBuilder
-from solq.summaries.tree import Step, SummaryTree
+from solq.summaries.tree import SummaryPrompt, SummaryTree
 
 MAX_DOCUMENTS = 200_000
 MAX_ID_LENGTH = 2000
@@ -73,10 +73,10 @@ class SummaryOptions(Strict):
             self.json_keys,
         )
 
-    def job_request(self, step: Step, *, last: bool) -> JobRequest:
+    def job_request(self, prompt: SummaryPrompt, *, last: bool) -> JobRequest:
         return JobRequest(
-            text=step.prompt,
-            max_tokens=step.max_tokens,
+            text=prompt.text,
+            max_tokens=prompt.max_tokens,
             temperature=self.temperature,
             seed=self.seed,
             response_format=self.response_format if last else None,

@@ -13,7 +13,7 @@ from solq.summaries.results import NO_USAGE, failed_result
 from solq.summaries.sentences import whole_sentences
 
 # Between rounds, an item's progress is the part of its result that is known so far.
-Progress = dict[str, Any]
+PartialResult = dict[str, Any]
 
 
 def failure(document_id: str, code: str, message: str, **known: Any) -> Finish:
@@ -68,15 +68,17 @@ class Rounds:
         result |= {"error": None, **progress, "flags": flags + progress["flags"]}
         return Finish(True, result)
 
-    def _round(self, texts: Sequence[str], tokens: Sequence[int], progress: Progress) -> Continue:
+    def _round(
+        self, texts: Sequence[str], tokens: Sequence[int], progress: PartialResult
+    ) -> Continue:
         jobs = [
             NewJob(
-                self.options.job_request(step, last=len(texts) == 1),
+                self.options.job_request(prompt, last=len(texts) == 1),
                 self._owner,
                 self._model,
                 size=size + self._tree.overhead,
             )
-            for step, size in zip(self._tree.steps(texts), tokens, strict=True)
+            for prompt, size in zip(self._tree.prompts(texts), tokens, strict=True)
         ]
         later_jobs, later_tokens = self._tree.forecast(len(jobs))
         return Continue(jobs, progress, later_jobs=later_jobs, later_tokens=later_tokens)
@@ -86,7 +88,7 @@ def _prose(job: JobRecord) -> str:
     return whole_sentences(job.output) if job.finish_reason == "length" else job.output.strip()
 
 
-def _with_usage(progress: Progress, jobs: Sequence[JobRecord]) -> Progress:
+def _with_usage(progress: PartialResult, jobs: Sequence[JobRecord]) -> PartialResult:
     usage = dict(progress["usage"])
     for job in jobs:
         usage["prompt_tokens"] += job.prompt_tokens

@@ -20,10 +20,10 @@ SEAM_TOKENS = 4  # what joining two texts may add to their separate counts
 
 
 @dataclass(frozen=True)
-class Step:
+class SummaryPrompt:
     """One job: a user message, and the most that it may answer."""
 
-    prompt: str
+    text: str
     max_tokens: int
 
 
@@ -64,20 +64,20 @@ class SummaryTree:
     def split(self, text: str) -> list[Part]:
         return split(self._tokenizer, text, self._capacity, self._whole)
 
-    def steps(self, texts: Sequence[str]) -> list[Step]:
+    def prompts(self, texts: Sequence[str]) -> list[SummaryPrompt]:
         """One level of the tree. A level of one step is the last."""
         if len(texts) == 1:
-            return [Step(texts[0].strip() + self._last_request, self.max_tokens)]
-        return [Step(text.strip() + self._request, self._draft_tokens) for text in texts]
+            return [SummaryPrompt(texts[0].strip() + self._last_request, self.max_tokens)]
+        return [SummaryPrompt(text.strip() + self._request, self._draft_tokens) for text in texts]
 
-    def forecast(self, steps: int) -> tuple[int, int]:
+    def forecast(self, prompts: int) -> tuple[int, int]:
         """About how many jobs and prompt tokens follow a level of so many steps."""
         draft = self._draft_tokens // 2  # models stop well short of the cap
         jobs = tokens = 0
-        while steps > 1:
-            tokens += steps * draft
-            steps = math.ceil(steps * draft / self._capacity)
-            jobs += steps
+        while prompts > 1:
+            tokens += prompts * draft
+            prompts = math.ceil(prompts * draft / self._capacity)
+            jobs += prompts
         return jobs, tokens + jobs * self.overhead
 
     def merge(self, summaries: Sequence[str]) -> list[str]:

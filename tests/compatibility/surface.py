@@ -7,12 +7,12 @@ from pathlib import Path
 import typer
 
 import solq
-from solq.messaging.bus import Messenger
+from solq.messaging.bus import MessageBus
 from solq.settings import Settings
 from solq.store.db.database import Database
 from solq.store.model_cards import PromptBuilders
 from solq_api.app import ROUTERS, create_app
-from solq_api.dependencies import Service
+from solq_api.dependencies import Services
 from solq_cli.main import app as command_line
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -38,9 +38,9 @@ def schema_facts(schema, path, definitions, inside=()):
 
 def route_facts():
     with tempfile.TemporaryDirectory() as folder:
-        database, messenger = Database(Path(folder) / "solq.db"), Messenger(None)
-        document = create_app(Service(Settings(), database, messenger, PromptBuilders())).openapi()
-        messenger.close()
+        database, bus = Database(Path(folder) / "solq.db"), MessageBus(None)
+        document = create_app(Services(Settings(), database, bus, PromptBuilders())).openapi()
+        bus.close()
     definitions = document["components"]["schemas"]
     for path, operations in document["paths"].items():
         for method, operation in operations.items():

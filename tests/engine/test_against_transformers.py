@@ -100,6 +100,6 @@ def test_greedy_tokens_of_a_real_model_equal_transformers(real_model, real_answe
 
 def test_int8_stays_close_on_a_real_model(real_model, real_answers, instruction_sets):
     engine = new_engine(real_model)
-    assert (engine.ready.precision, engine.ready.fallbacks) == ("int8", [])
+    assert (engine.ready.precision, engine.ready.skipped_paths) == ("int8", [])
     actual = all_logits(engine.backend, [prompt + answer for prompt, answer, *_ in real_answers])
     assert mean_kl(torch.cat([logits for *_, logits in real_answers]), actual) < 0.015

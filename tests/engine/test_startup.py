@@ -27,7 +27,7 @@ def change(path, **fields):
 def assert_falls_back(folder, caplog, reason):
     engine = new_engine(folder)
     assert (engine.ready.precision, engine.ready.attention) == ("fp32", "torch")
-    (fallback,) = engine.ready.fallbacks
+    (fallback,) = engine.ready.skipped_paths
     assert reason in fallback
     assert [fallback in message for message in caplog.messages] == [True]
     assert alone(engine, request("a", [5])).finish_reason == "length"
@@ -38,7 +38,7 @@ def assert_falls_back(folder, caplog, reason):
 def test_the_native_kernels_are_the_default(folders, instruction_sets, caplog):
     ready = new_engine(folders("llama")).ready
     assert (ready.precision, ready.attention) == ("int8", f"native-{instruction_sets[0]}")
-    assert ready.fallbacks == caplog.messages == []
+    assert ready.skipped_paths == caplog.messages == []
 
 
 def test_an_install_without_a_compiler_runs_on_torch(folders, monkeypatch, caplog):

@@ -55,7 +55,7 @@ def run_engine(pipe):
             max_batch=config.max_batch or 16,
             step_tokens=512,
             kv_tokens=1_000_000,
-            fallbacks=[],
+            skipped_paths=[],
         )
     )
     live = {}

@@ -9,7 +9,7 @@ from celery.worker import WorkController, state
 from celery.worker.consumer import Consumer
 
 from solq.jobs.lifecycle import PRIORITIES
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.messaging.tickets import CHORE_QUEUE, RUN_CHORES, RUN_JOBS, Tickets, job_queue
 
 _RECONNECT_SECONDS = 0.5
@@ -18,15 +18,15 @@ _RECONNECT_SECONDS = 0.5
 class _EagerConsumer(Consumer):  # type: ignore[misc]
     def ensure_connected(self, connection: Any) -> Any:
         """Celery's own reconnection backs off to 30 s."""
-        complaint = Complaint("cannot take tickets from Redis; falling back on polling")
+        warning = RecurringWarning("cannot take tickets from Redis; falling back on polling")
         connection.ensure_connection(
-            lambda error, _interval: complaint.make(str(error)),
+            lambda error, _interval: warning.report(str(error)),
             max_retries=None,
             interval_start=_RECONNECT_SECONDS,
             interval_step=0,
             interval_max=_RECONNECT_SECONDS,
         )
-        complaint.withdraw()
+        warning.clear()
         return connection
 
 

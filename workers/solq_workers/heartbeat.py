@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.store import counters, fleet
 from solq.store.db.database import Database
 from solq.store.fleet import WorkerRecord
@@ -71,10 +71,10 @@ class Heartbeat:
             )
 
     def _run(self) -> None:
-        complaint = Complaint("waiting for the database")
+        warning = RecurringWarning("waiting for the database")
         while True:
             last = self._stopping
-            with complaint.catching():
+            with warning.catching():
                 self._beat()
             if last:
                 return

@@ -6,7 +6,7 @@ import time
 
 import structlog
 
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.settings import Settings
 from solq.store import chores, fleet, maintenance, retention
 from solq.store.db.database import Database
@@ -22,7 +22,7 @@ _RETENTION_SECONDS = 60
 _RETENTION = "retention"
 
 
-class Upkeep:
+class Maintenance:
     def __init__(
         self,
         settings: Settings,
@@ -44,14 +44,14 @@ class Upkeep:
         self.thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
 
     def _run(self) -> None:
-        complaints = {
-            name: Complaint(f"upkeep failed: {name}") for name in ("chores", *self._duties)
+        warnings = {
+            name: RecurringWarning(f"upkeep failed: {name}") for name in ("chores", *self._duties)
         }
         while not self._stopping.wait(_ROUND_SECONDS):
             if not self._heartbeat.holds_lease:
                 continue
             pending = {_RETENTION}
-            with complaints["chores"].catching():
+            with warnings["chores"].catching():
                 with self._database.read() as tx:
                     pending |= maintenance.pending(
                         tx, self._chore_runner.kinds, self._claimant.only_owner
@@ -59,7 +59,7 @@ class Upkeep:
                 self._chore_runner.reconcile(pending)
             for name, duty in self._duties.items():
                 if name in pending:
-                    with complaints[name].catching():
+                    with warnings[name].catching():
                         duty()
 
     def _rescue(self) -> None:

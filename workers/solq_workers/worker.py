@@ -4,9 +4,9 @@ import threading
 from collections.abc import Collection
 
 from solq.errors import SolqError
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.messaging import topics
-from solq.messaging.bus import Messenger
+from solq.messaging.bus import MessageBus
 from solq.settings import Settings
 from solq.store import chores, fleet
 from solq.store.db.database import Database
@@ -14,8 +14,8 @@ from solq.store.model_cards import PromptBuilders
 from solq_workers.chores import batch_closing, request_file, request_lines, summaries, webhooks
 from solq_workers.chores.runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming
-from solq_workers.jobs.loop import Cancellations, Drain, Followed, Runner, Ticket
-from solq_workers.maintenance import Upkeep
+from solq_workers.jobs.loop import Cancellations, Drain, JobLoop, Ticket, Watched
+from solq_workers.maintenance import Maintenance
 
 CHORE_KINDS = [
     *summaries.KINDS,
@@ -35,60 +35,58 @@ class Worker:
         self,
         settings: Settings,
         database: Database,
-        messenger: Messenger,
+        bus: MessageBus,
         prompt_builders: PromptBuilders,
         only_owner: str | None = None,
     ) -> None:
-        self._settings, self._database, self._messenger = settings, database, messenger
+        self._settings, self._database, self._bus = settings, database, bus
         self._stopping = threading.Event()
-        self._runner = runner = Runner(
-            settings, database, prompt_builders, self._pass_on, only_owner
-        )
+        self._loop = loop = JobLoop(settings, database, prompt_builders, self._pass_on, only_owner)
         self._chores = ChoreRunner(
             ChoreContext(settings, database, prompt_builders, self._stopping),
             CHORE_KINDS,
-            runner.claimant,
-            lambda: runner.heartbeat.holds_lease,
-            messenger.tell,
+            loop.claimant,
+            lambda: loop.heartbeat.holds_lease,
+            bus.publish,
         )
-        self._upkeep = Upkeep(
+        self._maintenance = Maintenance(
             settings,
             database,
-            runner.heartbeat,
+            loop.heartbeat,
             self._chores,
-            runner.claimant,
+            loop.claimant,
             self._stopping,
         )
 
     @property
     def is_ready(self) -> bool:
         """As other processes see it."""
-        published = self._runner.heartbeat.published
+        published = self._loop.heartbeat.published
         return published is not None and published.state == "ready"
 
     @property
     def has_drained(self) -> bool:
-        return not self._runner.thread.is_alive()
+        return not self._loop.thread.is_alive()
 
     def check(self) -> None:
         """Raises if this process had better exit than carry on."""
         if self.has_drained and not self._stopping.is_set():
             raise SolqError("The worker has stopped. The log above says why.")
         # An engine that has never started is misconfigured, and retrying would hide that.
-        supervisor = self._runner.supervisor
-        if supervisor.cannot_start and not self._runner.claimant.fingerprint:
+        supervisor = self._loop.supervisor
+        if supervisor.cannot_start and not self._loop.claimant.fingerprint:
             raise SolqError(supervisor.last_error)
 
     def start(self) -> None:
-        self._runner.thread.start()
-        self._runner.heartbeat.start()
-        self._upkeep.thread.start()
-        self._messenger.listen(self._hear)
+        self._loop.thread.start()
+        self._loop.heartbeat.start()
+        self._maintenance.thread.start()
+        self._bus.listen(self._on_topics)
         consume(
-            self._messenger.tickets,
+            self._bus.tickets,
             self._settings.model,
             _THREADS_FOR_JOB_TICKETS + sum(kind.threads for kind in CHORE_KINDS),
-            lambda priority, hops: self._runner.post(Ticket(priority, hops)),
+            lambda priority, hops: self._loop.post(Ticket(priority, hops)),
             self._chores.run,
         )
 
@@ -96,27 +94,27 @@ class Worker:
         """Claims no more. Jobs still running after `seconds` are handed back at no cost."""
         self._stopping.set()
         stop_consuming()
-        self._runner.post(Drain(seconds))
+        self._loop.post(Drain(seconds))
 
     def join(self) -> None:
         """Call `drain` first."""
-        self._runner.thread.join()
-        self._upkeep.thread.join()
+        self._loop.thread.join()
+        self._maintenance.thread.join()
         self._chores.wait_until_idle(_CHORE_GRACE_SECONDS)
-        self._runner.heartbeat.stop()
-        if self._runner.heartbeat.published:
-            worker_id = self._runner.claimant.worker_id
-            with Complaint("cannot sign off").catching(), self._database.write() as tx:
+        self._loop.heartbeat.stop()
+        if self._loop.heartbeat.published:
+            worker_id = self._loop.claimant.worker_id
+            with RecurringWarning("cannot sign off").catching(), self._database.write() as tx:
                 chores.hand_back(tx, worker_id)
                 fleet.leave(tx, worker_id)
 
-    def _hear(self, heard: Collection[str]) -> None:
+    def _on_topics(self, heard: Collection[str]) -> None:
         if topics.CANCELLATIONS in heard:
-            self._runner.post(Cancellations())
-        if job_ids := topics.followed_jobs(heard):
-            self._runner.post(Followed(job_ids))
+            self._loop.post(Cancellations())
+        if job_ids := topics.watched_jobs(heard):
+            self._loop.post(Watched(job_ids))
 
     def _pass_on(self, ticket: Ticket) -> None:
         """Another worker may have the room that this one lacks."""
-        if self._messenger.redis and ticket.hops < _MOST_HOPS:
-            self._messenger.pass_on_ticket(self._settings.model, ticket.priority, ticket.hops + 1)
+        if self._bus.redis and ticket.hops < _MOST_HOPS:
+            self._bus.pass_on_ticket(self._settings.model, ticket.priority, ticket.hops + 1)

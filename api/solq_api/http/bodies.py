@@ -12,7 +12,7 @@ _PARSED_IN_THE_LOOP_BYTES = 64_000
 
 
 async def read_json(request: Request) -> Any:
-    megabytes = request.app.state.service.settings.max_body_mb
+    megabytes = request.app.state.services.settings.max_body_mb
     too_large = APIError(
         413,
         "body_too_large",

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 Result = TypeVar("Result")
 
 
-async def unless_hung_up(request: Request, work: Awaitable[Result]) -> Result:
+async def unless_disconnected(request: Request, work: Awaitable[Result]) -> Result:
     """Cancels `work`, and raises `ClientDisconnect`, if the client leaves. Read the body first."""
 
     async def hang_up() -> None:

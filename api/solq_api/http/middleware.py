@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketDisconnect
 
 from solq.ids import new_id
-from solq_api.dependencies import Service
+from solq_api.dependencies import Services
 from solq_api.http.errors import error_response
 
 log = structlog.get_logger()
@@ -22,9 +22,9 @@ _FREE_OF_CHARGE = ("/cancel", "/pause")
 _CLIENT_HUNG_UP = 499
 
 
-class FrontDoor:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+class RequestMiddleware:
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services = app, services
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, request_id, status = time.perf_counter(), new_id("req"), None
@@ -41,9 +41,9 @@ class FrontDoor:
 
         try:
             if path not in OPEN_PATHS and not path.startswith(OPEN_PREFIX):
-                scope["caller"] = await self._service.gate.admit(HTTPConnection(scope))
+                scope["caller"] = await self._services.auth.authenticate(HTTPConnection(scope))
                 if method == "POST" and not path.endswith(_FREE_OF_CHARGE):
-                    await self._service.rate_limits.charge_request(scope["caller"])
+                    await self._services.rate_limits.charge_request(scope["caller"])
             await self._app(scope, receive, send_noting_status)
         except (ClientDisconnect, WebSocketDisconnect):
             status = status or _CLIENT_HUNG_UP

@@ -11,7 +11,7 @@ from solq.ids import new_id
 from solq.store import files
 from solq.store.db.database import Transaction
 from solq.store.files import PART_BYTES, FileRecord
-from solq_api.dependencies import Service
+from solq_api.dependencies import Services
 
 MAX_FILES = 10_000
 _MAX_FIELDS = 100
@@ -90,7 +90,7 @@ class _Parts:
         )
 
 
-async def receive_form(request: Request, service: Service, owner: str) -> Form:
+async def receive_form(request: Request, services: Services, owner: str) -> Form:
     kind, options = parse_options_header(request.headers.get("content-type", ""))
     if kind != b"multipart/form-data" or not options.get(b"boundary"):
         raise _bad_form("send it as multipart/form-data, as `curl -F file=@PATH` does")
@@ -103,13 +103,13 @@ async def receive_form(request: Request, service: Service, owner: str) -> Form:
                 if part.filename is None:
                     _take_field(form, part)
                 else:
-                    await _save_file(form, part, service, owner)
+                    await _save_file(form, part, services, owner)
             parts.open = [part for part in parts.open if not part.ended]
         if not parts.complete:
             raise _bad_form("it ends before its last boundary")
     except Exception as error:
         if form.files and not isinstance(error, StoreUnavailableError):
-            await service.write(form.discard_files)
+            await services.write(form.discard_files)
         if isinstance(error, FormParserError):
             raise _bad_form(str(error)) from None
         raise
@@ -123,8 +123,8 @@ def _take_field(form: Form, part: _Part) -> None:
         form.fields[part.name] = part.unsaved.decode(errors="replace")
 
 
-async def _save_file(form: Form, part: _Part, service: Service, owner: str) -> None:
-    megabytes = service.settings.max_file_mb
+async def _save_file(form: Form, part: _Part, services: Services, owner: str) -> None:
+    megabytes = services.settings.max_file_mb
     if part.size + len(part.unsaved) > megabytes << 20:
         message = f"A file may have up to {megabytes} MB (SOLQ_MAX_FILE_MB). Split this one."
         raise APIError(413, "file_too_large", message, part.name[:100])
@@ -141,7 +141,7 @@ async def _save_file(form: Form, part: _Part, service: Service, owner: str) -> N
         files.add_part(tx, part.id, part.pieces, data)
         return file
 
-    file = await service.write(save)
+    file = await services.write(save)
     if part.pieces:
         form.files.pop()
     form.files.append(file)

@@ -17,7 +17,7 @@ from solq.store.batches import progress as batch_progress
 from solq.store.batches import read as read_batches
 from solq.store.batches.read import Result
 from solq.store.db.database import Transaction
-from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
 from solq_api.http.routing import After, Limit, new_router
 from solq_api.schemas.batches import Batch, present_batch
@@ -34,23 +34,23 @@ _PROGRESS_SECONDS = 0.1
 
 @router.get("/v1/batches", response_model=Page[Batch])
 async def list_batches(
-    service: ServiceDep, caller: CallerDep, after: After = None, limit: Limit = 20
+    services: ServicesDep, caller: CallerDep, after: After = None, limit: Limit = 20
 ) -> Json:
     def page(tx: Transaction) -> Json:
         found, has_more = read_batches.page(tx, caller.sees, after, limit)
         return present_page([present_batch(tx, batch) for batch in found], has_more)
 
-    return await service.read(page)
+    return await services.read(page)
 
 
 @router.get("/v1/batches/{batch_id}", response_model=Batch)
-async def get_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
-    return await service.read(lambda tx: present_batch(tx, find_batch(tx, batch_id, caller.sees)))
+async def get_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
+    return await services.read(lambda tx: present_batch(tx, find_batch(tx, batch_id, caller.sees)))
 
 
 @router.get("/v1/batches/{batch_id}/results", response_model=Page[dict[str, Any]])
 async def list_results(
-    batch_id: str, service: ServiceDep, caller: CallerDep, after: After = None, limit: Limit = 100
+    batch_id: str, services: ServicesDep, caller: CallerDep, after: After = None, limit: Limit = 100
 ) -> JSONResponse:
     """The items that have finished so far, in the order in which they did."""
 
@@ -59,52 +59,52 @@ async def list_results(
         found = read_batches.results_after(tx, batch_id, position, limit + 1)
         return present_page([result.content for result in found[:limit]], len(found) > limit)
 
-    return JSONResponse(await service.read(page))
+    return JSONResponse(await services.read(page))
 
 
 @router.post("/v1/batches/{batch_id}/pause", response_model=Batch)
-async def pause_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+async def pause_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
     """Jobs that are running finish; no more start."""
     pause = partial(batch_control.set_paused, paused=True)
-    return await service.write(_steer, batch_id, caller.sees, pause)
+    return await services.write(_steer, batch_id, caller.sees, pause)
 
 
 @router.post("/v1/batches/{batch_id}/resume", response_model=Batch)
-async def resume_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+async def resume_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
     resume = partial(batch_control.set_paused, paused=False)
-    return await service.write(_steer, batch_id, caller.sees, resume)
+    return await services.write(_steer, batch_id, caller.sees, resume)
 
 
 @router.post("/v1/batches/{batch_id}/cancel", response_model=Batch)
-async def cancel_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+async def cancel_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
     """Finished results are kept."""
-    return await service.write(_steer, batch_id, caller.sees, batch_control.cancel)
+    return await services.write(_steer, batch_id, caller.sees, batch_control.cancel)
 
 
 @router.post("/v1/batches/{batch_id}/retry", response_model=Batch)
-async def retry_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+async def retry_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
     """Runs the failed items again, and appends their new results."""
-    return await service.write(_steer, batch_id, caller.sees, batch_control.retry_failed)
+    return await services.write(_steer, batch_id, caller.sees, batch_control.retry_failed)
 
 
 @router.delete("/v1/batches/{batch_id}")
-async def delete_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+async def delete_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
     """Erases an ended or cancelled batch, with its jobs and results. Uploaded files stay."""
-    batch = await service.read(find_batch, batch_id, caller.sees)
+    batch = await services.read(find_batch, batch_id, caller.sees)
     if not batch.finished_at and batch.status != "cancelling":
         raise APIError(409, "wrong_status", "This batch has not ended. Cancel it first.")
-    while await service.write(batch_control.abandon_some, batch_id):
+    while await services.write(batch_control.abandon_some, batch_id):
         pass
-    while await service.write(retention.erase_some_of_batch, batch_id):
+    while await services.write(retention.erase_some_of_batch, batch_id):
         pass
     return Deleted(id=batch_id, object="batch", deleted=True)
 
 
 @router.websocket("/v1/batches/{batch_id}/ws")
 async def watch_batch(
-    socket: WebSocket, batch_id: str, service: ServiceDep, caller: CallerDep, after: After = None
+    socket: WebSocket, batch_id: str, services: ServicesDep, caller: CallerDep, after: After = None
 ) -> None:
-    await sockets.relay(socket, _events(service, caller, batch_id, after), {"batch_id": batch_id})
+    await sockets.relay(socket, _events(services, caller, batch_id, after), {"batch_id": batch_id})
 
 
 def _steer(
@@ -130,7 +130,7 @@ def _position(tx: Transaction, batch: BatchRecord, cursor: str | None) -> int:
 
 
 async def _events(
-    service: Service, caller: Caller, batch_id: str, cursor: str | None
+    services: Services, caller: Caller, batch_id: str, cursor: str | None
 ) -> AsyncGenerator[Json]:
     def look(tx: Transaction, position: int) -> tuple[BatchRecord, Json, list[Result]]:
         batch = find_batch(tx, batch_id, caller.sees)
@@ -138,15 +138,15 @@ async def _events(
         return batch, present_batch(tx, batch), found
 
     last_shown = None
-    with service.hub.watch(batch_id) as watch:
-        position = await service.read(
+    with services.subscriptions.subscribe(batch_id) as subscription:
+        position = await services.read(
             lambda tx: _position(tx, find_batch(tx, batch_id, caller.sees), cursor)
         )
         while True:
             try:
-                batch, shown, found = await service.read(look, position)
+                batch, shown, found = await services.read(look, position)
             except StoreUnavailableError:
-                await watch.changed()
+                await subscription.changed()
                 continue
             for result in found:
                 content, position = result.content, result.position
@@ -165,4 +165,4 @@ async def _events(
                 yield {"type": "done", "batch_id": batch_id, "batch": shown}
                 return
             await asyncio.sleep(_PROGRESS_SECONDS)
-            await watch.changed()
+            await subscription.changed()

@@ -12,7 +12,7 @@ from solq.store import files
 from solq.store.batches import read as read_batches
 from solq.store.db.database import Transaction
 from solq.store.files import FileRecord
-from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import After, new_router
 from solq_api.http.uploads import receive_form
 from solq_api.schemas.pages import Deleted, Page, present_page
@@ -48,51 +48,53 @@ class File(BaseModel):
         "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
     },
 )
-async def upload_file(request: Request, service: ServiceDep, caller: CallerDep) -> Json:
-    form = await receive_form(request, service, caller.owner)
+async def upload_file(request: Request, services: ServicesDep, caller: CallerDep) -> Json:
+    form = await receive_form(request, services, caller.owner)
     purpose = form.fields.get("purpose", "user_data")
     if len(form.files) != 1 or purpose not in PURPOSES:
-        await service.write(form.discard_files)
+        await services.write(form.discard_files)
         message = f"Send one `file`, and a `purpose` out of: {', '.join(PURPOSES)}."
         param = "file" if purpose in PURPOSES else "purpose"
         raise APIError(400, "invalid_request", message, param)
-    await service.write(form.keep_files, purpose)
+    await services.write(form.keep_files, purpose)
     return present_file(form.files[0])
 
 
 @router.get("/v1/files", response_model=Page[File])
 async def list_files(
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     purpose: str | None = None,
     after: After = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
     order: Literal["asc", "desc"] = "desc",
 ) -> Json:
-    found, has_more = await service.read(
+    found, has_more = await services.read(
         files.page, caller.sees, purpose, after, limit, order == "asc"
     )
     return present_page([present_file(file) for file in found], has_more)
 
 
 @router.get("/v1/files/{file_id}", response_model=File)
-async def get_file(file_id: str, service: ServiceDep, caller: CallerDep) -> Json:
-    return present_file(await service.read(find_file, file_id, caller.sees))
+async def get_file(file_id: str, services: ServicesDep, caller: CallerDep) -> Json:
+    return present_file(await services.read(find_file, file_id, caller.sees))
 
 
 @router.get("/v1/files/{file_id}/content", response_class=StreamingResponse)
-async def download_file(file_id: str, service: ServiceDep, caller: CallerDep) -> StreamingResponse:
+async def download_file(
+    file_id: str, services: ServicesDep, caller: CallerDep
+) -> StreamingResponse:
     """A running batch's output file holds the lines that were finished when this was asked."""
-    file = await service.read(find_file, file_id, caller.sees)
+    file = await services.read(find_file, file_id, caller.sees)
     return StreamingResponse(
-        files.read_parts(service.database, file),
+        files.read_parts(services.database, file),
         media_type="application/octet-stream",
         headers={"content-length": str(file.size), "x-content-type-options": "nosniff"},
     )
 
 
 @router.delete("/v1/files/{file_id}")
-async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+async def delete_file(file_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
     """A batch keeps its results when its output file goes. Delete the batch to erase them."""
 
     def erase(tx: Transaction) -> None:
@@ -106,7 +108,7 @@ async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> D
             raise APIError(409, "file_in_use", message)
         files.erase(tx, [file.id])
 
-    await service.write(erase)
+    await services.write(erase)
     return Deleted(id=file_id, object="file", deleted=True)
 
 

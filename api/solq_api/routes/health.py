@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from solq.errors import APIError
 from solq.json_text import Json
 from solq.store.fleet import WorkerState
-from solq_api.dependencies import ServiceDep
+from solq_api.dependencies import ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.schemas.pages import Page, present_page
 
@@ -54,16 +54,16 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-async def readiness(service: ServiceDep) -> Health:
+async def readiness(services: ServicesDep) -> Health:
     """Jobs can be accepted. Under `solq serve`, the model is warm too."""
-    await asyncio.to_thread(service.database.check_schema)
-    if service.own_worker_is_ready and not service.own_worker_is_ready():
+    await asyncio.to_thread(services.database.check_schema)
+    if services.own_worker_is_ready and not services.own_worker_is_ready():
         raise APIError(503, "not_ready", "The model is not ready yet.", retry_after=1)
     return Health()
 
 
 @router.get("/v1/workers", response_model=Page[Worker])
-async def list_workers(service: ServiceDep) -> Json:
+async def list_workers(services: ServicesDep) -> Json:
     return present_page(
         [
             worker.report
@@ -75,6 +75,6 @@ async def list_workers(service: ServiceDep) -> Json:
                 "fingerprint": worker.fingerprint,
                 "started_at": worker.started_at,
             }
-            for worker in (await service.catalog.fleet(fresh=True)).workers
+            for worker in (await services.catalog.fleet(fresh=True)).workers
         ]
     )

@@ -8,9 +8,9 @@ from typing import Annotated
 from fastapi import Header, WebSocket
 from sse_starlette import EventSourceResponse
 
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 from solq.json_text import Json
-from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
 from solq_api.http.routing import new_router
 from solq_api.schemas.jobs import present_job
@@ -30,14 +30,14 @@ data: {"type": "done", "task_id": "job_1", "job": {"id": "job_1", "status": "suc
 
 
 async def job_events(
-    service: Service, caller: Caller, job_id: str, cursor: str | None, deltas: bool = True
+    services: Services, caller: Caller, job_id: str, cursor: str | None, deltas: bool = True
 ) -> AsyncGenerator[Json]:
-    updates = service.follower.follow(job_id, caller.sees, parse_cursor(cursor) if deltas else None)
+    updates = services.watcher.watch(job_id, caller.sees, parse_cursor(cursor) if deltas else None)
     async with aclosing(updates):
         async for update in updates:
             if isinstance(update, JobRecord):
                 yield {"type": "done", "task_id": job_id, "job": present_job(update)}
-            elif not isinstance(update, Chunk):
+            elif not isinstance(update, Segment):
                 yield {"type": "status", "task_id": job_id, "status": update}
             elif update.text:
                 place = str(update.end)
@@ -46,9 +46,13 @@ async def job_events(
 
 @router.websocket("/v1/jobs/{job_id}/ws")
 async def watch_job(
-    socket: WebSocket, job_id: str, service: ServiceDep, caller: CallerDep, after: str | None = None
+    socket: WebSocket,
+    job_id: str,
+    services: ServicesDep,
+    caller: CallerDep,
+    after: str | None = None,
 ) -> None:
-    await sockets.relay(socket, job_events(service, caller, job_id, after), {"task_id": job_id})
+    await sockets.relay(socket, job_events(services, caller, job_id, after), {"task_id": job_id})
 
 
 @router.get(
@@ -59,18 +63,18 @@ async def watch_job(
 )
 async def stream_job(
     job_id: str,
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     after: str | None = None,
     last_event_id: Annotated[str | None, Header()] = None,
 ) -> EventSourceResponse:
     """Server-sent events, from the start or from a cursor. `/v1/jobs/{id}/ws` sends the same."""
     cursor = last_event_id or after
-    await service.follower.check_cursor(job_id, caller.sees, parse_cursor(cursor))
+    await services.watcher.check_cursor(job_id, caller.sees, parse_cursor(cursor))
 
     async def frames() -> AsyncGenerator[Json]:
         try:
-            async with aclosing(job_events(service, caller, job_id, cursor)) as events:
+            async with aclosing(job_events(services, caller, job_id, cursor)) as events:
                 async for event in events:
                     yield {"id": event.get("cursor"), "data": json.dumps(event)}
         except Exception as error:

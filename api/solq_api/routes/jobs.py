@@ -13,8 +13,8 @@ from solq.json_text import Json
 from solq.store.db.database import Transaction
 from solq.store.jobs import finish
 from solq.store.jobs import read as read_jobs
-from solq_api.dependencies import CallerDep, ServiceDep
-from solq_api.http.disconnect import unless_hung_up
+from solq_api.dependencies import CallerDep, ServicesDep
+from solq_api.http.disconnect import unless_disconnected
 from solq_api.http.routing import After, IdempotencyKey, Limit, new_router
 from solq_api.schemas.jobs import present_job, present_with_places
 from solq_api.schemas.pages import Deleted, Page, present_page
@@ -28,14 +28,14 @@ router = new_router("jobs")
 async def submit_job(
     body: JobRequest,
     request: Request,
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     idempotency_key: IdempotencyKey = None,
 ) -> JSONResponse:
     """Answers once the job is committed. From then on it ends exactly once, whatever crashes."""
-    job = await service.submitter.submit(caller, body, idempotency_key=idempotency_key)
+    job = await services.submitter.submit(caller, body, idempotency_key=idempotency_key)
     request.scope["job_id"] = job.id
-    shown = present_job(job, service.catalog.last_fleet)
+    shown = present_job(job, services.catalog.last_fleet)
     return JSONResponse(shown, 202, {"location": f"/v1/jobs/{job.id}"})
 
 
@@ -43,17 +43,17 @@ async def submit_job(
 async def process_job(
     body: JobRequest,
     request: Request,
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     idempotency_key: IdempotencyKey = None,
 ) -> JSONResponse:
     """Submits a job and waits for its end. The job goes on if the client hangs up."""
-    job = await service.submitter.submit(
+    job = await services.submitter.submit(
         caller, body, idempotency_key=idempotency_key, will_wait=True
     )
     request.scope["job_id"] = job.id
     try:
-        ended = await unless_hung_up(request, service.follower.wait(job))
+        ended = await unless_disconnected(request, services.watcher.wait(job))
     except APIError as error:
         if error.status == 503:
             error.message += f" The job is kept: GET /v1/jobs/{job.id}"
@@ -63,7 +63,7 @@ async def process_job(
 
 @router.get("/v1/jobs", response_model=Page[Job])
 async def list_jobs(
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     status: State | Literal[""] | None = None,
     batch_id: str | None = None,
@@ -78,34 +78,34 @@ async def list_jobs(
         )
         return present_page(present_with_places(tx, found), has_more)
 
-    return JSONResponse(await service.read(page))
+    return JSONResponse(await services.read(page))
 
 
 @router.get("/v1/jobs/{job_id}", response_model=Job)
 async def get_job(
     job_id: str,
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     wait: Annotated[
         float, Query(ge=0, le=60, description="Wait up to this many seconds for the job to end.")
     ] = 0,
 ) -> JSONResponse:
-    if wait and (ended := await service.follower.wait_up_to(job_id, caller.sees, wait)):
+    if wait and (ended := await services.watcher.wait_up_to(job_id, caller.sees, wait)):
         return JSONResponse(present_job(ended))
-    shown = await service.read(
+    shown = await services.read(
         lambda tx: present_with_places(tx, [find_job(tx, job_id, caller.sees)])
     )
     return JSONResponse(shown[0])
 
 
 @router.post("/v1/jobs/{job_id}/cancel", response_model=Job)
-async def cancel_job(job_id: str, service: ServiceDep, caller: CallerDep) -> JSONResponse:
+async def cancel_job(job_id: str, services: ServicesDep, caller: CallerDep) -> JSONResponse:
     """Keeps the output so far. A job that has already ended stays as it is."""
-    return JSONResponse(present_job(await service.write(cancel, job_id, caller.sees)))
+    return JSONResponse(present_job(await services.write(cancel, job_id, caller.sees)))
 
 
 @router.delete("/v1/jobs/{job_id}")
-async def delete_job(job_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
+async def delete_job(job_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
     """Stops the job if need be, and erases it with its output."""
 
     def erase(tx: Transaction) -> None:
@@ -114,7 +114,7 @@ async def delete_job(job_id: str, service: ServiceDep, caller: CallerDep) -> Del
             raise not_found("job", job_id)
         finish.erase(tx, job_id)
 
-    await service.write(erase)
+    await services.write(erase)
     return Deleted(id=job_id, object="job", deleted=True)
 
 

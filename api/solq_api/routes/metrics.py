@@ -22,7 +22,7 @@ from solq.jobs.lifecycle import PRIORITIES
 from solq.store import counters, fleet, stats
 from solq.store.db.database import Transaction
 from solq.store.fleet import WorkerRecord, WorkerState
-from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import new_router
 
 router = new_router("operations")
@@ -66,13 +66,13 @@ class _Collected:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def get_metrics(service: ServiceDep, caller: CallerDep) -> Response:
+async def get_metrics(services: ServicesDep, caller: CallerDep) -> Response:
     """For admin keys. Every replica reports the whole service, so take `max`, not `sum`."""
     if not caller.admin:
         message = "/metrics needs an admin key. /v1/stats shows this key's own usage."
         raise APIError(403, "admin_only", message)
-    configured = service.settings.configured_models
-    return Response(await service.read(read_metrics, configured), media_type=_CONTENT_TYPE)
+    configured = services.settings.configured_models
+    return Response(await services.read(read_metrics, configured), media_type=_CONTENT_TYPE)
 
 
 def read_metrics(tx: Transaction, configured: Sequence[str]) -> bytes:

@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 from solq.errors import APIError
 from solq.jobs.request import JobRequest, Strict
 from solq.json_text import Json
-from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
 from solq_api.http.bodies import parse_body
 from solq_api.http.routing import MAX_IDEMPOTENCY_KEY, new_router
@@ -53,8 +53,8 @@ _COMMAND: TypeAdapter[_Command] = TypeAdapter(_Command)
 
 
 class _Session:
-    def __init__(self, socket: WebSocket, service: Service, caller: Caller) -> None:
-        self._socket, self._service, self._caller = socket, service, caller
+    def __init__(self, socket: WebSocket, services: Services, caller: Caller) -> None:
+        self._socket, self._services, self._caller = socket, services, caller
         self._tasks: set[asyncio.Task[None]] = set()
         self._watching: dict[str, asyncio.Task[None]] = {}
         # Commands overlap so that submissions share commits, but only so many.
@@ -84,9 +84,9 @@ class _Session:
                 labels = {name: fields[name] for name in ("ref", "task_id") if name in fields}
             command = _COMMAND.validate_python(fields)
             # The key may have been revoked since the socket opened.
-            self._caller = await self._service.gate.admit(self._socket)
+            self._caller = await self._services.auth.authenticate(self._socket)
             if isinstance(command, _Cancel):
-                await self._service.write(jobs.cancel, command.task_id, self._caller.sees)
+                await self._services.write(jobs.cancel, command.task_id, self._caller.sees)
                 if command.task_id not in self._watching:
                     self._watch(command.task_id, None, False, labels)
                 return
@@ -101,13 +101,13 @@ class _Session:
             await self._report(error, labels)
 
     async def _submit(self, command: _Submit, labels: Json) -> None:
-        service = self._service
-        await service.rate_limits.charge_request(self._caller)
-        job = await service.submitter.submit(
+        services = self._services
+        await services.rate_limits.charge_request(self._caller)
+        job = await services.submitter.submit(
             self._caller, command.job, idempotency_key=command.idempotency_key
         )
         labels = labels | {"task_id": job.id}
-        shown = present_job(job, service.catalog.last_fleet)
+        shown = present_job(job, services.catalog.last_fleet)
         await sockets.send(self._socket, {"type": "submitted", **labels, "job": shown})
         self._watch(job.id, None, command.deltas, labels)
 
@@ -116,7 +116,7 @@ class _Session:
 
         async def send_events() -> None:
             try:
-                events = job_events(self._service, self._caller, job_id, cursor, deltas)
+                events = job_events(self._services, self._caller, job_id, cursor, deltas)
                 async with aclosing(events):
                     async for event in events:
                         await sockets.send(self._socket, event | labels)
@@ -135,6 +135,6 @@ class _Session:
 
 
 @router.websocket("/v1/ws")
-async def multiplex(socket: WebSocket, service: ServiceDep, caller: CallerDep) -> None:
+async def multiplex(socket: WebSocket, services: ServicesDep, caller: CallerDep) -> None:
     await sockets.accept(socket)
-    await _Session(socket, service, caller).serve()
+    await _Session(socket, services, caller).serve()

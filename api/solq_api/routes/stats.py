@@ -12,7 +12,7 @@ from solq.settings import Settings
 from solq.store import counters, fleet, stats
 from solq.store.db.database import Transaction
 from solq.store.stats import Ending
-from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.schemas.batches import Batch, present_batch
 from solq_api.schemas.stats import (
@@ -35,14 +35,14 @@ _LONGEST_WINDOW = 31 * 86_400
 
 @router.get("/v1/stats")
 async def get_stats(
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     window: Annotated[
         float, Query(ge=1, le=_LONGEST_WINDOW, description="The seconds that `recent` covers.")
     ] = 300,
 ) -> Stats:
     """An admin key sees all keys' work; any other key, its own."""
-    return await service.read(read_stats, service.settings, caller.sees, window)
+    return await services.read(read_stats, services.settings, caller.sees, window)
 
 
 def read_stats(tx: Transaction, settings: Settings, owner: str | None, window: float) -> Stats:

@@ -22,7 +22,7 @@ from solq.store.batches.progress import BULK_ONLY
 from solq.store.db.database import Database, Transaction
 from solq.summaries.options import SummaryOptions, SummaryRequest
 from solq.webhook_urls import destination_of
-from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http.bodies import read_json
 from solq_api.http.routing import IdempotencyKey, new_router
 from solq_api.http.uploads import Form, receive_form
@@ -58,22 +58,25 @@ def _request_body() -> dict[str, Any]:
 
 @router.post(SUMMARIES, status_code=202, response_model=Batch, openapi_extra=_request_body())
 async def summarize(
-    request: Request, service: ServiceDep, caller: CallerDep, idempotency_key: IdempotencyKey = None
+    request: Request,
+    services: ServicesDep,
+    caller: CallerDep,
+    idempotency_key: IdempotencyKey = None,
 ) -> JSONResponse:
     """Summarizes documents of any length. One that can't be read fails alone, and says why."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
-        form = await receive_form(request, service, caller.owner)
-        batch = await _from_form(service, caller, form, idempotency_key)
+        form = await receive_form(request, services, caller.owner)
+        batch = await _from_form(services, caller, form, idempotency_key)
     else:
         body = await asyncio.to_thread(validated, SummaryRequest, await read_json(request))
-        batch, _ = await _create(service, caller, body, Form(), idempotency_key)
-    shown = await service.read(present_batch, batch)
+        batch, _ = await _create(services, caller, body, Form(), idempotency_key)
+    shown = await services.read(present_batch, batch)
     return JSONResponse(shown, 202, {"location": f"/v1/batches/{batch.id}"})
 
 
 @router.get("/v1/batches/{batch_id}/results/{item}/text", response_class=PlainTextResponse)
 async def get_extracted_text(
-    batch_id: str, item: str, service: ServiceDep, caller: CallerDep
+    batch_id: str, item: str, services: ServicesDep, caller: CallerDep
 ) -> PlainTextResponse:
     """The text that a result's `sections` index, in code points. `item` is the result's `id`."""
 
@@ -85,10 +88,12 @@ async def get_extracted_text(
             raise APIError(404, "text_not_found", "No text was read for this result.")
         return text
 
-    return PlainTextResponse(await service.read(read), 200, {"x-content-type-options": "nosniff"})
+    return PlainTextResponse(await services.read(read), 200, {"x-content-type-options": "nosniff"})
 
 
-async def _from_form(service: Service, caller: Caller, form: Form, key: str | None) -> BatchRecord:
+async def _from_form(
+    services: Services, caller: Caller, form: Form, key: str | None
+) -> BatchRecord:
     try:
         if not form.files:
             message = "Send the documents as `files`, as `curl -F files=@PATH` does."
@@ -97,17 +102,17 @@ async def _from_form(service: Service, caller: Caller, form: Form, key: str | No
         body = validated(
             SummaryRequest, fields | {"documents": [{"file_id": file.id} for file in form.files]}
         )
-        batch, is_new = await _create(service, caller, body, form, key)
+        batch, is_new = await _create(services, caller, body, form, key)
     except APIError:
-        await service.write(form.discard_files)
+        await services.write(form.discard_files)
         raise
     if not is_new:
-        await service.write(form.discard_files)
+        await services.write(form.discard_files)
     return batch
 
 
 async def _create(
-    service: Service, caller: Caller, body: SummaryRequest, form: Form, key: str | None
+    services: Services, caller: Caller, body: SummaryRequest, form: Form, key: str | None
 ) -> tuple[BatchRecord, bool]:
     """Also says whether the batch is new."""
     options = body.model_dump(exclude={"documents"}, exclude_defaults=True, by_alias=True)
@@ -116,22 +121,22 @@ async def _create(
     spec: dict[str, Any] = {"options": options, "metadata": body.metadata}
     spec[BULK_ONLY] = bool(caller.tokens_per_minute)
     if key:
-        spec["input"] = await asyncio.to_thread(_input_hash, service.database, body, form)
-    webhook_url = destination_of(service.settings, body.webhook_url)
+        spec["input"] = await asyncio.to_thread(_input_hash, services.database, body, form)
+    webhook_url = destination_of(services.settings, body.webhook_url)
     new = NewBatch(caller.owner, SUMMARIES, None, spec, webhook_url, idempotency_key=key)
-    if first := await service.read(create_batches.find_repeat, new):
+    if first := await services.read(create_batches.find_repeat, new):
         return first, False
 
-    model = await service.catalog.resolve(body.model)
+    model = await services.catalog.resolve(body.model)
     await asyncio.to_thread(grammar_for, body.response_format)
-    if builder := await service.catalog.prompt_builder(model):
+    if builder := await services.catalog.prompt_builder(model):
         await asyncio.to_thread(body.tree, builder)
     if form.files:
-        await service.write(form.keep_files, "user_data")
-    new_items = await service.read(items_for, body.documents, caller.owner)
-    await service.submitter.make_room(caller, len(new_items))
+        await services.write(form.keep_files, "user_data")
+    new_items = await services.read(items_for, body.documents, caller.owner)
+    await services.submitter.make_room(caller, len(new_items))
     new = replace(new, model=model)
-    batch = await asyncio.to_thread(create_batches.create_filled, service.database, new, new_items)
+    batch = await asyncio.to_thread(create_batches.create_filled, services.database, new, new_items)
     return batch, batch.id == new.id
 
 

@@ -10,7 +10,7 @@ from solq.json_text import Json
 from solq.store import webhooks
 from solq.store.db.database import Transaction
 from solq.store.webhooks import WebhookRecord, WebhookState
-from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import After, Limit, new_router
 from solq_api.schemas.pages import Page, present_page
 
@@ -34,7 +34,7 @@ class Webhook(BaseModel):
 
 @router.get("/v1/webhooks", response_model=Page[Webhook])
 async def list_webhooks(
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     status: WebhookState | None = None,
     subject_id: str | None = None,
@@ -42,26 +42,26 @@ async def list_webhooks(
     limit: Limit = 20,
 ) -> Json:
     """Newest first."""
-    found, has_more = await service.read(
+    found, has_more = await services.read(
         webhooks.page, caller.sees, state=status, subject_id=subject_id, after=after, limit=limit
     )
     return present_page([_present(webhook) for webhook in found], has_more)
 
 
 @router.get("/v1/webhooks/{webhook_id}", response_model=Webhook)
-async def get_webhook(webhook_id: str, service: ServiceDep, caller: CallerDep) -> Json:
-    return _present(await service.read(_find, webhook_id, caller.sees))
+async def get_webhook(webhook_id: str, services: ServicesDep, caller: CallerDep) -> Json:
+    return _present(await services.read(_find, webhook_id, caller.sees))
 
 
 @router.post("/v1/webhooks/{webhook_id}/retry", response_model=Webhook)
-async def retry_webhook(webhook_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+async def retry_webhook(webhook_id: str, services: ServicesDep, caller: CallerDep) -> Json:
     """Sends the event again now, with the same id."""
 
     def send_again(tx: Transaction) -> WebhookRecord:
         webhooks.send_again(tx, _find(tx, webhook_id, caller.sees))
         return _find(tx, webhook_id, caller.sees)
 
-    return _present(await service.write(send_again))
+    return _present(await services.write(send_again))
 
 
 def _find(tx: Transaction, webhook_id: str, owner: str | None) -> WebhookRecord:

@@ -40,7 +40,7 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-class Gate:
+class Authenticator:
     def __init__(self, settings: Settings, database: Database, default_owner: str | None) -> None:
         self._settings, self._database = settings, database
         self._operator = Caller(
@@ -51,7 +51,7 @@ class Gate:
         )
         self._keys = Cached(self._load_keys)
 
-    async def admit(self, connection: HTTPConnection) -> Caller:
+    async def authenticate(self, connection: HTTPConnection) -> Caller:
         settings, given = self._settings, _given_key(connection)
         configured = reveal(settings.api_key)
         if configured and hmac.compare_digest(keys.hash_key(given), keys.hash_key(configured)):

@@ -10,7 +10,7 @@ Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 
 
-class Batcher(Generic[Question, Answer]):
+class Coalescer(Generic[Question, Answer]):
     """Questions asked while a call is under way go into the next call together."""
 
     def __init__(
@@ -48,7 +48,9 @@ class Cached(Generic[Answer]):
     """A value that may be a little old."""
 
     def __init__(self, load: Callable[[], Answer]) -> None:
-        self._loads: Batcher[None, Answer] = Batcher(lambda asked: [load()] * len(asked), 100_000)
+        self._loads: Coalescer[None, Answer] = Coalescer(
+            lambda asked: [load()] * len(asked), 100_000
+        )
         self._loaded_at = -math.inf
         self.last: Answer | None = None
 

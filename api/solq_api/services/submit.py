@@ -19,7 +19,7 @@ from solq.store.jobs import read as read_jobs
 from solq.webhook_urls import check_webhook
 from solq_api.services.auth import Caller
 from solq_api.services.catalog import Catalog
-from solq_api.services.coalesce import Batcher, Cached
+from solq_api.services.coalesce import Cached, Coalescer
 from solq_api.services.rate_limits import RateLimits
 
 # Below this, tokenizing takes less time than handing it to a thread.
@@ -48,7 +48,7 @@ class Submitter:
     ) -> None:
         self._settings, self._database = settings, database
         self._catalog, self._rate_limits = catalog, rate_limits
-        self._commits: Batcher[_Checked, JobRecord] = Batcher(self._commit_together)
+        self._commits: Coalescer[_Checked, JobRecord] = Coalescer(self._commit_together)
         self._depths: dict[str, Cached[_Depth]] = {}
 
     async def submit(

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 from solq.errors import APIError, SolqError, StoreUnavailableError, not_found
 from solq.jobs.lifecycle import State, has_ended
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 from solq.messaging import topics
-from solq.messaging.topics import News
+from solq.messaging.topics import Notifications
 from solq.store.db.database import Database, Transaction
 from solq.store.db.encryption import MissingKeyError
 from solq.store.jobs import outputs
 from solq.store.jobs import read as read_jobs
 from solq.store.jobs.read import Position
 from solq_api.services.catalog import Catalog
-from solq_api.services.coalesce import Batcher
-from solq_api.services.subscriptions import Hub
+from solq_api.services.coalesce import Coalescer
+from solq_api.services.subscriptions import Subscriptions
 
 _TOKENS_PER_READ = 1024
 # The news that a job is followed can be lost, and the job can move to another worker.
@@ -30,7 +30,7 @@ _OUTAGE_PATIENCE_SECONDS = 10
 @dataclass(frozen=True)
 class _Update:
     state: State
-    chunks: list[Chunk]
+    segments: list[Segment]
     has_more: bool
     ended: JobRecord | None
 
@@ -39,31 +39,42 @@ class _Update:
 class _Reader:
     job_id: str
     owner: str | None
-    position: int | None  # None wants no chunks
+    position: int | None  # None wants no segments
 
 
-class Follower:
+class JobWatcher:
     def __init__(
-        self, database: Database, hub: Hub, catalog: Catalog, tell: Callable[[News], None]
+        self,
+        database: Database,
+        subscriptions: Subscriptions,
+        catalog: Catalog,
+        publish: Callable[[Notifications], None],
     ) -> None:
-        self._database, self._hub, self._catalog, self._tell = database, hub, catalog, tell
-        self._reads: Batcher[_Reader, _Update] = Batcher(self._read_together)
+        self._database, self._subscriptions, self._catalog, self._publish = (
+            database,
+            subscriptions,
+            catalog,
+            publish,
+        )
+        self._reads: Coalescer[_Reader, _Update] = Coalescer(self._read_together)
 
-    async def follow(
+    async def watch(
         self,
         job_id: str,
         owner: str | None,
         after: int | None = 0,
         impatient_for: JobRecord | None = None,
-    ) -> AsyncGenerator[State | Chunk | JobRecord]:
-        """Each state seen, each chunk from token `after` on (none if None), and last the job.
+    ) -> AsyncGenerator[State | Segment | JobRecord]:
+        """Each state seen, each segment from token `after` on (none if None), and last the job.
 
         Sits out a database outage once it has begun. With `impatient_for`, a lasting outage of
         that job's model raises a 503.
         """
         state: State | None = None
         served_at, remind_at = time.monotonic(), 0.0
-        with self._hub.watch(topics.ending(job_id) if after is None else job_id) as watch:
+        with self._subscriptions.subscribe(
+            topics.ending(job_id) if after is None else job_id
+        ) as subscription:
             while True:
                 try:
                     update = await self._reads.ask(_Reader(job_id, owner, after))
@@ -72,30 +83,30 @@ class Follower:
                 except StoreUnavailableError:
                     if state is None and not impatient_for:
                         raise
-                    await watch.changed()
+                    await subscription.changed()
                     continue
                 if update.state != "running":
                     remind_at = 0
                 elif after is not None and time.monotonic() >= remind_at:
-                    self._tell(News(topics={topics.followed(job_id)}))
+                    self._publish(Notifications(topics={topics.watched(job_id)}))
                     remind_at = time.monotonic() + _REMINDER_SECONDS
                 if update.state != state and not has_ended(update.state):
                     yield update.state
                 state = update.state
-                for chunk in update.chunks:
-                    yield chunk
-                    after = chunk.end
+                for segment in update.segments:
+                    yield segment
+                    after = segment.end
                 if update.ended:
                     yield update.state
                     yield update.ended
                     return
                 if not update.has_more:
-                    await watch.changed()
+                    await subscription.changed()
 
     async def wait(self, job: JobRecord) -> JobRecord:
         """Until the job has ended. Raises a 503 if its model stays down."""
         if not has_ended(job.state):
-            async for event in self.follow(job.id, None, None, impatient_for=job):
+            async for event in self.watch(job.id, None, None, impatient_for=job):
                 if isinstance(event, JobRecord):
                     job = event
         return job
@@ -104,7 +115,7 @@ class Follower:
         ended = None
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                async for event in self.follow(job_id, owner, None):
+                async for event in self.watch(job_id, owner, None):
                     if isinstance(event, JobRecord):
                         ended = event
         return ended
@@ -146,16 +157,16 @@ def _update(
     if start is None or start == at.completion_tokens:
         return _Update(at.state, [], False, ended)
     if ended:
-        chunks = [chunk for chunk in ended.chunks if chunk.position >= start]
+        segments = [segment for segment in ended.segments if segment.position >= start]
     else:
         end = min(at.completion_tokens, start + _TOKENS_PER_READ)
         try:
-            chunks = outputs.starting_in(tx, reader.job_id, start, end)
+            segments = outputs.starting_in(tx, reader.job_id, start, end)
         except MissingKeyError as error:
             return error
-    if not chunks or chunks[0].position != start:
+    if not segments or segments[0].position != start:
         return invalid_cursor()
-    return _Update(at.state, chunks, chunks[-1].end < at.completion_tokens, ended)
+    return _Update(at.state, segments, segments[-1].end < at.completion_tokens, ended)
 
 
 def parse_cursor(cursor: str | None) -> int:

@@ -11,7 +11,7 @@ import structlog
 import typer
 
 from solq.errors import SolqError, StoreUnavailableError
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.settings import Settings
 from solq_cli.options import ENGINE, LISTENING, with_settings
 from solq_cli.runtime import data_folder
@@ -70,13 +70,13 @@ def api(settings: Settings) -> None:
     from solq_cli.runtime.node import Node
 
     with Node(settings) as node:
-        complaint = Complaint("waiting for the database, to see whether it has keys")
+        warning = RecurringWarning("waiting for the database, to see whether it has keys")
         while not signals.count:
             try:
                 _refuse_to_open_without_keys(settings, node.database)
                 break
             except StoreUnavailableError as error:
-                complaint.make(str(error))
+                warning.report(str(error))
                 time.sleep(_IDLE_CHECK_SECONDS)
         listener = listen(settings.listen_host, settings.listen_port)
         node.start_api(listener)
@@ -113,7 +113,7 @@ def migrate(settings: Settings) -> None:
     from solq_migrations.migrate import migrate as run_migrations
 
     database = open_database(settings)
-    complaint = Complaint("waiting for the database")
+    warning = RecurringWarning("waiting for the database")
     deadline = time.monotonic() + _MIGRATE_PATIENCE_SECONDS
     while True:
         try:
@@ -122,7 +122,7 @@ def migrate(settings: Settings) -> None:
         except StoreUnavailableError as error:
             if database.is_sqlite or not error.may_be_starting or time.monotonic() > deadline:
                 raise
-            complaint.make(str(error))
+            warning.report(str(error))
             time.sleep(_IDLE_CHECK_SECONDS)
     changed = run_migrations(database)
     print(f"The schema is {'now' if changed else 'already'} at {REVISION}.", file=sys.stderr)

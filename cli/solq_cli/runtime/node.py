@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Self
 
 from solq.errors import SolqError
-from solq.messaging.bus import Messenger
+from solq.messaging.bus import MessageBus
 from solq.settings import Settings, reveal
 from solq.store.model_cards import PromptBuilders
-from solq_api.dependencies import Service
+from solq_api.dependencies import Services
 from solq_api.server import Server
 from solq_cli.runtime.storage import open_database
 from solq_workers.worker import Worker
@@ -22,29 +22,29 @@ class Node:
 
     def __init__(self, settings: Settings, only_owner: str | None = None) -> None:
         self._settings, self._only_owner = settings, only_owner
-        self._messenger = Messenger(reveal(settings.redis_url))
+        self._bus = MessageBus(reveal(settings.redis_url))
         self._prompt_builders = PromptBuilders()
-        self.database = open_database(settings, self._messenger.tell)
+        self.database = open_database(settings, self._bus.publish)
         self.worker: Worker | None = None
         self._server: Server | None = None
 
     def start_worker(self) -> None:
         self.worker = Worker(
-            self._settings, self.database, self._messenger, self._prompt_builders, self._only_owner
+            self._settings, self.database, self._bus, self._prompt_builders, self._only_owner
         )
         self.worker.start()
 
     def start_api(self, listener: socket.socket) -> None:
         worker = self.worker
-        service = Service(
+        services = Services(
             self._settings,
             self.database,
-            self._messenger,
+            self._bus,
             self._prompt_builders,
             (lambda: worker.is_ready) if worker else None,
             self._only_owner,
         )
-        self._server = Server(service, listener)
+        self._server = Server(services, listener)
         self._server.thread.start()
 
     def run_until(self, condition: Callable[[], bool], seconds: float = _CHECK_SECONDS) -> None:
@@ -65,5 +65,5 @@ class Node:
             self.worker.join()
         if self._server:
             self._server.stop()
-        self._messenger.close()
+        self._bus.close()
         self.database.close()

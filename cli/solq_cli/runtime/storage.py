@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from solq.messaging.topics import News
+from solq.messaging.topics import Notifications
 from solq.settings import Settings, reveal
 from solq.store.db.database import Database
 from solq.store.db.encryption import Codec
@@ -10,13 +10,15 @@ from solq_cli.runtime import data_folder
 from solq_migrations.migrate import migrate
 
 
-def open_database(settings: Settings, tell: Callable[[News], None] | None = None) -> Database:
+def open_database(
+    settings: Settings, publish: Callable[[Notifications], None] | None = None
+) -> Database:
     location = (
         reveal(settings.database_url)
         or data_folder.prepare(settings.data_dir) / data_folder.DATABASE
     )
     codec = Codec([key.get_secret_value() for key in settings.encryption_keys])
-    return Database(location, codec, tell, settings.lease_seconds)
+    return Database(location, codec, publish, settings.lease_seconds)
 
 
 def make_current(settings: Settings, database: Database) -> None:

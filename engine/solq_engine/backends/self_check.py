@@ -8,7 +8,7 @@ from torch import Tensor
 from solq_engine.backends.base import Backend, Chunk
 from solq_engine.backends.torch.attention import ReferenceAttention
 from solq_engine.backends.torch.backend import TorchBackend
-from solq_engine.backends.torch.inputs import make_batch
+from solq_engine.backends.torch.inputs import make_step_inputs
 from solq_engine.backends.torch.model import Model
 from solq_engine.errors import Unavailable
 
@@ -71,10 +71,13 @@ def _attention_error(backend: TorchBackend) -> float:
     for lengths in ((5, 1, 20), (1, 1, 1)):
         spans = zip(lengths, (0, 299, 250), tables, strict=True)
         chunks = [Chunk([0] * length, start, table, 1) for length, start, table in spans]
-        batch, queries = make_batch(chunks, size, model.device), noise(sum(lengths), shape.heads)
+        inputs, queries = (
+            make_step_inputs(chunks, size, model.device),
+            noise(sum(lengths), shape.heads),
+        )
         for window in (0, 100) if any(shape.windows) else (0,):
             wanted, got = (
-                attention.plan(batch)(queries, keys, values, window).float().flatten(1)
+                attention.plan(inputs)(queries, keys, values, window).float().flatten(1)
                 for attention in (ReferenceAttention(size), backend.attention_kernel)
             )
             errors.append((got - wanted).norm(dim=1) / wanted.norm(dim=1))

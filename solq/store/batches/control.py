@@ -128,7 +128,7 @@ def _stop_items(tx: Transaction, batch: BatchRecord, every: bool = False) -> boo
 def _update_flows(tx: Transaction, batch: BatchRecord) -> None:
     update = flows.update().where(flows.c.batch_id == batch.id).values(paused=batch.holds_jobs_back)
     for flow in tx.execute(update.returning(flows.c.model, flows.c.priority)):
-        tx.news.job_tickets.add((flow.model, flow.priority))
+        tx.notifications.job_tickets.add((flow.model, flow.priority))
 
 
 def _wrong_status(batch: BatchRecord, action: str) -> APIError:

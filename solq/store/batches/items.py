@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.batches.records import SUMMARIES, BatchRecord, Finish, Item, NewItem, Replace, Step
+from solq.batches.records import SUMMARIES, BatchRecord, Finish, Item, ItemAction, NewItem, Replace
 from solq.chores import Chore
 from solq.ids import new_id
 from solq.jobs.records import NewJob
@@ -80,14 +80,14 @@ def load(tx: Transaction, held: Sequence[Chore]) -> list[Item]:
     ]
 
 
-def apply(tx: Transaction, steps: Sequence[tuple[Item, Step]]) -> None:
+def apply(tx: Transaction, actions: Sequence[tuple[Item, ItemAction]]) -> None:
     """Takes each step whose chore is still held, and completes that chore."""
-    batches = batch_progress.lock(tx, {item.batch.id for item, _ in steps})
+    batches = batch_progress.lock(tx, {item.batch.id for item, _ in actions})
     results_before = {batch.id: batch.results for batch in batches.values()}
-    held = chores.complete_if_held(tx, [item.chore for item, _ in steps])
+    held = chores.complete_if_held(tx, [item.chore for item, _ in actions])
     placed: list[tuple[NewJob, Placement]] = []
     results = []
-    for item, step in steps:
+    for item, action in actions:
         if item.id not in held:
             continue
         batch = batches[item.batch.id]
@@ -95,30 +95,30 @@ def apply(tx: Transaction, steps: Sequence[tuple[Item, Step]]) -> None:
         batch.jobs_left -= item.later_jobs
         batch.tokens_left -= item.later_tokens
         change: dict[str, Any] = {"progress": None, "later_jobs": 0, "later_tokens": 0}
-        if isinstance(step, Finish):
-            change["state"] = "succeeded" if step.succeeded else "failed"
-            results.append(_result_row(batch, item, step))
+        if isinstance(action, Finish):
+            change["state"] = "succeeded" if action.succeeded else "failed"
+            results.append(_result_row(batch, item, action))
         elif batch.status == "cancelling":
             change["state"] = "cancelled"
             batch.cancelled += 1
-        elif isinstance(step, Replace):
+        elif isinstance(action, Replace):
             tx.execute(items.delete().where(items.c.id == item.id))
             batch.total -= 1
-            add(tx, batch, step.items)
+            add(tx, batch, action.items)
             continue
         else:
-            placed += _place(batch, item.id, item.position, step.jobs)
-            batch.jobs_left += step.later_jobs
-            batch.tokens_left += step.later_tokens
+            placed += _place(batch, item.id, item.position, action.jobs)
+            batch.jobs_left += action.later_jobs
+            batch.tokens_left += action.later_tokens
             change = {
-                "progress": step.progress,
-                "job_ids": [job.id for job in step.jobs],
-                "pending_jobs": len(step.jobs),
-                "later_jobs": step.later_jobs,
-                "later_tokens": step.later_tokens,
+                "progress": action.progress,
+                "job_ids": [job.id for job in action.jobs],
+                "pending_jobs": len(action.jobs),
+                "later_jobs": action.later_jobs,
+                "later_tokens": action.later_tokens,
             }
-        if not isinstance(step, Replace) and step.text is not None:
-            change["text"] = step.text
+        if not isinstance(action, Replace) and action.text is not None:
+            change["text"] = action.text
         tx.execute(_UPDATE, change | {"item_id": item.id})
     submissions.insert(tx, placed)
     tx.execute_each(schema.results.insert(), results)
@@ -138,19 +138,19 @@ def _place(
     return [(job, placement) for job in new_jobs]
 
 
-def _result_row(batch: BatchRecord, item: Item, step: Finish) -> dict[str, Any]:
+def _result_row(batch: BatchRecord, item: Item, action: Finish) -> dict[str, Any]:
     batch.results += 1
-    batch.completed += step.succeeded
-    batch.failed += not step.succeeded
+    batch.completed += action.succeeded
+    batch.failed += not action.succeeded
     # Not the item's own id: a retried item has two results, and an id is a paging cursor.
     content = {"id": new_id("item" if batch.endpoint == SUMMARIES else "batch_req")}
-    content |= step.result
+    content |= action.result
     return {
         "batch_id": batch.id,
         "position": batch.results,
         "id": content["id"],
         "item_id": item.id,
-        "succeeded": step.succeeded,
+        "succeeded": action.succeeded,
         "size": len(files.result_line(content)),
         "content": content,
     }

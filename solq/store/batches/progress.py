@@ -57,7 +57,7 @@ def save(tx: Transaction, batch: BatchRecord) -> None:
             webhooks.record(tx, batch.owner, f"batch.{batch.status}", batch.id, batch.webhook_url)
     row = {name: value for name, value in vars(batch).items() if name not in _FIXED}
     tx.execute(_UPDATE, row | {"batch_id": batch.id})
-    tx.news.topics.add(batch.id)
+    tx.notifications.topics.add(batch.id)
 
 
 def count_ended_jobs(tx: Transaction, ended: Sequence[Mapping[str, Any]]) -> None:

@@ -14,7 +14,7 @@ import structlog
 from sqlalchemy.dialects import postgresql, sqlite
 
 from solq.errors import StoreUnavailableError
-from solq.messaging.topics import News
+from solq.messaging.topics import Notifications
 from solq.store.db import schema
 from solq.store.db.connections import NotMigratedError, create_engine, naming_outages
 from solq.store.db.encryption import CODECS, Codec
@@ -38,7 +38,7 @@ class Transaction:
     def __init__(self, connection: sa.Connection, codec: Codec) -> None:
         self.connection = connection
         self.codec = codec
-        self.news = News()
+        self.notifications = Notifications()
         self._counts: defaultdict[tuple[str, str, str], float] = defaultdict(float)
         self.log_lines: list[tuple[str, dict[str, Any]]] = []
 
@@ -87,11 +87,11 @@ class Database:
         self,
         location: str | Path,  # a URL, or an SQLite file
         codec: Codec | None = None,
-        tell: Callable[[News], None] | None = None,
+        publish: Callable[[Notifications], None] | None = None,
         lease_seconds: float = 5,
     ) -> None:
         self._codec = codec or Codec()
-        self._tell = tell
+        self._publish = publish
         self.engine = create_engine(location, lease_seconds)
         CODECS[self.engine.dialect] = self._codec
         self.is_sqlite = self.engine.dialect.name == "sqlite"
@@ -117,8 +117,8 @@ class Database:
             connection.commit()
         for event, fields in transaction.log_lines:
             log.info(event, **fields)
-        if self._tell and transaction.news:
-            self._tell(transaction.news)
+        if self._publish and transaction.notifications:
+            self._publish(transaction.notifications)
 
     def revision(self) -> str | None:
         try:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from solq.jobs.lifecycle import is_suspect, must_run_alone
 from solq.jobs.records import JobRecord
-from solq.jobs.scheduling import Flow, Room, next_flow
+from solq.jobs.scheduling import Capacity, Flow, next_flow
 from solq.store.db.database import Row, Transaction
 from solq.store.db.encryption import MissingKeyError
 from solq.store.db.paging import owned
@@ -67,8 +67,10 @@ def expected_length(prompt_tokens: int, completion_tokens: int) -> int:
     return prompt_tokens + max(completion_tokens, _TYPICAL_OUTPUT_TOKENS)
 
 
-def claim(tx: Transaction, claimant: Claimant, room: Room) -> tuple[list[JobRecord], set[int]]:
-    """Fills `room`. Also returns the priorities that may have more jobs waiting."""
+def claim(
+    tx: Transaction, claimant: Claimant, capacity: Capacity
+) -> tuple[list[JobRecord], set[int]]:
+    """Fills `capacity`. Also returns the priorities that may have more jobs waiting."""
     due = {"now": tx.now, "weights": claimant.fingerprint}
     query = _FLOWS.where(owned(flows, claimant.only_owner)) if claimant.only_owner else _FLOWS
     waiting = [Flow(*row) for row in tx.execute(query, due | {"model": claimant.model})]
@@ -77,7 +79,7 @@ def claim(tx: Transaction, claimant: Claimant, room: Room) -> tuple[list[JobReco
     served: dict[str, float] = {}
     taken: list[str] = []
     clock = max([tx.now, *(flow.last_turn for flow in waiting)])
-    while admitted := [flow for flow in waiting if room.admits(flow.priority)]:
+    while admitted := [flow for flow in waiting if capacity.admits(flow.priority)]:
         flow = next_flow(admitted, claimant.turns + 1)
         if not pages.get(flow.id):
             place = {"flow": flow.id, "after": last_rank.get(flow.id, "")}
@@ -87,21 +89,23 @@ def claim(tx: Transaction, claimant: Claimant, room: Room) -> tuple[list[JobReco
                 continue
         job = pages[flow.id].popleft()
         last_rank[flow.id] = job.rank
-        if is_suspect(job.failures) and room.holds_suspect:
+        if is_suspect(job.failures) and capacity.holds_suspect:
             continue
-        room.holds_suspect |= is_suspect(job.failures)
+        capacity.holds_suspect |= is_suspect(job.failures)
         taken.append(job.id)
         claimant.turns += 1
         served[flow.id] = flow.last_turn = clock + len(taken) * 1e-6
         unread = job.size + job.completion_tokens
-        room.hold(flow.priority, unread, expected_length(job.size, job.completion_tokens), False)
+        capacity.hold(
+            flow.priority, unread, expected_length(job.size, job.completion_tokens), False
+        )
         if must_run_alone(job.failures, claimant.max_attempts):
             break
     if taken:
         tx.execute(_START, {"ids": taken, "worker": claimant.worker_id, "now": tx.now})
         turns = [{"flow": flow_id, "last_turn": turn} for flow_id, turn in served.items()]
         tx.execute_each(_RECORD_TURN, turns)
-        tx.news.topics.update(taken)
+        tx.notifications.topics.update(taken)
     records = read_jobs.get_readable(tx, taken)
     if unreadable := [job_id for job_id in taken if job_id not in records]:
         _put_off(tx, unreadable)

@@ -28,5 +28,5 @@ def move_stranded(tx: Transaction, limit: int = 500) -> int:
         tx.insert_if_absent(flows, [flow | {"paused": paused}])
         move = {"model": flow["model"], "flow_id": flow["id"], "fallback_model": None}
         tx.execute(finish.UPDATE, move | {"job_id": job["id"]})
-        tx.news.job_tickets.add((flow["model"], job["priority"]))
+        tx.notifications.job_tickets.add((flow["model"], job["priority"]))
     return len(moving)

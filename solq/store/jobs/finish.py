@@ -93,7 +93,7 @@ def stop(tx: Transaction, job_ids: Sequence[str], outcome: Outcome) -> None:
     for some in in_pieces(sorted(job_ids)):
         locked = lock(tx, some).values()
         if any(job["state"] == "running" for job in locked):
-            tx.news.topics.add(topics.CANCELLATIONS)
+            tx.notifications.topics.add(topics.CANCELLATIONS)
         end(tx, [(job, outcome) for job in locked])
 
 
@@ -118,7 +118,7 @@ def delete_rows(tx: Transaction, job_ids: Sequence[str]) -> None:
 
 
 def _report(tx: Transaction, job: LockedJob) -> None:
-    tx.news.topics |= {job["id"], topics.ending(job["id"])}
+    tx.notifications.topics |= {job["id"], topics.ending(job["id"])}
     seconds = tx.now - job["created_at"]
     counts: dict[str, float] = {
         job["state"]: 1,

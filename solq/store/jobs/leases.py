@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from solq.jobs.lifecycle import backoff_seconds
-from solq.jobs.records import Chunk
+from solq.jobs.records import Segment
 from solq.store import fleet
 from solq.store.db.database import Transaction
 from solq.store.db.schema import RUNNING, jobs
@@ -21,7 +21,7 @@ _HELD = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id == sa
 class Save:
     job_id: str
     epoch: int
-    chunk: Chunk
+    segment: Segment
     outcome: Outcome | None = None
     prompt_tokens: int = 0
     cached_tokens: int = 0
@@ -38,15 +38,22 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
         tx, [save.job_id for save in saves], may_end=[save.job_id for save in saves if save.outcome]
     )
     lost = set()
-    firsts, laters, uncached, chunks, ended = [], [], [], [], []
+    firsts, laters, uncached, segments, ended = [], [], [], [], []
     for save in saves:
         job = locked.get(save.job_id)
-        if not job or not _held(job, save.epoch) or job["completion_tokens"] != save.chunk.position:
+        if (
+            not job
+            or not _held(job, save.epoch)
+            or job["completion_tokens"] != save.segment.position
+        ):
             lost.add(save.job_id)
             continue
-        if save.chunk.token_ids:
-            change: dict[str, object] = {"job_id": save.job_id, "completion_tokens": save.chunk.end}
-            if save.chunk.position == 0:
+        if save.segment.token_ids:
+            change: dict[str, object] = {
+                "job_id": save.job_id,
+                "completion_tokens": save.segment.end,
+            }
+            if save.segment.position == 0:
                 change |= {
                     "fingerprint": fingerprint,
                     "first_token_at": tx.now,
@@ -59,15 +66,15 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
             else:
                 laters.append(change)
             job.update(change)
-            chunks.append((save.job_id, save.chunk))
-            tx.news.topics.add(save.job_id)
+            segments.append((save.job_id, save.segment))
+            tx.notifications.topics.add(save.job_id)
         if save.depends_on_context and job["request_hash"]:
             uncached.append({"job_id": save.job_id, "request_hash": None})
         if save.outcome:
             ended.append((job, save.outcome))
     for changes in (firsts, laters, uncached):
         tx.execute_each(finish.UPDATE, changes)
-    outputs.append(tx, chunks)
+    outputs.append(tx, segments)
     finish.end(tx, ended)
     return lost
 
@@ -132,5 +139,5 @@ def _requeue(tx: Transaction, locked: Sequence[LockedJob]) -> None:
         ],
     )
     for job in locked:
-        tx.news.topics.add(job["id"])
-        tx.news.job_tickets.add((job["model"], job["priority"]))
+        tx.notifications.topics.add(job["id"])
+        tx.notifications.job_tickets.add((job["model"], job["priority"]))

@@ -1,4 +1,4 @@
-"""A job's output: append-only chunks of tokens, each with the text that it released."""
+"""A job's output: append-only segments of tokens, each with the text that it released."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.jobs.records import Chunk
+from solq.jobs.records import Segment
 from solq.store.db.database import Transaction
 from solq.store.db.schema import outputs
 
@@ -23,24 +23,24 @@ _IN_RANGE = (
 )
 
 
-def append(tx: Transaction, chunks: Sequence[tuple[str, Chunk]]) -> None:
+def append(tx: Transaction, segments: Sequence[tuple[str, Segment]]) -> None:
     rows = []
-    for job_id, chunk in chunks:
-        content: dict[str, Any] = {"token_ids": chunk.token_ids, "text": chunk.text}
-        if chunk.logprobs is not None:
-            content["logprobs"] = chunk.logprobs
-        rows.append({"job_id": job_id, "position": chunk.position, "content": content})
+    for job_id, segment in segments:
+        content: dict[str, Any] = {"token_ids": segment.token_ids, "text": segment.text}
+        if segment.logprobs is not None:
+            content["logprobs"] = segment.logprobs
+        rows.append({"job_id": job_id, "position": segment.position, "content": content})
     tx.execute_each(outputs.insert(), rows)
 
 
-def of_jobs(tx: Transaction, job_ids: Sequence[str]) -> defaultdict[str, list[Chunk]]:
-    found: defaultdict[str, list[Chunk]] = defaultdict(list)
+def of_jobs(tx: Transaction, job_ids: Sequence[str]) -> defaultdict[str, list[Segment]]:
+    found: defaultdict[str, list[Segment]] = defaultdict(list)
     if job_ids:
         for row in tx.execute(_OF_JOBS, {"ids": job_ids}):
-            found[row.job_id].append(Chunk(row.position, **row.content))
+            found[row.job_id].append(Segment(row.position, **row.content))
     return found
 
 
-def starting_in(tx: Transaction, job_id: str, start: int, end: int) -> list[Chunk]:
+def starting_in(tx: Transaction, job_id: str, start: int, end: int) -> list[Segment]:
     rows = tx.execute(_IN_RANGE, {"id": job_id, "start": start, "end": end})
-    return [Chunk(row.position, **row.content) for row in rows]
+    return [Segment(row.position, **row.content) for row in rows]

@@ -23,7 +23,7 @@ class Position:
     completion_tokens: int
 
 
-COLUMNS = [column.name for column in fields(JobRecord) if column.name != "chunks"]
+COLUMNS = [column.name for column in fields(JobRecord) if column.name != "segments"]
 _RECORDS = sa.select(*(jobs.c[name] for name in COLUMNS))
 _RECORDS_BY_ID = _RECORDS.where(with_ids(jobs))
 _POSITIONS = sa.select(jobs.c.id, jobs.c.owner, jobs.c.state, jobs.c.completion_tokens).where(
@@ -77,12 +77,14 @@ def page(
 
 
 def _with_output(tx: Transaction, rows: Sequence[Row]) -> list[JobRecord]:
-    chunks = outputs.of_jobs(tx, [row.id for row in rows if row.completion_tokens])
-    # Chunks saved after the row was read are left out, so that text and usage agree.
+    segments = outputs.of_jobs(tx, [row.id for row in rows if row.completion_tokens])
+    # Segments saved after the row was read are left out, so that text and usage agree.
     return [
         JobRecord(
             **row._asdict(),
-            chunks=[chunk for chunk in chunks[row.id] if chunk.end <= row.completion_tokens],
+            segments=[
+                segment for segment in segments[row.id] if segment.end <= row.completion_tokens
+            ],
         )
         for row in rows
     ]

@@ -42,12 +42,12 @@ def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
     """Ends each job with its source's result. Returns the ids of those that it ended."""
     sources = read_jobs.get_many(tx, [source_id for _, source_id in hits])
     locked = finish.lock(tx, [job.id for job, _ in hits])
-    chunks, changes, copied = [], [], []
+    segments, changes, copied = [], [], []
     for job, source_id in hits:
         row, source = locked.get(job.id), sources.get(source_id)
         if not row or (row["epoch"], row["state"]) != (job.epoch, job.state):
             continue
-        if not source or not source.chunks:  # It was deleted just now.
+        if not source or not source.segments:  # It was deleted just now.
             continue
         change = {
             "cached": True,
@@ -59,9 +59,9 @@ def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
             "first_token_at": tx.now,
         }
         changes.append(change | {"job_id": job.id, "prompt_token_ids": source.prompt_token_ids})
-        chunks += [(job.id, chunk) for chunk in source.chunks]
+        segments += [(job.id, segment) for segment in source.segments]
         copied.append((row | change, finish.Outcome("succeeded", source.finish_reason)))
     tx.execute_each(finish.UPDATE, changes)
-    outputs.append(tx, chunks)
+    outputs.append(tx, segments)
     finish.end(tx, copied)
     return {str(row["id"]) for row, _ in copied}

@@ -70,10 +70,12 @@ def insert(tx: Transaction, placed: Sequence[tuple[NewJob, Placement | None]]) -
         flow = flow_row(job.model, row["priority"], job.owner, row["batch_id"])
         flows[flow["id"]] = flow | {"paused": bool(placement and placement.paused)}
         rows.append(row | {"flow_id": flow["id"]})
-        tx.news.job_tickets.add((job.model, row["priority"]))
+        tx.notifications.job_tickets.add((job.model, row["priority"]))
     tx.insert_if_absent(schema.flows, [flows[flow_id] for flow_id in sorted(flows)])
     tx.insert_if_absent(schema.jobs, rows)
-    return [JobRecord(**{name: row[name] for name in read_jobs.COLUMNS}, chunks=[]) for row in rows]
+    return [
+        JobRecord(**{name: row[name] for name in read_jobs.COLUMNS}, segments=[]) for row in rows
+    ]
 
 
 def request_hash(tx: Transaction, job: NewJob) -> str | None:

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from solq_cli.commands.bench.scores import ScoreCard
-from solq_cli.commands.bench.target import DEFAULT_SAMPLING, Service
+from solq_cli.commands.bench.target import DEFAULT_SAMPLING, Target
 from solq_cli.commands.bench.timing import BenchError, RequestTiming, figures_of
 from solq_cli.commands.bench.workloads import load_workloads
 from solq_cli.main import app
@@ -53,7 +53,7 @@ def test_a_running_service_gets_no_credit_for_its_prefix_cache(service, texts):
 
 
 def test_token_ids_and_sampling_reach_the_service(service):
-    target = Service(service.url, itertools.repeat(None))
+    target = Target(service.url, itertools.repeat(None))
     (timing,) = target.generate([[5, 6, 7]], 9, DEFAULT_SAMPLING, streamed=True)
     assert (timing.prompt_tokens, timing.output_tokens) == (3, 9)
     with pytest.raises(BenchError, match="temperature"):

@@ -18,14 +18,14 @@ from solq_engine.backends.cuda import flash
 from solq_engine.backends.cuda.graphs import bucket_sizes
 from solq_engine.backends.self_check import mean_kl
 from solq_engine.backends.torch.attention import ReferenceAttention
-from solq_engine.backends.torch.inputs import make_batch
+from solq_engine.backends.torch.inputs import make_step_inputs
 from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.protocol import EngineConfig
 from tests.engine.backends import flash_stand_in
 from tests.engine.driving import all_logits, new_engine, random_tokens
 
 CPU = torch.device("cpu")
-LIMITS = startup.Limits(context=600, max_batch=8, step_tokens=64, cache_mb=16)
+LIMITS = startup.EngineSizes(context=600, max_batch=8, step_tokens=64, cache_mb=16)
 ATTENTIONS = [
     flash.FlashAttnPackage(flash_stand_in.flash_attn_varlen_func),
     flash.TorchPaged(flash_stand_in.varlen_attn),
@@ -40,7 +40,9 @@ def test_a_mixed_batch_attends_as_the_reference_does(attention, window):
     size = attention.page_size
     tables = torch.randperm(3 * 512 // size).view(3, -1).tolist()
     spans = zip([(0, 5), (299, 1), (250, 20)], tables, strict=True)
-    batch = make_batch([Chunk([0] * n, start, table, 1) for (start, n), table in spans], size, CPU)
+    batch = make_step_inputs(
+        [Chunk([0] * n, start, table, 1) for (start, n), table in spans], size, CPU
+    )
     queries = torch.randn(26, 4, 64).half()
     keys, values = torch.randn(2, 3 * 512 // size, size, 2, 64).half()
     expected = ReferenceAttention(size).plan(batch)(queries, keys, values, window)
@@ -53,7 +55,7 @@ def test_torchs_own_function_takes_the_arguments_that_it_is_given():
         return inspect.signature(varlen.varlen_attn).bind(*args, **keywords).arguments
 
     attention = type(flash.from_torch())(bind_only)
-    batch = make_batch([Chunk([0, 0], 3, [0], 1)], attention.page_size, CPU)
+    batch = make_step_inputs([Chunk([0, 0], 3, [0], 1)], attention.page_size, CPU)
     cache = torch.zeros(1, attention.page_size, 2, 64)
     arguments = attention.plan(batch)(torch.zeros(2, 4, 64), cache, cache, 0)
     assert (arguments["max_q"], arguments["max_k"], arguments["window_size"]) == (2, 5, (-1, 0))
@@ -78,8 +80,8 @@ def pretend(monkeypatch, folders):
         config = replace(EngineConfig(folders("mistral")), **settings)
         checkpoint = Checkpoint(config.model)
         options = select.cuda_paths(config, checkpoint, CPU, LIMITS.max_batch, LIMITS.context)
-        backend, _, fallbacks = startup.choose(options, checkpoint, LIMITS)
-        return backend, " | ".join(fallbacks)
+        backend, _, skipped_paths = startup.choose(options, checkpoint, LIMITS)
+        return backend, " | ".join(skipped_paths)
 
     choose.replays = replays
     return choose
@@ -143,9 +145,9 @@ def crashing(*_, **__):
     ],
 )
 def test_the_fastest_path_that_works_is_chosen(pretend, setup, attention, precision, reason):
-    backend, fallbacks = pretend(**setup)
+    backend, skipped_paths = pretend(**setup)
     assert (backend.attention, backend.precision) == (attention, precision)
-    assert reason in fallbacks if reason else not fallbacks
+    assert reason in skipped_paths if reason else not skipped_paths
 
 
 def test_decoding_in_padded_buckets_gives_the_right_logits(pretend, folders):
@@ -168,7 +170,7 @@ def test_a_captured_step_never_asks_the_device_for_a_value(pretend):
 
     used, (backend, _) = set(), pretend()
     backend.attention_kernel = flash.TorchPaged(lambda queries, *_, **__: queries)
-    batch = make_batch([Chunk([5], 0, [0], 1)], backend.page_size, CPU)
+    batch = make_step_inputs([Chunk([5], 0, [0], 1)], backend.page_size, CPU)
     with Operations():
         backend.run(batch)
     assert "index_copy_" in used

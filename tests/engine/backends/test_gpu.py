@@ -22,7 +22,7 @@ def test_the_fastest_attention_passes_its_check(folders):
         expected = "flash-attn+graphs"
     else:
         expected = "torch-flash+graphs" if torch.__version__ >= "2.12" else "torch-flash-gathered"
-    assert ready.attention == expected, ready.fallbacks
+    assert ready.attention == expected, ready.skipped_paths
 
 
 @pytest.mark.parametrize(("precision", "limit"), [("fp32", 1e-5), ("fp16", 1e-4), ("bf16", 5e-3)])

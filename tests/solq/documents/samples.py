@@ -7,7 +7,7 @@ import docx
 import openpyxl
 
 from solq.documents.archives import Unpacker
-from solq.documents.document import Columns, Limits
+from solq.documents.document import Columns, ReadLimits
 from solq.documents.formats import read_documents
 
 ENGLISH = "The café on Mill Lane re-opened on Friday – “business is good”, its owner said, at £4."
@@ -16,7 +16,7 @@ PICTURE = b"q 100 0 0 100 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID \x80 EI Q"
 
 
 def read(name, data, limits=None, **columns):
-    limits = limits or Limits()
+    limits = limits or ReadLimits()
     return [
         document
         for path, load in Unpacker(limits).members(name, io.BytesIO(data))

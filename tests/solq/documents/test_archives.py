@@ -3,7 +3,7 @@ import struct
 import zipfile
 import zlib
 
-from solq.documents.document import Limits
+from solq.documents.document import ReadLimits
 from tests.solq.documents.samples import archive, read
 
 
@@ -56,9 +56,9 @@ def test_an_encrypted_member_says_so():
 
 def test_limits_hold_for_the_whole_zip_each_member_and_nesting():
     data = archive({"big.txt": "a" * 5000, "small.txt": "Hello."})
-    assert outcomes(data, Limits(unpacked_bytes=5000)) == [("in.zip", "too_large")]
-    assert outcomes(data, Limits(zip_members=1)) == [("in.zip", "too_large")]
-    assert outcomes(data, Limits(file_bytes=4999)) == [
+    assert outcomes(data, ReadLimits(unpacked_bytes=5000)) == [("in.zip", "too_large")]
+    assert outcomes(data, ReadLimits(zip_members=1)) == [("in.zip", "too_large")]
+    assert outcomes(data, ReadLimits(file_bytes=4999)) == [
         ("in.zip/big.txt", "too_large"),
         ("in.zip/small.txt", "Hello."),
     ]

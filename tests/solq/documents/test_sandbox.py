@@ -4,8 +4,8 @@ import sys
 import psutil
 import pytest
 
-from solq.documents.document import MB, Limits
-from solq.documents.sandbox import Extractor
+from solq.documents.document import MB, ReadLimits
+from solq.documents.sandbox import Sandbox
 from tests.solq.documents.samples import CHINESE, archive
 
 
@@ -16,16 +16,16 @@ def outcomes(documents):
 def test_it_reads_local_files_and_streams(tmp_path):
     data = CHINESE.encode("gb18030")
     (tmp_path / "a.txt").write_bytes(data)
-    with Extractor() as extractor:
+    with Sandbox() as sandbox:
         for source in (tmp_path / "a.txt", lambda: [data[:5], b"", data[5:]]):
-            assert outcomes(extractor.extract("a.txt", source)) == [("a.txt", CHINESE)]
-        assert outcomes(extractor.extract("b", tmp_path / "b")) == [("b", "unreadable_file")]
+            assert outcomes(sandbox.extract("a.txt", source)) == [("a.txt", CHINESE)]
+        assert outcomes(sandbox.extract("b", tmp_path / "b")) == [("b", "unreadable_file")]
 
 
 def test_a_file_over_the_time_limit_costs_only_that_file():
     data = archive({"1.txt": "One.", "2.csv": "id,text\n" + "1,a\n" * 3_000_000, "3.txt": "Three."})
-    with Extractor(Limits(seconds=0.2)) as extractor:
-        assert outcomes(extractor.extract("z.zip", lambda: [data])) == [
+    with Sandbox(ReadLimits(seconds=0.2)) as sandbox:
+        assert outcomes(sandbox.extract("z.zip", lambda: [data])) == [
             ("z.zip/1.txt", "One."),
             ("z.zip/2.csv", "extraction_timeout"),
             ("z.zip/3.txt", "Three."),
@@ -34,10 +34,10 @@ def test_a_file_over_the_time_limit_costs_only_that_file():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's memory")
 def test_a_file_over_the_memory_limit_costs_only_that_file():
-    with Extractor(Limits(memory_bytes=64 * MB)) as extractor:
-        (big,) = extractor.extract("big.txt", lambda: [b"a" * MB] * 80)
+    with Sandbox(ReadLimits(memory_bytes=64 * MB)) as sandbox:
+        (big,) = sandbox.extract("big.txt", lambda: [b"a" * MB] * 80)
         assert big.error == ("too_large", "Reading the file took over 64 MB of memory. Split it.")
-        assert outcomes(extractor.extract("a.txt", lambda: [b"Hi."])) == [("a.txt", "Hi.")]
+        assert outcomes(sandbox.extract("a.txt", lambda: [b"Hi."])) == [("a.txt", "Hi.")]
 
 
 @pytest.mark.parametrize(
@@ -56,15 +56,15 @@ def test_a_crash_is_the_files_fault_but_a_kill_is_not(death, code):
         child.send_signal(death)
         yield b"Hello."
 
-    with Extractor() as extractor:
-        assert outcomes(extractor.extract("a", kill_the_reader)) == [("a", code)]
-        assert outcomes(extractor.extract("b", lambda: [b"Hi."])) == [("b", "Hi.")]
+    with Sandbox() as sandbox:
+        assert outcomes(sandbox.extract("a", kill_the_reader)) == [("a", code)]
+        assert outcomes(sandbox.extract("b", lambda: [b"Hi."])) == [("b", "Hi.")]
     assert set(psutil.Process().children()) <= before
 
 
 def test_stopping_halfway_leaves_nothing_for_the_next_file():
-    with Extractor() as extractor:
-        rows = extractor.extract("a.csv", lambda: [b"text\nOne.\nTwo.\n"])
+    with Sandbox() as sandbox:
+        rows = sandbox.extract("a.csv", lambda: [b"text\nOne.\nTwo.\n"])
         assert next(rows).text == "One."
         rows.close()
-        assert outcomes(extractor.extract("b", lambda: [b"Hi."])) == [("b", "Hi.")]
+        assert outcomes(sandbox.extract("b", lambda: [b"Hi."])) == [("b", "Hi.")]

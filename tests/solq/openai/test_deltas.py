@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from solq.jobs.records import Chunk
+from solq.jobs.records import Segment
 from solq.openai.deltas import whole_output
 
 
@@ -27,9 +27,9 @@ from solq.openai.deltas import whole_output
 )
 def test_logprobs_cover_the_text_and_no_more(steps, finish_reason, offsets):
     entries = [{"bytes": list(spelling)} for spelling, _ in steps]
-    chunks = [Chunk(at, [0], text, [entries[at]]) for at, (_, text) in enumerate(steps)]
+    segments = [Segment(at, [0], text, [entries[at]]) for at, (_, text) in enumerate(steps)]
     job = SimpleNamespace(
-        request={"logprobs": 0}, chunks=chunks, output="", finish_reason=finish_reason
+        request={"logprobs": 0}, segments=segments, output="", finish_reason=finish_reason
     )
     output = whole_output(job)
     assert (output.logprobs, output.offsets) == (entries[: len(offsets)], offsets)

@@ -1,8 +1,8 @@
 """Short ways to put the store into a state."""
 
-from solq.jobs.records import Chunk, NewJob
+from solq.jobs.records import NewJob, Segment
 from solq.jobs.request import JobRequest
-from solq.jobs.scheduling import Room
+from solq.jobs.scheduling import Capacity
 from solq.store import fleet
 from solq.store.db import schema
 from solq.store.jobs import claims, leases, submissions
@@ -40,7 +40,7 @@ def sign_on(database, worker_id="worker", seconds=3600, model=MODEL, state="read
 def claim(database, count=1, claimant=None):
     """Up to `count` jobs, whatever their priority."""
 
-    class Slots(Room):
+    class Slots(Capacity):
         def admits(self, priority):
             return sum(held.jobs for held in self._held) < count
 
@@ -51,10 +51,10 @@ def claim(database, count=1, claimant=None):
 def save(database, job, text, outcome=None, position=None):
     """Saves one token for each character. False if the fence refused them."""
     start = job.completion_tokens if position is None else position
-    chunk = Chunk(start, [ord(character) for character in text], text)
+    segment = Segment(start, [ord(character) for character in text], text)
     with database.write() as tx:
         return not leases.save_if_held(
-            tx, [leases.Save(job.id, job.epoch, chunk, outcome, prompt_tokens=5)], WEIGHTS
+            tx, [leases.Save(job.id, job.epoch, segment, outcome, prompt_tokens=5)], WEIGHTS
         )
 
 

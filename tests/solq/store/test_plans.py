@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from solq.jobs.records import Chunk
-from solq.jobs.scheduling import Room
+from solq.jobs.records import Segment
+from solq.jobs.scheduling import Capacity
 from solq.store import fleet, maintenance, retention
 from solq.store.db import schema
 from solq.store.jobs import backlog, claims, fallbacks, leases, result_cache, submissions
@@ -73,13 +73,13 @@ def counting_work(database, tx):
 def measure(database, last):
     rows.submit(database, priority="high")
     (running,) = rows.claim(database)
-    finish = leases.Save(running.id, running.epoch, Chunk(0, [1], "a"), rows.SUCCESS)
+    finish = leases.Save(running.id, running.epoch, Segment(0, [1], "a"), rows.SUCCESS)
     claimant = claims.Claimant("worker", rows.MODEL, rows.WEIGHTS)
     operations = {
         "submit": lambda tx: submissions.submit(tx, [rows.new_job(idempotency_key="key")]),
-        "claim": lambda tx: claims.claim(tx, claimant, Room(8, 10**6, 512)),
+        "claim": lambda tx: claims.claim(tx, claimant, Capacity(8, 10**6, 512)),
         "claim nothing": lambda tx: claims.claim(
-            tx, claims.Claimant("idle", "other", "weights"), Room(8, 10**6, 512)
+            tx, claims.Claimant("idle", "other", "weights"), Capacity(8, 10**6, 512)
         ),
         "finish": lambda tx: leases.save_if_held(tx, [finish], rows.WEIGHTS),
         "poll": lambda tx: backlog.places(tx, [read_jobs.get(tx, last.id)]),

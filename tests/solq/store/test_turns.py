@@ -4,7 +4,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from solq.jobs.lifecycle import HIGH, LOW, NORMAL
-from solq.jobs.scheduling import Room
+from solq.jobs.scheduling import Capacity
 from solq.store.jobs import backlog, leases
 from solq.store.jobs.claims import Claimant
 from tests.solq.store import rows
@@ -82,14 +82,14 @@ def test_bulk_work_leaves_slots_and_kv_room_free():
             taken += 1
         return taken
 
-    by_slots, by_kv = Room(16, 10**6, 512), Room(100, 8000, 512)
+    by_slots, by_kv = Capacity(16, 10**6, 512), Capacity(100, 8000, 512)
     assert [fill(by_slots, priority, 10) for priority in (LOW, NORMAL, HIGH)] == [14, 2, 2]
     assert fill(by_kv, LOW, 1000) == 7
     assert by_kv.admits(NORMAL)
 
 
 def test_a_worker_claims_no_more_prompts_than_it_can_start_soon():
-    room = Room(100, 10**6, step_tokens=500)
+    room = Capacity(100, 10**6, step_tokens=500)
     for _ in range(2):
         room.hold(LOW, 1000, 1000, started=False)
     assert not room.admits(LOW)

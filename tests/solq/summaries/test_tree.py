@@ -65,7 +65,7 @@ def test_the_work_of_splitting_is_linear(tokenizer):
 
 @pytest.mark.parametrize(
     "model",
-    [lambda prompt: prompt, lambda prompt: CHINESE * 20, lambda prompt: ""],
+    [lambda text: text, lambda text: CHINESE * 20, lambda text: ""],
     ids=["copies", "rambles", "silent"],
 )
 def test_merging_ends_and_every_prompt_fits_whatever_the_model_writes(tokenizer, model):
@@ -74,10 +74,10 @@ def test_merging_ends_and_every_prompt_fits_whatever_the_model_writes(tokenizer,
     texts = [text[part.start : part.end] for part in tree.split(text)]
     assert len(texts) > 20
     while len(texts) > 1:
-        merged = tree.merge([model(step.prompt) for step in tree.steps(texts)])
+        merged = tree.merge([model(step.text) for step in tree.prompts(texts)])
         assert len(merged) <= (len(texts) + 1) // 2
-        for step in tree.steps(texts) + tree.steps(merged):
-            assert TEMPLATE + count_tokens(tokenizer, step.prompt) + step.max_tokens <= CONTEXT
+        for step in tree.prompts(texts) + tree.prompts(merged):
+            assert TEMPLATE + count_tokens(tokenizer, step.text) + step.max_tokens <= CONTEXT
         texts = merged
 
 
@@ -90,8 +90,8 @@ def test_a_merge_keeps_every_summary_in_order(tokenizer):
 def test_the_instruction_follows_the_text_and_only_the_last_step_asks_for_json(tokenizer):
     tree = SummaryTree(tokenizer, CONTEXT, TEMPLATE, "Name the risks.", json_keys=["risk"])
     request = "\n\nSummarize the text above. Name the risks."
-    assert [step.prompt for step in tree.steps(["A.", "B."])] == ["A." + request, "B." + request]
-    assert tree.steps(["A."])[0].prompt == f"A.{request} Answer in JSON, with the keys risk."
+    assert [step.text for step in tree.prompts(["A.", "B."])] == ["A." + request, "B." + request]
+    assert tree.prompts(["A."])[0].text == f"A.{request} Answer in JSON, with the keys risk."
 
 
 def test_settings_that_leave_no_room_are_refused_with_the_numbers(tokenizer):

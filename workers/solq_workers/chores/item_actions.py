@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from solq.batches.records import Item, Step
+from solq.batches.records import Item, ItemAction
 from solq.chores import Chore
 from solq.store import chores
 from solq.store.batches import items
@@ -20,7 +20,7 @@ def load(context: ChoreContext, held: Sequence[Chore]) -> list[Item]:
     return found
 
 
-def save(context: ChoreContext, steps: Sequence[tuple[Item, Step]]) -> None:
-    if steps:
+def save(context: ChoreContext, actions: Sequence[tuple[Item, ItemAction]]) -> None:
+    if actions:
         with context.database.write() as tx:
-            items.apply(tx, steps)
+            items.apply(tx, actions)

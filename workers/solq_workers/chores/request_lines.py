@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from solq.batches.records import Continue, Item, Step
+from solq.batches.records import Continue, Item, ItemAction
 from solq.chores import ADVANCE_REQUEST, START_REQUEST, Chore
 from solq.errors import APIError
 from solq.openai.batch_lines import Planner, failed, result_of
@@ -18,28 +18,30 @@ def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
     with context.database.read() as tx:
         models = fleet.current(tx).models
 
-    def first_step(item: Item) -> Step:
+    def first_action(item: Item) -> ItemAction:
         try:
             return Continue(Planner(context.settings, item.batch, models).jobs(item.input["body"]))
         except APIError as error:
             return failed(item, error)
 
-    _take_steps(context, held, first_step)
+    _take_actions(context, held, first_action)
 
 
 def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
-    _take_steps(context, held, result_of)
+    _take_actions(context, held, result_of)
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
     message = why_given_up("line")
-    _take_steps(context, held, lambda item: failed(item, APIError(500, "worker_failed", message)))
+    _take_actions(context, held, lambda item: failed(item, APIError(500, "worker_failed", message)))
 
 
-def _take_steps(
-    context: ChoreContext, held: Sequence[Chore], step_of: Callable[[Item], Step]
+def _take_actions(
+    context: ChoreContext, held: Sequence[Chore], action_of: Callable[[Item], ItemAction]
 ) -> None:
-    item_actions.save(context, [(item, step_of(item)) for item in item_actions.load(context, held)])
+    item_actions.save(
+        context, [(item, action_of(item)) for item in item_actions.load(context, held)]
+    )
 
 
 KINDS = [

@@ -10,8 +10,8 @@ import structlog
 from solq.chores import Chore
 from solq.errors import StoreUnavailableError
 from solq.jobs.lifecycle import backoff_seconds
-from solq.logs import Complaint
-from solq.messaging.topics import News
+from solq.logs import RecurringWarning
+from solq.messaging.topics import Notifications
 from solq.settings import Settings
 from solq.store import chores
 from solq.store.db.database import Database
@@ -58,12 +58,12 @@ class ChoreRunner:
         kinds: Sequence[ChoreKind],
         claimant: Claimant,
         holds_lease: Callable[[], bool],
-        tell: Callable[[News], None],
+        publish: Callable[[Notifications], None],
     ) -> None:
         self._context, self._claimant, self._holds_lease = context, claimant, holds_lease
-        self._tell = tell
+        self._publish = publish
         self.kinds = {kind.name: kind for kind in kinds}
-        self._complaints = {name: Complaint(f"cannot run {name}") for name in self.kinds}
+        self._warnings = {name: RecurringWarning(f"cannot run {name}") for name in self.kinds}
         self._changed = threading.Condition()
         self._threads: Counter[str] = Counter()
         self._called_for: set[str] = set()
@@ -81,7 +81,7 @@ class ChoreRunner:
                 return
             self._threads[name] += 1
         while self._carries_on(name):
-            with self._complaints[name].catching():
+            with self._warnings[name].catching():
                 try:
                     while self._may_claim() and self._run_some(kind):
                         pass
@@ -98,7 +98,7 @@ class ChoreRunner:
         free = [name for name, kind in self.kinds.items() if self._threads[name] < kind.threads]
         due = [name for name in free if name in pending]
         self._unanswered = Counter({name: self._unanswered[name] + 1 for name in due})
-        self._tell(News(chore_tickets=set(due)))
+        self._publish(Notifications(chore_tickets=set(due)))
         for name, checks in self._unanswered.items():
             if checks >= _CHECKS_BEFORE_BYPASSING_CELERY:  # Redis is down, or the consumer stalled.
                 threading.Thread(target=self.run, args=[name], name=name, daemon=True).start()

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from solq.batches.records import Item, Step
+from solq.batches.records import Item, ItemAction
 from solq.chores import ADVANCE_SUMMARY, START_SUMMARY, Chore
-from solq.documents.sandbox import Extractor
+from solq.documents.sandbox import Sandbox
 from solq.errors import APIError
 from solq.store import chores, fleet
 from solq.store.batches import items
@@ -20,31 +20,31 @@ _POSTPONED_PER_SECOND = 200
 
 
 def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
-    steps: list[tuple[Item, Step]] = []
+    actions: list[tuple[Item, ItemAction]] = []
     saved_at = time.monotonic()
-    with Extractor() as extractor:
+    with Sandbox() as sandbox:
         for item, rounds in _plannable(context, held):
             if context.stopping.is_set():
                 break
             if "file_id" not in item.input:
-                steps.append((item, rounds.first(item.input)))
-            elif step := summary_files.start(context, extractor, item, rounds):
-                steps.append((item, step))
+                actions.append((item, rounds.first(item.input)))
+            elif action := summary_files.start(context, sandbox, item, rounds):
+                actions.append((item, action))
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                item_actions.save(context, steps)
-                steps, saved_at = [], time.monotonic()
-    item_actions.save(context, steps)
+                item_actions.save(context, actions)
+                actions, saved_at = [], time.monotonic()
+    item_actions.save(context, actions)
 
 
 def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
-    steps = []
+    actions = []
     for item, rounds in _plannable(context, held, needs_engine=False):
         text = item.input.get("text")
         if text is None and len(item.jobs) == 1:
             with context.database.read() as tx:
                 text = items.text_of(tx, item.id)
-        steps.append((item, rounds.next(item, text or "")))
-    item_actions.save(context, steps)
+        actions.append((item, rounds.next(item, text or "")))
+    item_actions.save(context, actions)
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
 
-from solq.batches.records import Item, Replace, Step
+from solq.batches.records import Item, ItemAction, Replace
 from solq.documents.document import Document
-from solq.documents.sandbox import Extractor
+from solq.documents.sandbox import Sandbox
 from solq.errors import APIError, not_found
 from solq.store import files
 from solq.store.batches import items
@@ -17,14 +17,14 @@ from solq.summaries.rounds import Rounds, failure
 from solq_workers.chores.runner import ChoreContext
 
 
-def start(context: ChoreContext, extractor: Extractor, item: Item, rounds: Rounds) -> Step | None:
+def start(context: ChoreContext, sandbox: Sandbox, item: Item, rounds: Rounds) -> ItemAction | None:
     """`None` if the work was broken off, for a later run to continue."""
     try:
         with context.database.read() as tx:
             file = files.get(tx, item.input["file_id"], item.batch.owner)
         if file is None:
             raise not_found("file", item.input["file_id"])
-        found = extractor.extract(
+        found = sandbox.extract(
             file.filename, lambda: files.read_parts(context.database, file), rounds.options.columns
         )
         with contextlib.closing(found):

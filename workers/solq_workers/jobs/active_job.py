@@ -4,9 +4,9 @@ from typing import Any
 
 from solq.errors import APIError
 from solq.jobs.lifecycle import LOW, is_suspect, must_run_alone
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 from solq.jobs.request import JobRequest
-from solq.jobs.scheduling import Room
+from solq.jobs.scheduling import Capacity
 from solq.prompting.builder import PromptBuilder
 from solq.prompting.grammar import grammar_for
 from solq.store.jobs.claims import expected_length
@@ -17,12 +17,12 @@ from solq_engine.protocol import Add, Output, Sampling, TokenLogprob
 _LEAST_LOGPROB = -9999.0  # JSON has no infinity
 
 
-class HeldJob:
+class ActiveJob:
     def __init__(self, record: JobRecord, max_attempts: int) -> None:
         self.record = record
         # With the epoch in it, output from an earlier claim of the same job is never mistaken.
         self.engine_id = f"{record.id}/{record.epoch}"
-        self.is_followed = False
+        self.is_watched = False
         self.runs_alone = must_run_alone(record.failures, max_attempts)
         self.is_suspect = is_suspect(record.failures)
         self.in_engine = False
@@ -30,7 +30,7 @@ class HeldJob:
         self._started = self._is_truncated = self._has_less_room = False
         self._prompt_ids: list[int] = []
         self._cached_tokens = 0
-        self._unsaved = Chunk(record.completion_tokens, [], "")
+        self._unsaved = Segment(record.completion_tokens, [], "")
 
     def prepare(self, prompts: PromptBuilder) -> Add | None:
         """None if the job cannot run, in which case it has its outcome."""
@@ -70,10 +70,10 @@ class HeldJob:
             cache_salt=record.owner,
         )
 
-    def take_up_room(self, room: Room) -> None:
-        room.holds_suspect |= self.is_suspect
+    def count_against(self, capacity: Capacity) -> None:
+        capacity.holds_suspect |= self.is_suspect
         prompt, written = len(self._prompt_ids) or self.record.size, self._unsaved.end
-        room.hold(
+        capacity.hold(
             self.record.priority, prompt + written, expected_length(prompt, written), self._started
         )
 
@@ -81,7 +81,7 @@ class HeldJob:
         unsaved, logprobs = self._unsaved, None
         if output.logprobs is not None:
             logprobs = (unsaved.logprobs or []) + [_describe(entry) for entry in output.logprobs]
-        self._unsaved = Chunk(
+        self._unsaved = Segment(
             unsaved.position,
             unsaved.token_ids + output.token_ids,
             unsaved.text + output.text,
@@ -120,10 +120,10 @@ class HeldJob:
         )
 
     def mark_saved(self) -> None:
-        self._unsaved = Chunk(self._unsaved.end, [], "")
+        self._unsaved = Segment(self._unsaved.end, [], "")
 
     def fail_without_its_tokens(self, code: str, message: str) -> None:
-        self._unsaved = Chunk(self._unsaved.position, [], "")
+        self._unsaved = Segment(self._unsaved.position, [], "")
         self.outcome = Outcome.failure(code, message)
 
 

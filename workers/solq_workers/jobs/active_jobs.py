@@ -8,36 +8,36 @@ import structlog
 from solq.errors import StoreUnavailableError
 from solq.jobs.lifecycle import PRIORITIES
 from solq.jobs.records import JobRecord
-from solq.jobs.scheduling import Room
+from solq.jobs.scheduling import Capacity
 from solq.prompting.builder import PromptBuilder
 from solq.store.db.database import Database
 from solq.store.jobs import claims, leases, result_cache
 from solq.store.jobs.claims import Claimant
 from solq_engine.protocol import Abort, Command, Output, Pace, Ready
-from solq_workers.jobs.active_job import HeldJob
+from solq_workers.jobs.active_job import ActiveJob
 
 log = structlog.get_logger()
 
 # Each save takes CPU time from the engine, so only jobs that someone follows are saved often.
-FOLLOWED_SAVE_SECONDS = 0.05
-UNFOLLOWED_SAVE_SECONDS = 1.0
-_SAVE_SECONDS_PER_FOLLOWED_JOB = 0.004
-_LONGEST_FOLLOWED_SAVE_SECONDS = 0.25
-_FOLLOWED_PACE = Pace(FOLLOWED_SAVE_SECONDS / 2)
-_UNFOLLOWED_PACE = Pace(UNFOLLOWED_SAVE_SECONDS / 4)
+WATCHED_SAVE_SECONDS = 0.05
+UNWATCHED_SAVE_SECONDS = 1.0
+_SAVE_SECONDS_PER_WATCHED_JOB = 0.004
+_LONGEST_WATCHED_SAVE_SECONDS = 0.25
+_WATCHED_PACE = Pace(WATCHED_SAVE_SECONDS / 2)
+_UNWATCHED_PACE = Pace(UNWATCHED_SAVE_SECONDS / 4)
 
 
-class Holdings:
+class ActiveJobs:
     """Belongs to the runner's thread. After `StoreUnavailableError`, any call may be repeated."""
 
     def __init__(
         self, database: Database, claimant: Claimant, send: Callable[[list[Command]], None]
     ) -> None:
         self._database, self._claimant, self._send = database, claimant, send
-        self.jobs: dict[str, HeldJob] = {}  # by engine id
+        self.jobs: dict[str, ActiveJob] = {}  # by engine id
         self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
-        self._pace = _UNFOLLOWED_PACE
-        self._saved_at = {True: 0.0, False: 0.0}  # by `is_followed`
+        self._pace = _UNWATCHED_PACE
+        self._saved_at = {True: 0.0, False: 0.0}  # by `is_watched`
 
     @property
     def engine_has_work(self) -> bool:
@@ -48,30 +48,30 @@ class Holdings:
             if job := self.jobs.get(output.id):
                 job.receive(output)
 
-    def note_followed(self, job_ids: Container[str]) -> None:
+    def note_watched(self, job_ids: Container[str]) -> None:
         for job in self.jobs.values():
-            job.is_followed |= job.record.id in job_ids
+            job.is_watched |= job.record.id in job_ids
 
-    def room(self, engine: Ready) -> Room | None:
+    def capacity(self, engine: Ready) -> Capacity | None:
         """None while a job has to run alone."""
-        room = Room(engine.max_batch, engine.kv_tokens, engine.step_tokens)
+        capacity = Capacity(engine.max_batch, engine.kv_tokens, engine.step_tokens)
         for job in self.jobs.values():
             if job.runs_alone:
                 return None
-            job.take_up_room(room)
-        return room
+            job.count_against(capacity)
+        return capacity
 
     def claim(self, engine: Ready) -> bool:
         """Takes what there is room for. True if there may be more to take at once."""
-        room = self.room(engine) if self.wanted else None
-        if room is None or not any(room.admits(priority) for priority in self.wanted):
+        capacity = self.capacity(engine) if self.wanted else None
+        if capacity is None or not any(capacity.admits(priority) for priority in self.wanted):
             return False
         with self._database.write() as tx:
-            records, self.wanted = claims.claim(tx, self._claimant, room)
+            records, self.wanted = claims.claim(tx, self._claimant, capacity)
         copied = self._copy_cached_results(records)
         for record in records:
             if record.id not in copied:
-                job = HeldJob(record, self._claimant.max_attempts)
+                job = ActiveJob(record, self._claimant.max_attempts)
                 self.jobs[job.engine_id] = job
         return bool(copied)
 
@@ -87,29 +87,29 @@ class Holdings:
             except Exception:
                 log.exception("cannot prepare job", job_id=job.record.id)
                 job.fail_without_its_tokens("internal_error", _see_log("prepared"))
-        followed = any(job.is_followed for job in self.jobs.values())
-        pace = _FOLLOWED_PACE if followed else _UNFOLLOWED_PACE
+        watched = any(job.is_watched for job in self.jobs.values())
+        pace = _WATCHED_PACE if watched else _UNWATCHED_PACE
         if commands or (self.jobs and pace != self._pace):
             self._pace = pace
             self._send([pace, *commands])
 
     def seconds_until_save(self) -> float:
-        waiting = {job.is_followed for job in self.jobs.values() if job.has_unsaved}
+        waiting = {job.is_watched for job in self.jobs.values() if job.has_unsaved}
         if any(job.is_urgent for job in self.jobs.values()):
             return 0
-        return min(map(self._seconds_until_due, waiting), default=UNFOLLOWED_SAVE_SECONDS)
+        return min(map(self._seconds_until_due, waiting), default=UNWATCHED_SAVE_SECONDS)
 
     def save(self, everything: bool = False) -> None:
         due = {lane for lane in self._saved_at if everything or self._seconds_until_due(lane) <= 0}
         saving = [
             job
             for job in self.jobs.values()
-            if job.is_urgent or (job.has_unsaved and job.is_followed in due)
+            if job.is_urgent or (job.has_unsaved and job.is_watched in due)
         ]
         if saving:
             began = time.monotonic()
             self._save_together(saving)
-            for lane in due & {job.is_followed for job in saving}:
+            for lane in due & {job.is_watched for job in saving}:
                 self._saved_at[lane] = began
 
     def compare_with_database(self) -> None:
@@ -138,13 +138,13 @@ class Holdings:
         self._drop(list(self.jobs.values()))
         self.compare_with_database()
 
-    def _seconds_until_due(self, is_followed: bool) -> float:
-        interval = UNFOLLOWED_SAVE_SECONDS
-        if is_followed:
-            followed = sum(job.is_followed for job in self.jobs.values())
-            interval = max(FOLLOWED_SAVE_SECONDS, followed * _SAVE_SECONDS_PER_FOLLOWED_JOB)
-            interval = min(interval, _LONGEST_FOLLOWED_SAVE_SECONDS)
-        return self._saved_at[is_followed] + interval - time.monotonic()
+    def _seconds_until_due(self, is_watched: bool) -> float:
+        interval = UNWATCHED_SAVE_SECONDS
+        if is_watched:
+            watched = sum(job.is_watched for job in self.jobs.values())
+            interval = max(WATCHED_SAVE_SECONDS, watched * _SAVE_SECONDS_PER_WATCHED_JOB)
+            interval = min(interval, _LONGEST_WATCHED_SAVE_SECONDS)
+        return self._saved_at[is_watched] + interval - time.monotonic()
 
     def _copy_cached_results(self, records: Sequence[JobRecord]) -> set[str]:
         """An identical job may have succeeded while these waited."""
@@ -157,7 +157,7 @@ class Holdings:
         with self._database.write() as tx:
             return result_cache.copy(tx, hits)
 
-    def _save_together(self, saving: Sequence[HeldJob]) -> None:
+    def _save_together(self, saving: Sequence[ActiveJob]) -> None:
         try:
             with self._database.write() as tx:
                 saves = [job.to_save() for job in saving]
@@ -176,7 +176,7 @@ class Holdings:
             job.mark_saved()
         self._drop([job for job in saving if job.outcome or job.record.id in lost])
 
-    def _drop(self, jobs: Sequence[HeldJob]) -> None:
+    def _drop(self, jobs: Sequence[ActiveJob]) -> None:
         for job in jobs:
             del self.jobs[job.engine_id]
             if job.is_suspect:  # Claims have been passing over the others.
@@ -184,7 +184,7 @@ class Holdings:
         self._send([Abort(job.engine_id) for job in jobs if job.in_engine and not _is_done(job)])
 
 
-def _is_done(job: HeldJob) -> bool:
+def _is_done(job: ActiveJob) -> bool:
     return job.outcome is not None and job.outcome.state == "succeeded"
 
 

@@ -13,7 +13,7 @@ import structlog
 
 from solq.ids import new_id
 from solq.jobs.lifecycle import PRIORITIES
-from solq.logs import Complaint
+from solq.logs import RecurringWarning
 from solq.prompting.builder import PromptBuilder
 from solq.settings import Settings
 from solq.store.db.database import Database
@@ -24,7 +24,7 @@ from solq_engine.protocol import Progress, Ready
 from solq_workers.engines.local import EngineEvent, Exited
 from solq_workers.engines.supervisor import Supervisor
 from solq_workers.heartbeat import Heartbeat
-from solq_workers.jobs.active_jobs import Holdings
+from solq_workers.jobs.active_jobs import ActiveJobs
 from solq_workers.jobs.registration import Registration
 
 log = structlog.get_logger()
@@ -47,7 +47,7 @@ class Cancellations:
 
 
 @dataclass(frozen=True)
-class Followed:
+class Watched:
     job_ids: set[str]
 
 
@@ -56,10 +56,10 @@ class Drain:
     seconds: float
 
 
-Event = EngineEvent | Ticket | Cancellations | Followed | Drain
+Event = EngineEvent | Ticket | Cancellations | Watched | Drain
 
 
-class Runner:
+class JobLoop:
     def __init__(
         self,
         settings: Settings,
@@ -76,7 +76,7 @@ class Runner:
         )
         self.supervisor = Supervisor(settings, self.post)
         self.heartbeat = Heartbeat(database, settings.lease_seconds, self._describe)
-        self._holdings = Holdings(database, self.claimant, self.supervisor.send)
+        self._active = ActiveJobs(database, self.claimant, self.supervisor.send)
         self._registration = Registration(database, self.claimant, prompt_builders)
         self._prompts: PromptBuilder | None = None  # set once the running engine is registered
         self._tickets: list[Ticket] = []
@@ -97,27 +97,27 @@ class Runner:
         return "ready" if self._prompts else "loading"
 
     def _run(self) -> None:
-        complaint = Complaint("cannot claim or save jobs")
+        warning = RecurringWarning("cannot claim or save jobs")
         pause = 0.0
         while not self._has_drained():
             state = self.state
             self._take_events(pause)
             pause = _RETRY_SECONDS
-            with complaint.catching():
+            with warning.catching():
                 if not self._crash:
-                    self.supervisor.check(self._holdings.engine_has_work)
+                    self.supervisor.check(self._active.engine_has_work)
                 pause = self._turn()
             self._turned_at = time.monotonic()
             if self.state != state:
                 self.heartbeat.beat_soon()
         self.supervisor.stop()
-        with complaint.catching():  # Failing that, the lease runs out.
+        with warning.catching():  # Failing that, the lease runs out.
             if self.heartbeat.published:
-                self._holdings.release()
+                self._active.release()
 
     def _has_drained(self) -> bool:
         until = self._drain_until
-        return until is not None and (not self._holdings.jobs or time.monotonic() >= until)
+        return until is not None and (not self._active.jobs or time.monotonic() >= until)
 
     def _take_events(self, pause: float) -> None:
         try:
@@ -129,45 +129,45 @@ class Runner:
 
     def _handle(self, event: Event) -> None:
         if isinstance(event, Ticket):
-            self._holdings.wanted.add(event.priority)
+            self._active.wanted.add(event.priority)
             self._tickets.append(event)
         elif isinstance(event, Cancellations):
             self._poll_at = 0
-        elif isinstance(event, Followed):
-            self._holdings.note_followed(event.job_ids)
+        elif isinstance(event, Watched):
+            self._active.note_watched(event.job_ids)
         elif isinstance(event, Drain):
             self._drain_until = time.monotonic() + event.seconds
         else:
             self.supervisor.observe(event)
             if isinstance(event, Progress):
-                self._holdings.receive(event.outputs)
+                self._active.receive(event.outputs)
                 self.heartbeat.count(event)
                 self._kv_tokens_used = event.kv_tokens_used
             elif isinstance(event, Exited):
-                self._crash = event.cause if self._holdings.jobs else None
+                self._crash = event.cause if self._active.jobs else None
                 self._prompts, self._kv_tokens_used = None, 0
 
     def _turn(self) -> float:
         """Does what is due, and says how long the next turn can wait."""
-        holdings, engine = self._holdings, self.supervisor.ready
+        active, engine = self._active, self.supervisor.ready
         tickets, self._tickets = self._tickets, []
         if self._crash:
-            holdings.release_after_crash(self._crash)
+            active.release_after_crash(self._crash)
             self._crash = None
-        holdings.save()
+        active.save()
         if not engine or not self.heartbeat.holds_lease:
             self._decline(tickets)
             return _RETRY_SECONDS
         self._prompts = self._prompts or self._take_up(engine)
         if time.monotonic() >= self._poll_at:
-            holdings.compare_with_database()
+            active.compare_with_database()
             self._registration.keep(self._prompts.card)
-            holdings.wanted = set(range(len(PRIORITIES)))
+            active.wanted = set(range(len(PRIORITIES)))
             self._poll_at = time.monotonic() + POLL_SECONDS
-        more = self._drain_until is None and holdings.claim(engine)
-        holdings.instruct_engine(self._prompts)
-        self._decline([ticket for ticket in tickets if ticket.priority in holdings.wanted])
-        return 0 if more else min(holdings.seconds_until_save(), self._poll_at - time.monotonic())
+        more = self._drain_until is None and active.claim(engine)
+        active.instruct_engine(self._prompts)
+        self._decline([ticket for ticket in tickets if ticket.priority in active.wanted])
+        return 0 if more else min(active.seconds_until_save(), self._poll_at - time.monotonic())
 
     def _decline(self, tickets: Sequence[Ticket]) -> None:
         for ticket in set(tickets):
@@ -189,7 +189,7 @@ class Runner:
             "pid": os.getpid(),
             "engine_pid": process and process.pid,
             "requested_device": self._settings.device,
-            "running_jobs": len(self._holdings.jobs),
+            "running_jobs": len(self._active.jobs),
             "kv_tokens_used": self._kv_tokens_used,
             "last_error": self.supervisor.last_error,
         }
@@ -208,4 +208,4 @@ class Runner:
         facts = {
             name: getattr(engine, name, None) for name in (*_SHOWN_OF_ENGINE, "context_length")
         }
-        return facts | {"fallbacks": engine.fallbacks if engine else []}
+        return facts | {"fallbacks": engine.skipped_paths if engine else []}

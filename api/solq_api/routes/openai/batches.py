@@ -15,7 +15,7 @@ from solq.store.batches import create as create_batches
 from solq.store.batches.create import NewBatch
 from solq.store.batches.progress import BULK_ONLY
 from solq.webhook_urls import destination_of
-from solq_api.dependencies import CallerDep, ServiceDep
+from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import IdempotencyKey, new_router
 from solq_api.schemas.batches import Batch, present_batch
 from solq_api.services.lookups import find_file
@@ -43,31 +43,34 @@ class BatchBody(Lenient):
 
 @router.post("/v1/batches", response_model=Batch)
 async def create_batch(
-    body: BatchBody, service: ServiceDep, caller: CallerDep, idempotency_key: IdempotencyKey = None
+    body: BatchBody,
+    services: ServicesDep,
+    caller: CallerDep,
+    idempotency_key: IdempotencyKey = None,
 ) -> Json:
     """The batch is `validating` until its file has been checked and queued."""
     if body.endpoint not in BODIES:
         message = f"solq has no {body.endpoint!r:.100}. A batch may use {', '.join(BODIES)}."
         raise APIError(400, "unsupported_feature", message, "endpoint")
-    settings, window = service.settings, body.completion_window
+    settings, window = services.settings, body.completion_window
     # The worker that reads the file may be configured for other models than this process.
     spec = body.model_dump() | {"models": settings.configured_models}
     spec[BULK_ONLY] = bool(caller.tokens_per_minute)
     new = NewBatch(
         caller.owner,
         body.endpoint,
-        body.model and await service.catalog.resolve(body.model),
+        body.model and await services.catalog.resolve(body.model),
         spec,
         destination_of(settings, body.webhook_url),
         int(window[:-1]) * _SECONDS[window[-1]],
         idempotency_key,
     )
-    batch = await service.read(create_batches.find_repeat, new)
+    batch = await services.read(create_batches.find_repeat, new)
     if batch is None:
-        file = await service.read(find_file, body.input_file_id, caller.sees)
+        file = await services.read(find_file, body.input_file_id, caller.sees)
         if file.size > MAX_MEGABYTES << 20:
             message = f"A batch's file may have up to {MAX_MEGABYTES} MB. Split this one."
             raise APIError(400, "file_too_large", message, "input_file_id")
-        await service.submitter.make_room(caller, 1)
-        batch = await asyncio.to_thread(create_batches.create_from_file, service.database, new)
-    return await service.read(present_batch, batch)
+        await services.submitter.make_room(caller, 1)
+        batch = await asyncio.to_thread(create_batches.create_from_file, services.database, new)
+    return await services.read(present_batch, batch)

@@ -17,8 +17,8 @@ from solq.json_text import Json
 from solq.openai.completions import failure_of
 from solq.store.db.database import Transaction
 from solq.store.jobs import finish
-from solq_api.dependencies import Service
-from solq_api.http.disconnect import unless_hung_up
+from solq_api.dependencies import Services
+from solq_api.http.disconnect import unless_disconnected
 from solq_api.http.errors import as_api_error
 
 PLAIN_OR_STREAMED: dict[int | str, dict[str, Any]] = {
@@ -29,11 +29,11 @@ PLAIN_OR_STREAMED: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Tether:
+class CancelOnDisconnect:
     """On leaving, for whatever reason, cancels the jobs that are not known to have ended."""
 
-    def __init__(self, service: Service, held: Sequence[JobRecord], erase: bool = False) -> None:
-        self._service, self._jobs, self._erase = service, held, erase
+    def __init__(self, services: Services, held: Sequence[JobRecord], erase: bool = False) -> None:
+        self._services, self._jobs, self._erase = services, held, erase
         self._open = {job.id for job in held if not has_ended(job.state)}
 
     def ended(self, job: JobRecord) -> None:
@@ -45,14 +45,14 @@ class Tether:
         async def succeeded() -> list[JobRecord]:
             done = []
             for job in self._jobs:
-                done.append(await self._service.follower.wait(job))
+                done.append(await self._services.watcher.wait(job))
                 self.ended(job)
                 if failure := failure_of(done[-1]):
                     raise failure
             return done
 
         async with self:
-            return await unless_hung_up(request, succeeded())
+            return await unless_disconnected(request, succeeded())
 
     async def __aenter__(self) -> None:
         pass
@@ -60,7 +60,7 @@ class Tether:
     async def __aexit__(self, *_error: object) -> None:
         if self._open or self._erase:
             with suppress(StoreUnavailableError):
-                await asyncio.shield(self._service.write(self._let_go))
+                await asyncio.shield(self._services.write(self._let_go))
 
     def _let_go(self, tx: Transaction) -> None:
         finish.stop(tx, list(self._open), finish.CANCELLED)
@@ -71,12 +71,14 @@ class Tether:
 class EventStream(EventSourceResponse):
     """Sends each event as JSON, and a string as it is. A failure becomes the last event."""
 
-    def __init__(self, events: AsyncGenerator[Json | str], tether: Tether | None = None) -> None:
+    def __init__(
+        self, events: AsyncGenerator[Json | str], canceller: CancelOnDisconnect | None = None
+    ) -> None:
         super().__init__(_frames(events), sep="\n")
-        self._tether = tether
+        self._canceller = canceller
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self._tether or nullcontext():
+        async with self._canceller or nullcontext():
             await super().__call__(scope, receive, send)
 
 

@@ -7,54 +7,58 @@ from contextlib import aclosing
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
 from solq.openai.completions import Completion, failure_of
 from solq.openai.deltas import Deltas
-from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http.routing import new_router
-from solq_api.routes.openai.cancel_on_disconnect import PLAIN_OR_STREAMED, EventStream, Tether
+from solq_api.routes.openai.cancel_on_disconnect import (
+    PLAIN_OR_STREAMED,
+    CancelOnDisconnect,
+    EventStream,
+)
 from solq_api.services.auth import Caller
 
 router = new_router("openai")
 
-Update = tuple[int, Chunk | JobRecord]  # with its choice's index
+Update = tuple[int, Segment | JobRecord]  # with its choice's index
 
 
 @router.post("/v1/chat/completions", responses=PLAIN_OR_STREAMED)
 async def create_chat_completion(
-    body: ChatBody, request: Request, service: ServiceDep, caller: CallerDep
+    body: ChatBody, request: Request, services: ServicesDep, caller: CallerDep
 ) -> Response:
     """Each choice is a job. Hanging up cancels them."""
-    return await _complete(body, request, service, caller)
+    return await _complete(body, request, services, caller)
 
 
 @router.post("/v1/completions", responses=PLAIN_OR_STREAMED)
 async def create_completion(
-    body: CompletionBody, request: Request, service: ServiceDep, caller: CallerDep
+    body: CompletionBody, request: Request, services: ServicesDep, caller: CallerDep
 ) -> Response:
     """Continues raw text, with no chat template. Hanging up cancels the jobs."""
-    return await _complete(body, request, service, caller)
+    return await _complete(body, request, services, caller)
 
 
 async def _complete(
-    body: ChatBody | CompletionBody, request: Request, service: Service, caller: Caller
+    body: ChatBody | CompletionBody, request: Request, services: Services, caller: Caller
 ) -> Response:
-    jobs = await service.submitter.submit_all(caller, body.jobs())
+    jobs = await services.submitter.submit_all(caller, body.jobs())
     request.scope["job_id"] = jobs[0].id
-    tether = Tether(service, jobs)
+    canceller = CancelOnDisconnect(services, jobs)
     if not body.stream:
-        return JSONResponse(Completion(body, await tether.wait(request)).whole())
+        return JSONResponse(Completion(body, await canceller.wait(request)).whole())
 
     async def chunks() -> AsyncGenerator[Json | str]:
         completion, deltas = Completion(body, jobs), [Deltas() for _ in jobs]
-        async with aclosing(_interleaved(service, jobs)) as updates:
+        async with aclosing(_interleaved(services, jobs)) as updates:
             async for index, update in updates:
-                if isinstance(update, Chunk):
+                if isinstance(update, Segment):
                     due = completion.chunks(index, deltas[index].push(update))
                 else:
-                    tether.ended(update)
+                    canceller.ended(update)
                     if failure := failure_of(update):
                         raise failure
                     due = completion.chunks(index, deltas[index].finish(update), update)
@@ -64,18 +68,18 @@ async def _complete(
             yield completion.usage_chunk()
         yield "[DONE]"
 
-    return EventStream(chunks(), tether)
+    return EventStream(chunks(), canceller)
 
 
-async def _interleaved(service: Service, jobs: Sequence[JobRecord]) -> AsyncGenerator[Update]:
+async def _interleaved(services: Services, jobs: Sequence[JobRecord]) -> AsyncGenerator[Update]:
     """The queue is short, so that a slow reader leaves the output in the database."""
     queue: asyncio.Queue[Update | Exception] = asyncio.Queue(len(jobs))
 
     async def relay(index: int, job: JobRecord) -> None:
         try:
-            async with aclosing(service.follower.follow(job.id, None, 0, job)) as updates:
+            async with aclosing(services.watcher.watch(job.id, None, 0, job)) as updates:
                 async for update in updates:
-                    if isinstance(update, Chunk | JobRecord):
+                    if isinstance(update, Segment | JobRecord):
                         await queue.put((index, update))
         except Exception as error:
             await queue.put(error)

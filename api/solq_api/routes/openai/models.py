@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from solq.json_text import Json
 from solq.store.fleet import Fleet
-from solq_api.dependencies import ServiceDep
+from solq_api.dependencies import ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.schemas.pages import Page, present_page
 
@@ -22,16 +22,16 @@ class Model(BaseModel):
 
 
 @router.get("/v1/models", response_model=Page[Model])
-async def list_models(service: ServiceDep) -> Json:
+async def list_models(services: ServicesDep) -> Json:
     """The default model comes first."""
-    names = await service.catalog.names(fresh=True)
-    known = await service.catalog.fleet()
+    names = await services.catalog.names(fresh=True)
+    known = await services.catalog.fleet()
     return present_page([_present(name, known) for name in names])
 
 
 @router.get("/v1/models/{model:path}", response_model=Model)
-async def get_model(model: str, service: ServiceDep) -> Json:
-    return _present(await service.catalog.resolve(model), await service.catalog.fleet())
+async def get_model(model: str, services: ServicesDep) -> Json:
+    return _present(await services.catalog.resolve(model), await services.catalog.fleet())
 
 
 def _present(name: str, known: Fleet) -> Json:

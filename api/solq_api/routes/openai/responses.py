@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from solq.errors import APIError, error_body, not_found
 from solq.jobs.lifecycle import has_ended
-from solq.jobs.records import Chunk, JobRecord
+from solq.jobs.records import JobRecord, Segment
 from solq.json_text import Json
 from solq.openai.bodies import ResponseBody
 from solq.openai.responses import ResponseEvents, history_of, job_id_of, present_response
@@ -17,10 +17,14 @@ from solq.store.db.database import Transaction
 from solq.store.jobs import finish
 from solq.store.jobs import read as read_jobs
 from solq.webhook_urls import destination_of
-from solq_api.dependencies import CallerDep, Service, ServiceDep
+from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http.errors import as_api_error
 from solq_api.http.routing import IdempotencyKey, new_router
-from solq_api.routes.openai.cancel_on_disconnect import PLAIN_OR_STREAMED, EventStream, Tether
+from solq_api.routes.openai.cancel_on_disconnect import (
+    PLAIN_OR_STREAMED,
+    CancelOnDisconnect,
+    EventStream,
+)
 from solq_api.schemas.pages import Deleted
 
 router = new_router("openai")
@@ -30,7 +34,7 @@ router = new_router("openai")
 async def create_response(
     body: ResponseBody,
     request: Request,
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
@@ -39,15 +43,15 @@ async def create_response(
         if not body.store:
             message = "A background response has to be stored. Delete it once you have read it."
             raise APIError(400, "invalid_request", message, "store")
-        body.webhook_url = destination_of(service.settings, body.webhook_url)
+        body.webhook_url = destination_of(services.settings, body.webhook_url)
     history = []
     if body.previous_response_id:
-        previous = await service.read(_find, body.previous_response_id, caller.sees)
+        previous = await services.read(_find, body.previous_response_id, caller.sees)
         if not has_ended(previous.state):
             message = "The previous response has not ended. Wait for it, or cancel it."
             raise APIError(400, "invalid_request", message, "previous_response_id")
         history = history_of(previous)
-    job = await service.submitter.submit(
+    job = await services.submitter.submit(
         caller,
         body.jobs(history)[0],
         # In the foreground, a retry would get the job that hanging up has cancelled.
@@ -58,42 +62,44 @@ async def create_response(
         will_wait=not body.background,
     )
     request.scope["job_id"] = job.id
-    tether = None if body.background else Tether(service, [job], erase=not body.store)
+    canceller = (
+        None if body.background else CancelOnDisconnect(services, [job], erase=not body.store)
+    )
     if body.stream:
-        return EventStream(_events(service, job, -1, tether), tether)
-    return JSONResponse(present_response((await tether.wait(request))[0] if tether else job))
+        return EventStream(_events(services, job, -1, canceller), canceller)
+    return JSONResponse(present_response((await canceller.wait(request))[0] if canceller else job))
 
 
 @router.get("/v1/responses/{response_id}", responses=PLAIN_OR_STREAMED)
 async def get_response(
     response_id: str,
-    service: ServiceDep,
+    services: ServicesDep,
     caller: CallerDep,
     stream: bool = False,
     starting_after: Annotated[
         int, Query(ge=-1, description="The `sequence_number` of the last event received.")
     ] = -1,
 ) -> Response:
-    job = await service.read(_find, response_id, caller.sees)
+    job = await services.read(_find, response_id, caller.sees)
     if stream:
-        return EventStream(_events(service, job, starting_after, None))
+        return EventStream(_events(services, job, starting_after, None))
     return JSONResponse(present_response(job))
 
 
 @router.post("/v1/responses/{response_id}/cancel")
-async def cancel_response(response_id: str, service: ServiceDep, caller: CallerDep) -> Json:
+async def cancel_response(response_id: str, services: ServicesDep, caller: CallerDep) -> Json:
     """Keeps the output so far. A response that has already ended stays as it is."""
 
     def cancel(tx: Transaction) -> JobRecord:
         finish.stop(tx, [_find(tx, response_id, caller.sees).id], finish.CANCELLED)
         return _find(tx, response_id, caller.sees)
 
-    return present_response(await service.write(cancel))
+    return present_response(await services.write(cancel))
 
 
 @router.delete("/v1/responses/{response_id}")
-async def delete_response(response_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
-    await service.write(lambda tx: finish.erase(tx, _find(tx, response_id, caller.sees).id))
+async def delete_response(response_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
+    await services.write(lambda tx: finish.erase(tx, _find(tx, response_id, caller.sees).id))
     return Deleted(id=response_id, object="response", deleted=True)
 
 
@@ -105,10 +111,10 @@ def _find(tx: Transaction, response_id: str, owner: str | None) -> JobRecord:
 
 
 async def _events(
-    service: Service, job: JobRecord, after: int, tether: Tether | None
+    services: Services, job: JobRecord, after: int, canceller: CancelOnDisconnect | None
 ) -> AsyncGenerator[Json | str]:
     try:
-        async with aclosing(_replay(service, job, tether)) as events:
+        async with aclosing(_replay(services, job, canceller)) as events:
             async for event in events:
                 if event["sequence_number"] > after:
                     after = event["sequence_number"]
@@ -119,17 +125,21 @@ async def _events(
         yield body["error"] | body | {"type": "error", "sequence_number": after}
 
 
-async def _replay(service: Service, job: JobRecord, tether: Tether | None) -> AsyncGenerator[Json]:
+async def _replay(
+    services: Services, job: JobRecord, canceller: CancelOnDisconnect | None
+) -> AsyncGenerator[Json]:
     events = ResponseEvents(job)
     for event in events.opening():
         yield event
-    async with aclosing(service.follower.follow(job.id, None, 0, job if tether else None)) as news:
-        async for update in news:
-            if isinstance(update, Chunk):
-                for event in events.of_chunk(update):
+    async with aclosing(
+        services.watcher.watch(job.id, None, 0, job if canceller else None)
+    ) as notifications:
+        async for update in notifications:
+            if isinstance(update, Segment):
+                for event in events.of_segment(update):
                     yield event
             elif isinstance(update, JobRecord):
-                if tether:
-                    tether.ended(update)
+                if canceller:
+                    canceller.ended(update)
                 for event in events.closing(update):
                     yield event

@@ -48,14 +48,14 @@ def bench(
     """
     from solq_cli.commands.bench.private_service import private_service
     from solq_cli.commands.bench.scores import ScoreCard
-    from solq_cli.commands.bench.target import Service
+    from solq_cli.commands.bench.target import Target
     from solq_cli.commands.bench.workloads import load_workloads
 
     loaded = load_workloads(questions, documents)
     card = ScoreCard([each for name, each in loaded.items() if not workload or name in workload])
     if settings.url:
         api_keys = itertools.repeat(reveal(settings.api_key))
-        card.run(Service(settings.url, api_keys, settings.chosen_model), rounds)
+        card.run(Target(settings.url, api_keys, settings.chosen_model), rounds)
     else:
         typer.echo(f"Starting a service with {settings.model}", err=True)
         engine = settings.model_dump(include=set(_ENGINE))

@@ -10,7 +10,7 @@ from pathlib import Path
 from solq.store import keys
 from solq.store.db.database import Database
 from solq_cli.commands.bench.child import Child, free_port, running
-from solq_cli.commands.bench.target import Service
+from solq_cli.commands.bench.target import Target
 from solq_cli.commands.bench.timing import BenchError
 from solq_cli.runtime import data_folder
 from solq_migrations.migrate import migrate
@@ -19,7 +19,7 @@ from solq_migrations.migrate import migrate
 @contextlib.contextmanager
 def private_service(
     parent_folder: Path, runs: int, **engine_settings: object
-) -> Iterator[tuple[Service, Child]]:
+) -> Iterator[tuple[Target, Child]]:
     """Good for `runs` calls of `generate`. Each has its own key, and so an empty prefix cache.
 
     The data goes under `parent_folder`: /tmp may be in memory, where commits would cost nothing.
@@ -38,7 +38,7 @@ def private_service(
     port = str(free_port())
     command = [sys.executable, "-Pm", "solq_cli", "serve", "--port", port, "--data-dir", data.name]
     with data:
-        service = Service(f"http://127.0.0.1:{port}", iter(_make_keys(Path(data.name), runs)))
+        service = Target(f"http://127.0.0.1:{port}", iter(_make_keys(Path(data.name), runs)))
         with running("solq serve", command, env=env) as child:
             child.wait_until_answers(f"{service.url}/readyz")
             yield service, child

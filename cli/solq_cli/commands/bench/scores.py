@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict, dataclass, replace
 
 from solq_cli.commands.bench.child import Child
-from solq_cli.commands.bench.target import Service
+from solq_cli.commands.bench.target import Target
 from solq_cli.commands.bench.timing import Figures, RequestTiming, figures_of
 from solq_cli.commands.bench.workloads import Workload, warm_up_for
 
@@ -30,7 +30,7 @@ class ScoreCard:
         self.rounds: dict[str, list[Figures]] = {workload.name: [] for workload in workloads}
         self.memory_samples: list[int] = []
 
-    def run(self, service: Service, rounds: int, child: Child | None = None) -> None:
+    def run(self, service: Target, rounds: int, child: Child | None = None) -> None:
         """`child` is the service's process, if it is our own."""
         for workload in self.workloads * rounds:
             print(f"Running {workload.name}", file=sys.stderr)

@@ -16,7 +16,7 @@ DEFAULT_SAMPLING: Mapping[str, float] = {"temperature": 0.7, "top_p": 0.9}
 
 
 @dataclass(frozen=True)
-class Service:
+class Target:
     url: str
     api_keys: Iterator[str | None]  # one for each call of `generate`
     model: str | None = None

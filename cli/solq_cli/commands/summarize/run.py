@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from solq.documents.encoding import decode, decode_name
-from solq.documents.sandbox import Extractor
+from solq.documents.sandbox import Sandbox
 from solq.errors import SolqError
 from solq.jobs.request import validated
 from solq.json_text import parse_json
@@ -67,9 +67,9 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
     options = _options(settings, order)
     ledger = stack.enter_context(_open_ledger(order, scratch))
     stash = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    extractor = stack.enter_context(Extractor())
+    sandbox = stack.enter_context(Sandbox())
     survey, memory = (
-        Survey(inputs, options.columns, ledger, extractor, stash),
+        Survey(inputs, options.columns, ledger, sandbox, stash),
         Memory(ledger, options),
     )
     entries = _entries(inputs, survey, order.sample, display)

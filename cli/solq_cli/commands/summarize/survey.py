@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from solq.documents.document import SKIPPED_SHEET, Columns, Document
 from solq.documents.formats import READER_VERSION, needs_a_parser, suffix
-from solq.documents.sandbox import Extractor
+from solq.documents.sandbox import Sandbox
 from solq_cli.commands.summarize.inputs import InputFile, Inputs
 from solq_cli.commands.summarize.ledger import Ledger, digest
 
@@ -40,12 +40,12 @@ class Survey:
         inputs: Inputs,
         columns: Columns,
         ledger: Ledger,
-        extractor: Extractor,
+        sandbox: Sandbox,
         stash: BinaryIO,
     ) -> None:
         """`stash` is a scratch file that keeps the texts out of memory."""
         self._inputs, self._columns, self._ledger = inputs, columns, ledger
-        self._extractor, self._stash = extractor, stash
+        self._sandbox, self._stash = sandbox, stash
         self._stashed: dict[str, tuple[int, int]] = {}
         self._read_files: set[InputFile] = set()
         self.ledger_keys: list[str] = []
@@ -104,7 +104,7 @@ class Survey:
                 found.error,
                 found.flags,
             )
-            for found in self._extractor.extract(file.name, Path(file.path), self._columns)
+            for found in self._sandbox.extract(file.name, Path(file.path), self._columns)
         ]
 
     def _put_in_stash(self, text: bytes) -> str:

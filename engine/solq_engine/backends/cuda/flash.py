@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from solq_engine.backends.torch.attention import Attend, Attention
-from solq_engine.backends.torch.inputs import Batch
+from solq_engine.backends.torch.inputs import StepInputs
 from solq_engine.errors import Unavailable
 
 PAGE_SIZE = 256  # the kernels take only multiples of this
@@ -38,15 +38,15 @@ class FlashAttnPackage:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 
-    def plan(self, batch: Batch) -> Attend:
+    def plan(self, inputs: StepInputs) -> Attend:
         return lambda queries, keys, values, window: self._kernel(
             queries,
             keys,
             values,
-            *_lengths(batch),
+            *_lengths(inputs),
             causal=True,
             window_size=(window - 1, 0) if window else (-1, -1),
-            block_table=batch.block_table,
+            block_table=inputs.block_table,
         )
 
 
@@ -58,16 +58,16 @@ class TorchPaged:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 
-    def plan(self, batch: Batch) -> Attend:
+    def plan(self, inputs: StepInputs) -> Attend:
         return lambda queries, keys, values, window: self._kernel(
             queries,
             keys,
             values,
-            *_lengths(batch),
-            window_size=_torch_window(batch, window),
+            *_lengths(inputs),
+            window_size=_torch_window(inputs, window),
             enable_gqa=True,
-            seqused_k=batch.key_lengths,
-            block_table=batch.block_table,
+            seqused_k=inputs.key_lengths,
+            block_table=inputs.block_table,
         )
 
 
@@ -81,30 +81,30 @@ class TorchGathered:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 
-    def plan(self, batch: Batch) -> Attend:
+    def plan(self, inputs: StepInputs) -> Attend:
         # Given the total, torch need not wait for the device to learn it.
-        total = sum(chunk.start + len(chunk.tokens) for chunk in batch.chunks)
-        owners = torch.repeat_interleave(batch.key_lengths.long(), output_size=total)
-        positions = torch.arange(total, device=owners.device) - batch.key_starts[owners]
-        pages = batch.block_table[owners, positions // self.page_size].long()
+        total = sum(chunk.start + len(chunk.tokens) for chunk in inputs.chunks)
+        owners = torch.repeat_interleave(inputs.key_lengths.long(), output_size=total)
+        positions = torch.arange(total, device=owners.device) - inputs.key_starts[owners]
+        pages = inputs.block_table[owners, positions // self.page_size].long()
         slots = pages * self.page_size + positions % self.page_size
         return lambda queries, keys, values, window: self._kernel(
             queries,
             keys.flatten(0, 1).index_select(0, slots),
             values.flatten(0, 1).index_select(0, slots),
-            *_lengths(batch),
-            window_size=_torch_window(batch, window),
+            *_lengths(inputs),
+            window_size=_torch_window(inputs, window),
         )
 
 
-def _torch_window(batch: Batch, window: int) -> tuple[int, int]:
+def _torch_window(inputs: StepInputs, window: int) -> tuple[int, int]:
     """(-1, 0) is how torch spells causal.
 
     A lone query sees every key anyway, and only with no mask does FlashAttention let the heads of a
     group share one read of their keys.
     """
-    return (-1, -1) if batch.max_query_length == 1 and not window else (window - 1, 0)
+    return (-1, -1) if inputs.max_query_length == 1 and not window else (window - 1, 0)
 
 
-def _lengths(batch: Batch) -> tuple[Tensor, Tensor, int, int]:
-    return batch.query_starts, batch.key_starts, batch.max_query_length, batch.max_key_length
+def _lengths(inputs: StepInputs) -> tuple[Tensor, Tensor, int, int]:
+    return inputs.query_starts, inputs.key_starts, inputs.max_query_length, inputs.max_key_length

@@ -10,12 +10,12 @@ from torch import Tensor
 from solq_engine.backends.base import Chunk
 from solq_engine.backends.torch.attention import Attention
 from solq_engine.backends.torch.backend import TorchBackend
-from solq_engine.backends.torch.inputs import Batch, make_batch
+from solq_engine.backends.torch.inputs import StepInputs, make_step_inputs
 from solq_engine.backends.torch.model import Model
 
-Step = Callable[[], object]
+Replay = Callable[[], object]
 # Records what each step does, and returns functions that do the same to the same memory.
-Capture = Callable[[list[Step]], list[Step]]
+Capture = Callable[[list[Replay]], list[Replay]]
 LARGEST_BUCKET = 256
 
 
@@ -26,9 +26,9 @@ def bucket_sizes(max_batch: int) -> list[int]:
     )
 
 
-def cuda_capture(steps: list[Step]) -> list[Step]:
+def cuda_capture(steps: list[Replay]) -> list[Replay]:
     pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share their memory
-    replays: list[Step] = []
+    replays: list[Replay] = []
     for step in steps:
         step()  # libraries set themselves up on first use, which a graph cannot record
         graph = torch.cuda.CUDAGraph()
@@ -47,7 +47,7 @@ class GraphBackend(TorchBackend):
         self._sizes = bucket_sizes(max_batch)
         self._context = context
         self._capture = capture
-        self._graphs: dict[int, tuple[Batch, Step]] = {}
+        self._graphs: dict[int, tuple[StepInputs, Replay]] = {}
         self._filler = Chunk([0], 0, [0], 1)
         size = (self._sizes[-1], model.architecture.vocab_size)
         self._logits = torch.zeros(size, device=model.device)
@@ -60,7 +60,7 @@ class GraphBackend(TorchBackend):
         self._filler = Chunk([0], 0, [pages], 1)
         # Largest first, so that the others fit in its memory.
         batches = [self._fill([], size) for size in reversed(self._sizes)]
-        replays = self._capture([partial(self._step, batch) for batch in batches])
+        replays = self._capture([partial(self._step, inputs) for inputs in batches])
         self._graphs = {
             len(b.chunks): (b, replay) for b, replay in zip(batches, replays, strict=True)
         }
@@ -75,9 +75,9 @@ class GraphBackend(TorchBackend):
         replay()
         return self._logits[: len(chunks)]
 
-    def _step(self, inputs: Batch) -> None:
+    def _step(self, inputs: StepInputs) -> None:
         self._logits[: len(inputs.chunks)].copy_(self.run(inputs))
 
-    def _fill(self, chunks: list[Chunk], size: int) -> Batch:
+    def _fill(self, chunks: list[Chunk], size: int) -> StepInputs:
         filled = chunks + [self._filler] * (size - len(chunks))
-        return make_batch(filled, self.page_size, self.model.device, self._context)
+        return make_step_inputs(filled, self.page_size, self.model.device, self._context)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from solq_engine.backends.torch.inputs import Batch, upload
+from solq_engine.backends.torch.inputs import StepInputs, upload
 
 # (queries, keys, values, window) -> outputs. Queries and outputs are (rows, heads, head size); keys
 # and values are a layer's whole cache, (pages, page size, KV heads, head size); window 0 is none.
@@ -20,7 +20,7 @@ class Attention(Protocol):
     page_size: int
     capturable: bool  # reads the batch only through its tensors, as a CUDA graph requires
 
-    def plan(self, batch: Batch) -> Attend:
+    def plan(self, inputs: StepInputs) -> Attend:
         """Do once what all the layers of a step share."""
 
 
@@ -39,12 +39,12 @@ class ReferenceAttention:
     def __init__(self, page_size: int = 16) -> None:
         self.page_size = page_size
 
-    def plan(self, batch: Batch) -> Attend:
+    def plan(self, inputs: StepInputs) -> Attend:
         similar = defaultdict(list)
-        for index, chunk in enumerate(batch.chunks):
+        for index, chunk in enumerate(inputs.chunks):
             size = len(chunk.tokens)
             similar[size, (chunk.start + size).bit_length()].append(index)
-        groups = [self._group(batch, members) for members in similar.values()]
+        groups = [self._group(inputs, members) for members in similar.values()]
 
         def attend(queries: Tensor, keys: Tensor, values: Tensor, window: int) -> Tensor:
             outputs = torch.empty_like(queries)
@@ -62,17 +62,17 @@ class ReferenceAttention:
 
         return attend
 
-    def _group(self, batch: Batch, members: list[int]) -> _Group:
-        device, size = batch.tokens.device, len(batch.chunks[members[0]].tokens)
-        longest = max(batch.chunks[member].start for member in members) + size
+    def _group(self, inputs: StepInputs, members: list[int]) -> _Group:
+        device, size = inputs.tokens.device, len(inputs.chunks[members[0]].tokens)
+        longest = max(inputs.chunks[member].start for member in members) + size
         index = upload(members, torch.int64, device)
-        rows = batch.query_starts[index, None] + torch.arange(size, device=device)
+        rows = inputs.query_starts[index, None] + torch.arange(size, device=device)
         key_positions = torch.arange(longest, device=device)
         # Padding repeats the last key: an unwritten slot may hold NaN, which no mask removes.
-        written = torch.minimum(key_positions, batch.key_lengths[index, None] - 1)
-        pages = batch.block_table[index].gather(1, written // self.page_size)
+        written = torch.minimum(key_positions, inputs.key_lengths[index, None] - 1)
+        pages = inputs.block_table[index].gather(1, written // self.page_size)
         slots = pages * self.page_size + written % self.page_size
-        return _Group(rows, slots, batch.positions[rows][:, None, :, None] - key_positions)
+        return _Group(rows, slots, inputs.positions[rows][:, None, :, None] - key_positions)
 
 
 def _gather(cache: Tensor, slots: Tensor) -> Tensor:

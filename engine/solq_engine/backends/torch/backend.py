@@ -6,7 +6,7 @@ from torch import Tensor
 from solq_engine.backends.base import Chunk, Draw
 from solq_engine.backends.torch import sampler
 from solq_engine.backends.torch.attention import Attention
-from solq_engine.backends.torch.inputs import Batch, make_batch
+from solq_engine.backends.torch.inputs import StepInputs, make_step_inputs
 from solq_engine.backends.torch.model import Model
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -36,11 +36,11 @@ class TorchBackend:
         self.cache = allocate(size, dtype=model.dtype, device=model.device)
 
     def forward(self, chunks: list[Chunk]) -> Tensor:
-        return self.run(make_batch(chunks, self.page_size, self.model.device))
+        return self.run(make_step_inputs(chunks, self.page_size, self.model.device))
 
     @torch.inference_mode()
-    def run(self, batch: Batch) -> Tensor:
-        return self.model.forward(batch, self.cache, self.attention_kernel.plan(batch))
+    def run(self, inputs: StepInputs) -> Tensor:
+        return self.model.forward(inputs, self.cache, self.attention_kernel.plan(inputs))
 
     @torch.inference_mode()
     def sample(self, logits: Tensor, draws: list[Draw]) -> list[int]:

@@ -11,7 +11,7 @@ from solq_engine.backends.base import Chunk
 
 
 @dataclass(frozen=True)
-class Batch:
+class StepInputs:
     """All tensors are int32 views of `buffer`, so a step costs one copy to the device."""
 
     chunks: list[Chunk]
@@ -28,9 +28,9 @@ class Batch:
     max_key_length: int
 
 
-def make_batch(
+def make_step_inputs(
     chunks: list[Chunk], page_size: int, device: torch.device, max_key_length: int | None = None
-) -> Batch:
+) -> StepInputs:
     """A fixed `max_key_length` gives steps of the same size the same layout."""
     query_starts = [0, *accumulate(len(chunk.tokens) for chunk in chunks)]
     key_lengths = [chunk.start + len(chunk.tokens) for chunk in chunks]
@@ -54,7 +54,7 @@ def make_batch(
     arrays = [np.asarray(field, np.int32) for field in fields] + [table.ravel()]
     buffer = upload(np.concatenate(arrays), torch.int32, device)
     views = buffer.split([len(array) for array in arrays])
-    return Batch(
+    return StepInputs(
         chunks,
         buffer,
         tokens=views[0],

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import linear, rms_norm, silu
 
 from solq_engine.backends.torch.attention import Attend
-from solq_engine.backends.torch.inputs import Batch
+from solq_engine.backends.torch.inputs import StepInputs
 from solq_engine.loading.weights import Weights
 
 
@@ -21,13 +21,13 @@ class Model:
         self._final_norm = weights.final_norm()
         self._frequencies = torch.tensor(shape.rope_frequencies, device=self.device)
 
-    def forward(self, batch: Batch, cache: Tensor, attend: Attend) -> Tensor:
+    def forward(self, inputs: StepInputs, cache: Tensor, attend: Attend) -> Tensor:
         """`cache` is (layers, 2, pages, page size, KV heads, head size). Returns fp32 logits."""
         shape = self.architecture
-        angles = batch.positions[:, None, None] * self._frequencies  # (rows, 1, head size / 2)
+        angles = inputs.positions[:, None, None] * self._frequencies  # (rows, 1, head size / 2)
         cos, sin = angles.cos().to(self.dtype), angles.sin().to(self.dtype)
-        slots = batch.slot_mapping.long()
-        hidden = self._embedding.index_select(0, batch.tokens)  # (rows, hidden size)
+        slots = inputs.slot_mapping.long()
+        hidden = self._embedding.index_select(0, inputs.tokens)  # (rows, hidden size)
 
         for index, window in enumerate(shape.windows):
             layer = self._layers[index] if self._layers else self._weights.layer(index)
@@ -47,7 +47,7 @@ class Model:
             gate, up = linear(self._norm(hidden, layer.mlp_norm), *layer.gate_up).chunk(2, dim=1)
             hidden = hidden + linear(silu(gate) * up, *layer.down)
 
-        hidden = hidden.index_select(0, batch.logit_rows)
+        hidden = hidden.index_select(0, inputs.logit_rows)
         return linear(self._norm(hidden, self._final_norm), self._head).float()
 
     def _norm(self, values: Tensor, weight: Tensor) -> Tensor:
