@@ -2,13 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
-from solq.chores import ADVANCE_REQUEST, ADVANCE_SUMMARY, START_REQUEST, START_SUMMARY, Chore
+from solq.batches.kinds import KIND_OF_ENDPOINT, BatchKind
+from solq.chores import Chore
 from solq.jobs.lifecycle import BatchStatus
 from solq.jobs.records import JobRecord, NewJob
 
-SUMMARIES = "/v1/summaries"
+
+class BatchSpec(TypedDict, total=False):
+    """What a batch was asked to do. It is stored as JSON, so these keys keep their spelling."""
+
+    # A batch is not charged to its key's token limit, so such a key's batches run at low priority.
+    bulk_only: bool
+    metadata: dict[str, Any] | None
+    # Of a batch of summaries:
+    options: dict[str, Any]
+    input: str  # a hash of the documents, to recognize a repeated request
+    # Of a file of requests:
+    input_file_id: str
+    endpoint: str
+    completion_window: str
+    model: str | None  # replaces the model of every line
+    models: list[str]  # those that the API was configured for, its default first
+    webhook_url: str | None
 
 
 @dataclass
@@ -17,7 +34,7 @@ class BatchRecord:
     owner: str
     endpoint: str
     model: str | None
-    spec: dict[str, Any]
+    spec: BatchSpec
     webhook_url: str | None
     idempotency_key: str | None
     status: BatchStatus
@@ -55,14 +72,8 @@ class BatchRecord:
         return self.paused or self.status != "in_progress"
 
     @property
-    def start_chore(self) -> str:
-        """Gives an item its first jobs."""
-        return START_SUMMARY if self.endpoint == SUMMARIES else START_REQUEST
-
-    @property
-    def advance_chore(self) -> str:
-        """Runs once an item's jobs have all ended."""
-        return ADVANCE_SUMMARY if self.endpoint == SUMMARIES else ADVANCE_REQUEST
+    def kind(self) -> BatchKind:
+        return KIND_OF_ENDPOINT[self.endpoint]
 
 
 @dataclass(frozen=True)

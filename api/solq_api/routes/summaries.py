@@ -8,7 +8,8 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import JSONResponse, PlainTextResponse
 
-from solq.batches.records import SUMMARIES, BatchRecord
+from solq.batches.kinds import SUMMARIES_ENDPOINT
+from solq.batches.records import BatchRecord, BatchSpec
 from solq.errors import APIError, not_found
 from solq.jobs.request import validated
 from solq.json_text import parse_json
@@ -18,7 +19,6 @@ from solq.store.batches import create as create_batches
 from solq.store.batches import items
 from solq.store.batches import read as read_batches
 from solq.store.batches.create import NewBatch
-from solq.store.batches.progress import BULK_ONLY
 from solq.store.db.database import Database, Transaction
 from solq.summaries.options import SummaryOptions, SummaryRequest
 from solq.webhook_urls import destination_of
@@ -56,7 +56,9 @@ def _request_body() -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-@router.post(SUMMARIES, status_code=202, response_model=Batch, openapi_extra=_request_body())
+@router.post(
+    SUMMARIES_ENDPOINT, status_code=202, response_model=Batch, openapi_extra=_request_body()
+)
 async def summarize(
     request: Request,
     services: ServicesDep,
@@ -118,12 +120,12 @@ async def _create(
     options = body.model_dump(exclude={"documents"}, exclude_defaults=True, by_alias=True)
     if body.bare_row_ids is None:
         options["bare_row_ids"] = len(body.documents) == 1
-    spec: dict[str, Any] = {"options": options, "metadata": body.metadata}
-    spec[BULK_ONLY] = bool(caller.tokens_per_minute)
+    bulk_only = bool(caller.tokens_per_minute)
+    spec = BatchSpec(options=options, metadata=body.metadata, bulk_only=bulk_only)
     if key:
         spec["input"] = await asyncio.to_thread(_input_hash, services.database, body, form)
     webhook_url = destination_of(services.settings, body.webhook_url)
-    new = NewBatch(caller.owner, SUMMARIES, None, spec, webhook_url, idempotency_key=key)
+    new = NewBatch(caller.owner, SUMMARIES_ENDPOINT, None, spec, webhook_url, idempotency_key=key)
     if first := await services.read(create_batches.find_repeat, new):
         return first, False
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from solq.batches.records import SUMMARIES, BatchRecord
+from solq.batches.records import BatchRecord
 from solq.jobs.lifecycle import BatchStatus
 from solq.json_text import Json
 from solq.store import files, fleet
@@ -98,6 +98,6 @@ def present_batch(tx: Transaction, batch: BatchRecord) -> Json:
 
 
 def _result_file(batch: BatchRecord, succeeded: bool) -> str | None:
-    if batch.endpoint == SUMMARIES or not (batch.completed if succeeded else batch.failed):
+    if not batch.kind.has_result_files or not (batch.completed if succeeded else batch.failed):
         return None
     return files.result_file_id(batch.id, succeeded)

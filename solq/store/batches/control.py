@@ -67,7 +67,7 @@ def retry_failed(tx: Transaction, batch: BatchRecord) -> None:
     failures = results.update().where(results.c.batch_id == batch.id, ~results.c.succeeded)
     tx.execute(failures.values(retried=True))
     files.erase(tx, [files.result_file_id(batch.id, succeeded=False)])
-    chores.add(tx, batch.start_chore, batch.owner, reopened)
+    chores.add(tx, batch.kind.start_chore, batch.owner, reopened)
     batch.unplanned += len(reopened)
     if batch.finished_at or batch.expired_at:
         batch.expires_at = batch.expired_at = batch.finished_at = None
@@ -117,7 +117,7 @@ def _stop_items(tx: Transaction, batch: BatchRecord, every: bool = False) -> boo
         return bool(rows)
     item_ids = [row.id for row in rows]
     tx.execute(items.update().where(items.c.id.in_(item_ids)).values(state="cancelled"))
-    for kind in (batch.start_chore, batch.advance_chore):
+    for kind in (batch.kind.start_chore, batch.kind.advance_chore):
         chores.remove(tx, kind, item_ids)
     batch.cancelled += len(rows)
     batch_progress.save(tx, batch)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from solq.batches.records import BatchRecord, NewItem
+from solq.batches.records import BatchRecord, BatchSpec, NewItem
 from solq.chores import CLOSE_BATCH, FILL_BATCH
 from solq.ids import new_id
 from solq.store import chores
@@ -31,8 +31,7 @@ class NewBatch:
     owner: str
     endpoint: str
     model: str | None
-    # What its chores need. The API shows `metadata`, `input_file_id` and `completion_window`.
-    spec: dict[str, Any]
+    spec: BatchSpec
     webhook_url: str | None = None
     lifetime: float | None = None
     idempotency_key: str | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.batches.records import SUMMARIES, BatchRecord, Finish, Item, ItemAction, NewItem, Replace
+from solq.batches.records import BatchRecord, Finish, Item, ItemAction, NewItem, Replace
 from solq.chores import Chore
 from solq.ids import new_id
 from solq.jobs.records import NewJob
@@ -47,7 +47,7 @@ def add(tx: Transaction, batch: BatchRecord, new_items: Sequence[NewItem]) -> No
             unplanned.append((item_id, item.position))
     submissions.insert(tx, placed)
     tx.execute_each(items.insert(), rows)
-    chores.add(tx, batch.start_chore, batch.owner, unplanned)
+    chores.add(tx, batch.kind.start_chore, batch.owner, unplanned)
     batch.total += len(rows)
     batch.unplanned += len(unplanned)
 
@@ -123,7 +123,7 @@ def apply(tx: Transaction, actions: Sequence[tuple[Item, ItemAction]]) -> None:
     submissions.insert(tx, placed)
     tx.execute_each(schema.results.insert(), results)
     for batch in batches.values():
-        if batch.endpoint != SUMMARIES:
+        if batch.kind.has_result_files:
             files.take_in_results(tx, batch.id, batch.owner, results_before[batch.id])
         batch_progress.save(tx, batch)
 
@@ -133,7 +133,7 @@ def _place(
 ) -> list[tuple[NewJob, Placement]]:
     batch.jobs_left += len(new_jobs)
     batch.tokens_left += sum(job.prompt_tokens for job in new_jobs)
-    bulk_only = batch.spec.get(batch_progress.BULK_ONLY, False)
+    bulk_only = batch.spec.get("bulk_only", False)
     placement = Placement(batch.id, item_id, position, batch.holds_jobs_back, bulk_only)
     return [(job, placement) for job in new_jobs]
 
@@ -143,7 +143,7 @@ def _result_row(batch: BatchRecord, item: Item, action: Finish) -> dict[str, Any
     batch.completed += action.succeeded
     batch.failed += not action.succeeded
     # Not the item's own id: a retried item has two results, and an id is a paging cursor.
-    content = {"id": new_id("item" if batch.endpoint == SUMMARIES else "batch_req")}
+    content = {"id": new_id(batch.kind.result_id_prefix)}
     content |= action.result
     return {
         "batch_id": batch.id,

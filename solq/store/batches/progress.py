@@ -16,10 +16,6 @@ from solq.store import chores, webhooks
 from solq.store.db.database import Transaction
 from solq.store.db.schema import batches, flows, items, with_ids
 
-# In a spec. Batches are not charged to a token limit, so a key that has one gets no haste for them.
-BULK_ONLY = "bulk_only"
-
-
 _FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
 _LOCK = sa.select(batches).where(with_ids(batches)).order_by(batches.c.id).with_for_update()
 _UPDATE = batches.update().where(batches.c.id == sa.bindparam("batch_id"))
@@ -75,7 +71,7 @@ def count_ended_jobs(tx: Transaction, ended: Sequence[Mapping[str, Any]]) -> Non
             _COUNT_DOWN, [{"item_id": item, "ended": count} for item, count in per_item.items()]
         )
         ready = [(row.id, row.position) for row in tx.execute(_READY, {"ids": list(per_item)})]
-        chores.add(tx, batch.advance_chore, batch.owner, ready)
+        chores.add(tx, batch.kind.advance_chore, batch.owner, ready)
         save(tx, batch)
 
 

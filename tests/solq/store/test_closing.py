@@ -48,11 +48,11 @@ def test_a_cancelled_batch_can_be_ended_with_no_worker(database):
         while batch_control.abandon_some(tx, batch.id):
             pass
         assert read_batches.get(tx, batch.id).status == "cancelled"
-        assert not chores.claim(tx, batch.advance_chore, "worker", 1)
+        assert not chores.claim(tx, batch.kind.advance_chore, "worker", 1)
 
 
 def test_a_batch_fills_only_its_own_keys_queue_and_may_be_held_to_low(database):
-    new_batch(database, 2, 3, {batch_progress.BULK_ONLY: True}, priority="high")
+    new_batch(database, 2, 3, {"bulk_only": True}, priority="high")
     with database.read() as tx:
         assert [backlog.depth(tx, owner, 100) for owner in ("ann", "bob")] == [6, 0]
         assert {job.priority for job in read_jobs.page(tx, None, limit=10)[0]} == {LOW}

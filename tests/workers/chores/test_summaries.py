@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from solq.batches.records import SUMMARIES, NewItem
+from solq.batches.kinds import SUMMARIES_ENDPOINT
+from solq.batches.records import NewItem
 from solq.prompting.builder import ModelCard
 from solq.settings import Settings
 from solq.store import chores, files, model_cards
@@ -37,7 +38,9 @@ def context(database, tiny_model):
 
 
 def new_batch(context, *inputs, **options):
-    new = NewBatch("ann", SUMMARIES, rows.MODEL, {"options": options}, "https://example.com/hook")
+    new = NewBatch(
+        "ann", SUMMARIES_ENDPOINT, rows.MODEL, {"options": options}, "https://example.com/hook"
+    )
     new_items = [NewItem(at, {"id": str(at), **given}) for at, given in enumerate(inputs)]
     return create_batches.create_filled(context.database, new, new_items)
 

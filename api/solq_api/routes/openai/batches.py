@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from solq.batches.records import BatchSpec
 from solq.errors import APIError
 from solq.jobs.request import ModelName, WebhookUrl
 from solq.json_text import Json
@@ -13,7 +14,6 @@ from solq.openai.bodies import BODIES
 from solq.openai.options import Lenient
 from solq.store.batches import create as create_batches
 from solq.store.batches.create import NewBatch
-from solq.store.batches.progress import BULK_ONLY
 from solq.webhook_urls import destination_of
 from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import IdempotencyKey, new_router
@@ -53,9 +53,17 @@ async def create_batch(
         message = f"solq has no {body.endpoint!r:.100}. A batch may use {', '.join(BODIES)}."
         raise APIError(400, "unsupported_feature", message, "endpoint")
     settings, window = services.settings, body.completion_window
-    # The worker that reads the file may be configured for other models than this process.
-    spec = body.model_dump() | {"models": settings.configured_models}
-    spec[BULK_ONLY] = bool(caller.tokens_per_minute)
+    spec = BatchSpec(
+        input_file_id=body.input_file_id,
+        endpoint=body.endpoint,
+        completion_window=window,
+        metadata=body.metadata,
+        model=body.model,
+        webhook_url=body.webhook_url,
+        # The worker that reads the file may be configured for other models than this process.
+        models=settings.configured_models,
+        bulk_only=bool(caller.tokens_per_minute),
+    )
     new = NewBatch(
         caller.owner,
         body.endpoint,

@@ -1,0 +1,35 @@
+"""The kinds of batch. Code that treats them differently asks this table."""
+
+from dataclasses import dataclass
+
+from solq.chores import ADVANCE_REQUEST, ADVANCE_SUMMARY, START_REQUEST, START_SUMMARY
+
+SUMMARIES_ENDPOINT = "/v1/summaries"
+
+
+@dataclass(frozen=True)
+class BatchKind:
+    endpoints: tuple[str, ...]  # a batch stores one of these, which tells its kind
+    start_chore: str  # gives an item its first jobs
+    advance_chore: str  # runs once an item's jobs have all ended
+    result_id_prefix: str
+    has_result_files: bool  # its results can also be read as OpenAI's output and error files
+
+
+KINDS = (
+    BatchKind(
+        endpoints=(SUMMARIES_ENDPOINT,),
+        start_chore=START_SUMMARY,
+        advance_chore=ADVANCE_SUMMARY,
+        result_id_prefix="item",
+        has_result_files=False,
+    ),
+    BatchKind(
+        endpoints=("/v1/chat/completions", "/v1/completions", "/v1/responses"),
+        start_chore=START_REQUEST,
+        advance_chore=ADVANCE_REQUEST,
+        result_id_prefix="batch_req",
+        has_result_files=True,
+    ),
+)
+KIND_OF_ENDPOINT = {endpoint: kind for kind in KINDS for endpoint in kind.endpoints}
