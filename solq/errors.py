@@ -1,9 +1,8 @@
-"""The service's errors. `SolqError` and `APIError` are the client's, since it raises them too."""
+"""What the store and the workers raise. Each states a fact.
 
-from collections.abc import Iterable
-from typing import Any
+`advice.py` adds what an operator can do about it, and the API's `http/errors.py` its status.
+"""
 
-from solq_client.errors import APIError as APIError
 from solq_client.errors import SolqError as SolqError
 
 
@@ -16,29 +15,50 @@ class StoreUnavailableError(SolqError):
         return "FATAL" not in str(self) or "the database system is" in str(self)
 
 
-def not_found(noun: str, identifier: str) -> APIError:
-    return APIError(
-        404,
-        f"{noun}_not_found",
-        f"There is no {noun} {identifier[:100]!r}. It may have been deleted, have passed the "
-        "retention time, or belong to another key.",
-    )
+class OldSchemaError(StoreUnavailableError):
+    """The database has no tables, or those of an earlier version."""
 
 
-def unknown_model(name: str, known: Iterable[str], param: str) -> APIError:
-    names = ", ".join(dict.fromkeys(known))
-    message = f"There is no model {name[:200]!r} here. The models are: {names}."
-    return APIError(404, "model_not_found", message, param)
+class NewerSchemaError(StoreUnavailableError):
+    pass
 
 
-def error_body(error: APIError) -> dict[str, Any]:
-    kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-    kind = "server_error" if error.status >= 500 else "invalid_request_error"
-    return {
-        "error": {
-            "message": error.message,
-            "type": kinds.get(error.status, kind),
-            "param": error.param,
-            "code": error.code,
-        }
-    }
+class BadDatabaseUrlError(SolqError):
+    def __init__(self) -> None:
+        super().__init__("The database's URL cannot be read.")
+
+
+class BadEncryptionKeyError(SolqError):
+    def __init__(self) -> None:
+        super().__init__("An encryption key is not 32 bytes in URL-safe base64.")
+
+
+class MissingKeyError(SolqError):
+    def __init__(self) -> None:
+        super().__init__("Stored data is encrypted with a key that this process lacks.")
+
+
+class UnknownKeyNameError(SolqError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no active key named {name!r}.")
+
+
+class FileDeletedError(SolqError):
+    def __init__(self, file_id: str) -> None:
+        super().__init__(f"The file {file_id} has been deleted.")
+        self.file_id = file_id
+
+
+class WrongStatusError(SolqError):
+    def __init__(self, status: str, action: str) -> None:
+        super().__init__(f"A batch that is {status} cannot be {action}.")
+
+
+class JobInBatchError(SolqError):
+    def __init__(self, batch_id: str) -> None:
+        super().__init__(f"This job is part of {batch_id}.")
+
+
+class IdempotencyConflictError(SolqError):
+    def __init__(self, first_id: str) -> None:
+        super().__init__(f"This Idempotency-Key already made {first_id}, from a different request.")

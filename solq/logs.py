@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import structlog
 
+from solq.advice import explain
 from solq.errors import SolqError
 
 
@@ -63,6 +64,6 @@ class RecurringWarning:
         try:
             yield
         except Exception as error:
-            self.report(str(error), traceback=not isinstance(error, SolqError))
+            self.report(explain(error), traceback=not isinstance(error, SolqError))
         else:
             self.clear()

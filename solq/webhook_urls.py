@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv6Address
 
 import httpx
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.settings import Settings, reveal
 
 Address = IPv4Address | IPv6Address

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from solq.advice import explain
 from solq.errors import SolqError
 from solq_cli.commands import batch_run, batches, jobs, keys, serving
 from solq_cli.commands.bench.command import bench
@@ -62,4 +63,4 @@ def main() -> None:
     try:
         app(prog_name="solq")
     except SolqError as error:
-        sys.exit(f"solq: {plain(str(error))}")
+        sys.exit(f"solq: {plain(explain(error))}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.lifecycle import Priority
 
 MAX_METADATA_BYTES = 16_384

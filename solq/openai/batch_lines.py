@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from solq.api_errors import APIError, error_body, unknown_model
 from solq.batches.records import BatchRecord, Finish, Item
-from solq.errors import APIError, error_body, unknown_model
 from solq.jobs.records import NewJob
 from solq.jobs.request import JobRequest, validated
 from solq.json_text import Json

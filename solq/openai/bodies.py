@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.request import JobRequest
 from solq.openai.options import Lenient, Options, Turn, unsupported
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.records import JobRecord
 from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody

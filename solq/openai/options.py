@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.lifecycle import Priority
 from solq.jobs.request import JobRequest, ModelName, Seed, WebhookUrl, validated
 

@@ -13,7 +13,7 @@ from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.request import JobRequest, Message
 
 

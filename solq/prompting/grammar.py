@@ -6,7 +6,7 @@ from typing import Any
 
 from llguidance import LLMatcher
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.request import ResponseFormat
 
 MAX_SCHEMA_BYTES = 256_000

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.errors import not_found
+from solq.errors import FileDeletedError
 from solq.store.db.database import Database, Transaction, in_pieces
 from solq.store.db.paging import owned
 from solq.store.db.schema import file_parts, files, results, with_ids
@@ -74,7 +74,7 @@ def page(
 
 
 def read_parts(database: Database, file: FileRecord) -> Iterator[bytes]:
-    """Holds no connection between parts. Raises `APIError` if the file is deleted meanwhile."""
+    """Holds no connection between parts. May raise `FileDeletedError`."""
     if file.batch_id:
         yield from _read_results(database, file, file.batch_id)
         return
@@ -86,7 +86,7 @@ def read_parts(database: Database, file: FileRecord) -> Iterator[bytes]:
         with database.read() as tx:
             data = tx.execute(part).scalar()
         if data is None:
-            raise not_found("file", file.id)
+            raise FileDeletedError(file.id)
         yield data
         position, read = position + 1, read + len(data)
 
@@ -135,7 +135,7 @@ def _read_results(database: Database, file: FileRecord, batch_id: str) -> Iterat
             next_ones = lines.where(results.c.position > position).limit(_RESULTS_PER_READ)
             rows = tx.execute(next_ones).all()
         if not rows:
-            raise not_found("file", file.id)
+            raise FileDeletedError(file.id)
         data = b"".join(result_line(row.content) for row in rows)[:left]
         yield data
         position, left = rows[-1].position, left - len(data)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from solq.errors import SolqError
+from solq.errors import SolqError, UnknownKeyNameError
 from solq.store.db.database import Transaction
 from solq.store.db.schema import api_keys
 
@@ -59,7 +59,7 @@ def create(
 def revoke(tx: Transaction, name: str) -> None:
     active = api_keys.update().where(api_keys.c.name == name, api_keys.c.revoked_at.is_(None))
     if not tx.execute(active.values(revoked_at=tx.now)).rowcount:
-        raise SolqError(f"There is no active key named {name!r}. See `solq keys list`.")
+        raise UnknownKeyNameError(name)
 
 
 def every(tx: Transaction) -> list[KeyRecord]:

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import sqlalchemy as sa
 
+from solq.fleet import ModelRecord
 from solq.prompting.builder import ModelCard, PromptBuilder
 from solq.store import fleet
 from solq.store.db.database import Transaction
 from solq.store.db.schema import models
-from solq.store.fleet import ModelRecord
 
 
 def register(tx: Transaction, card: ModelCard) -> None:

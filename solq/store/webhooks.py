@@ -8,11 +8,11 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from solq.chores import DELIVER_WEBHOOK, Chore
+from solq.errors import MissingKeyError
 from solq.ids import new_id
 from solq.jobs.lifecycle import backoff_seconds
 from solq.store import chores
 from solq.store.db.database import Transaction
-from solq.store.db.encryption import MissingKeyError
 from solq.store.db.paging import newest_first, owned
 from solq.store.db.schema import jobs, webhooks
 

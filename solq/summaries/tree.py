@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.summaries.splitting import Part, count_tokens, split
 
 # Raise it when the same text and settings would give another summary.

@@ -7,10 +7,10 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import replace
 
+from solq.fleet import WorkerRecord
 from solq.logs import RecurringWarning
 from solq.store import counters, fleet
 from solq.store.db.database import Database
-from solq.store.fleet import WorkerRecord
 from solq_engine.protocol import Progress
 
 _BEATS_PER_LEASE = 5

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import Request
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.json_text import parse_json
 
 _PARSED_IN_THE_LOOP_BYTES = 64_000

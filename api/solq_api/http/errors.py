@@ -8,12 +8,19 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from solq.errors import APIError, StoreUnavailableError, error_body
+from solq import errors
+from solq.advice import explain
+from solq.api_errors import APIError, error_body, not_found
 from solq.jobs.request import invalid_request
-from solq.store.db.encryption import MissingKeyError
 
 log = structlog.get_logger()
 
+_STORE_FAILURES: dict[type[BaseException], tuple[int, str]] = {
+    errors.WrongStatusError: (409, "wrong_status"),
+    errors.JobInBatchError: (409, "job_in_batch"),
+    errors.IdempotencyConflictError: (409, "idempotency_conflict"),
+    errors.MissingKeyError: (500, "missing_encryption_key"),
+}
 _HTTP_FAILURES = {
     404: ("route_not_found", "There is no such route. /docs lists them."),
     405: ("method_not_allowed", "This route does not take that method. /docs lists them."),
@@ -36,8 +43,8 @@ def as_api_error(error: BaseException) -> APIError:
         error = error.exceptions[0]
     if isinstance(error, APIError):
         return error
-    if isinstance(error, StoreUnavailableError):
-        message = f"{error} Accepted work is safe; try again shortly."
+    if isinstance(error, errors.StoreUnavailableError):
+        message = f"{explain(error)} Accepted work is safe; try again shortly."
         return APIError(503, "database_unavailable", message, retry_after=1)
     if isinstance(error, RequestValidationError):
         # The first step of each path only says whether it is in the body or the query.
@@ -47,8 +54,10 @@ def as_api_error(error: BaseException) -> APIError:
     if isinstance(error, HTTPException):
         code, message = _HTTP_FAILURES.get(error.status_code, ("invalid_request", error.detail))
         return APIError(error.status_code, code, message)
-    if isinstance(error, MissingKeyError):
-        return APIError(500, "missing_encryption_key", str(error))
+    if isinstance(error, errors.FileDeletedError):
+        return not_found("file", error.file_id)
+    if type(error) in _STORE_FAILURES:
+        return APIError(*_STORE_FAILURES[type(error)], explain(error))
     log.error("request failed", exc_info=error)
     return APIError(500, "internal_error", "solq has a fault. The server's log has the details.")
 

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from solq.errors import error_body
+from solq.api_errors import error_body
 from solq.json_text import Json
 from solq_api.http.errors import as_api_error
 

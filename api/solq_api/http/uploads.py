@@ -6,7 +6,8 @@ from fastapi import Request
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from solq.errors import APIError, StoreUnavailableError
+from solq.api_errors import APIError
+from solq.errors import StoreUnavailableError
 from solq.ids import new_id
 from solq.store import files
 from solq.store.db.database import Transaction

@@ -8,8 +8,9 @@ from typing import Any
 from fastapi import WebSocket
 from fastapi.responses import JSONResponse
 
+from solq.api_errors import APIError, not_found
 from solq.batches.records import BatchRecord
-from solq.errors import APIError, StoreUnavailableError, not_found
+from solq.errors import StoreUnavailableError
 from solq.json_text import Json
 from solq.store import retention
 from solq.store.batches import control as batch_control

@@ -6,7 +6,7 @@ from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.json_text import Json
 from solq.store import files
 from solq.store.batches import read as read_batches

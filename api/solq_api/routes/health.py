@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from solq.errors import APIError
+from solq.api_errors import APIError
+from solq.fleet import WorkerState
 from solq.json_text import Json
-from solq.store.fleet import WorkerState
 from solq_api.dependencies import ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.schemas.pages import Page, present_page

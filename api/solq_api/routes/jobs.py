@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Query, Request
 from fastapi.responses import JSONResponse
 
-from solq.errors import APIError, not_found
+from solq.api_errors import APIError, not_found
 from solq.jobs.lifecycle import State
 from solq.jobs.records import JobRecord
 from solq.jobs.request import JobRequest

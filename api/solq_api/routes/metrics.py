@@ -17,11 +17,11 @@ from prometheus_client.core import (
 )
 from prometheus_client.utils import floatToGoString
 
-from solq.errors import APIError
+from solq.api_errors import APIError
+from solq.fleet import WorkerRecord, WorkerState
 from solq.jobs.lifecycle import PRIORITIES
 from solq.store import counters, fleet, stats
 from solq.store.db.database import Transaction
-from solq.store.fleet import WorkerRecord, WorkerState
 from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import new_router
 

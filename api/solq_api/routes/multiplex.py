@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import Field, TypeAdapter
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.request import JobRequest, Strict
 from solq.json_text import Json
 from solq_api.dependencies import CallerDep, Services, ServicesDep

@@ -8,9 +8,10 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import JSONResponse, PlainTextResponse
 
+from solq.api_errors import APIError, not_found
 from solq.batches.kinds import SUMMARIES_ENDPOINT
 from solq.batches.records import BatchRecord, BatchSpec
-from solq.errors import APIError, not_found
+from solq.errors import IdempotencyConflictError
 from solq.jobs.request import validated
 from solq.json_text import parse_json
 from solq.prompting.grammar import grammar_for
@@ -105,7 +106,7 @@ async def _from_form(
             SummaryRequest, fields | {"documents": [{"file_id": file.id} for file in form.files]}
         )
         batch, is_new = await _create(services, caller, body, form, key)
-    except APIError:
+    except (APIError, IdempotencyConflictError):
         await services.write(form.discard_files)
         raise
     if not is_new:

@@ -5,7 +5,7 @@ from typing import Literal
 import httpx
 from pydantic import BaseModel, Field
 
-from solq.errors import not_found
+from solq.api_errors import not_found
 from solq.json_text import Json
 from solq.store import webhooks
 from solq.store.db.database import Transaction

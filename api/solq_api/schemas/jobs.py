@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from solq.fleet import Fleet
 from solq.jobs.lifecycle import PRIORITIES
 from solq.jobs.records import JobRecord
 from solq.json_text import Json
 from solq.store import fleet
 from solq.store.db.database import Transaction
-from solq.store.fleet import Fleet
 from solq.store.jobs import backlog
 
 

@@ -7,7 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 from starlette.requests import HTTPConnection
 
-from solq.errors import APIError, StoreUnavailableError
+from solq.api_errors import APIError
+from solq.errors import StoreUnavailableError
 from solq.settings import Settings, reveal
 from solq.store import keys
 from solq.store.db.database import Database

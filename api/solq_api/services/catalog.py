@@ -2,12 +2,12 @@
 
 import asyncio
 
-from solq.errors import APIError, unknown_model
+from solq.api_errors import APIError, unknown_model
+from solq.fleet import Fleet
 from solq.prompting.builder import PromptBuilder
 from solq.settings import Settings
 from solq.store import fleet
 from solq.store.db.database import Database
-from solq.store.fleet import Fleet
 from solq.store.model_cards import PromptBuilders
 from solq_api.services.coalesce import Cached
 

@@ -1,7 +1,7 @@
 """What a request names by its id. Another key's is a 404, like one that does not exist."""
 
+from solq.api_errors import not_found
 from solq.batches.records import BatchRecord
-from solq.errors import not_found
 from solq.jobs.records import JobRecord
 from solq.store import files
 from solq.store.batches import read as read_batches

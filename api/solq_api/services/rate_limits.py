@@ -8,7 +8,7 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import SlidingWindowCounterRateLimiter
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq_api.services.auth import Caller
 
 _REDIS_RETRY_SECONDS = 1.0

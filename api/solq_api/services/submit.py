@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from solq.errors import APIError, StoreUnavailableError
+from solq.api_errors import APIError
+from solq.errors import StoreUnavailableError
 from solq.jobs.records import JobRecord, NewJob
 from solq.jobs.request import JobRequest
 from solq.prompting.builder import Prompt, PromptBuilder
@@ -148,7 +149,7 @@ class Submitter:
     def _find_repeat(self, job: NewJob) -> JobRecord | None:
         with self._database.read() as tx:
             first = submissions.find_repeat(tx, job)
-        if isinstance(first, APIError):
+        if isinstance(first, Exception):
             raise first
         return first
 

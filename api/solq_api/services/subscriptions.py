@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 
 # Notifications can be lost, so everyone is woken this often, and shares the query that follows.
 REREAD_SECONDS = 1.0

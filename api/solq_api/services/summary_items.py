@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from solq.api_errors import APIError, not_found
 from solq.batches.records import NewItem
-from solq.errors import APIError, not_found
 from solq.store import files
 from solq.store.db.database import Transaction
 from solq.summaries.options import DocumentInput

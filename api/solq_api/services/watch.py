@@ -6,13 +6,13 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from solq.errors import APIError, SolqError, StoreUnavailableError, not_found
+from solq.api_errors import APIError, not_found
+from solq.errors import MissingKeyError, SolqError, StoreUnavailableError
 from solq.jobs.lifecycle import State, has_ended
 from solq.jobs.records import JobRecord, Segment
 from solq.messaging import topics
 from solq.messaging.topics import Notifications
 from solq.store.db.database import Database, Transaction
-from solq.store.db.encryption import MissingKeyError
 from solq.store.jobs import outputs
 from solq.store.jobs import read as read_jobs
 from solq.store.jobs.read import Position

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from solq.errors import APIError, SolqError
+from solq.api_errors import APIError
+from solq.errors import SolqError
 from solq.jobs.lifecycle import batch_has_ended
 from solq.json_text import Json
 from solq.settings import Settings

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import structlog
 import typer
 
+from solq.advice import explain
 from solq.errors import SolqError, StoreUnavailableError
 from solq.logs import RecurringWarning
 from solq.settings import Settings
@@ -76,7 +77,7 @@ def api(settings: Settings) -> None:
                 _refuse_to_open_without_keys(settings, node.database)
                 break
             except StoreUnavailableError as error:
-                warning.report(str(error))
+                warning.report(explain(error))
                 time.sleep(_IDLE_CHECK_SECONDS)
         listener = listen(settings.listen_host, settings.listen_port)
         node.start_api(listener)
@@ -122,7 +123,7 @@ def migrate(settings: Settings) -> None:
         except StoreUnavailableError as error:
             if database.is_sqlite or not error.may_be_starting or time.monotonic() > deadline:
                 raise
-            warning.report(str(error))
+            warning.report(explain(error))
             time.sleep(_IDLE_CHECK_SECONDS)
     changed = run_migrations(database)
     print(f"The schema is {'now' if changed else 'already'} at {REVISION}.", file=sys.stderr)

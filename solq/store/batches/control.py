@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from solq.batches.records import BatchRecord
 from solq.chores import CLOSE_BATCH, Chore
-from solq.errors import APIError
+from solq.errors import WrongStatusError
 from solq.store import chores, files
 from solq.store.batches import progress as batch_progress
 from solq.store.db.database import Transaction
@@ -39,7 +39,7 @@ def fail(tx: Transaction, batch: BatchRecord, errors: list[dict[str, Any]]) -> N
 def set_paused(tx: Transaction, batch: BatchRecord, paused: bool) -> None:
     """Jobs that are running finish; no more start."""
     if batch.status not in ("validating", "in_progress"):
-        raise _wrong_status(batch, "paused" if paused else "resumed")
+        raise WrongStatusError(batch.status, "paused" if paused else "resumed")
     batch.paused = paused
     _update_flows(tx, batch)
     batch_progress.save(tx, batch)
@@ -49,7 +49,7 @@ def cancel(tx: Transaction, batch: BatchRecord) -> None:
     if batch.status in ("cancelling", "cancelled"):
         return
     if batch.finished_at:
-        raise _wrong_status(batch, "cancelled")
+        raise WrongStatusError(batch.status, "cancelled")
     batch.status, batch.cancelling_at, batch.paused = "cancelling", tx.now, False
     _update_flows(tx, batch)
     chores.add(tx, CLOSE_BATCH, batch.owner, [(batch.id, tx.now)])
@@ -58,7 +58,7 @@ def cancel(tx: Transaction, batch: BatchRecord) -> None:
 
 def retry_failed(tx: Transaction, batch: BatchRecord) -> None:
     if batch.status not in ("in_progress", "completed", "expired"):
-        raise _wrong_status(batch, "retried")
+        raise WrongStatusError(batch.status, "retried")
     if not batch.failed:
         return
     reopen = items.update().where(items.c.batch_id == batch.id, items.c.state == "failed")
@@ -129,7 +129,3 @@ def _update_flows(tx: Transaction, batch: BatchRecord) -> None:
     update = flows.update().where(flows.c.batch_id == batch.id).values(paused=batch.holds_jobs_back)
     for flow in tx.execute(update.returning(flows.c.model, flows.c.priority)):
         tx.notifications.job_tickets.add((flow.model, flow.priority))
-
-
-def _wrong_status(batch: BatchRecord, action: str) -> APIError:
-    return APIError(409, "wrong_status", f"A batch that is {batch.status} cannot be {action}.")

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from solq.batches.records import BatchRecord, BatchSpec, NewItem
 from solq.chores import CLOSE_BATCH, FILL_BATCH
+from solq.errors import IdempotencyConflictError
 from solq.ids import new_id
 from solq.store import chores
 from solq.store.batches import control as batch_control
@@ -116,12 +117,12 @@ def _record_key(tx: Transaction, new: NewBatch) -> None:
 
 
 def find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
-    """The batch that this idempotency key made. Raises `APIError` if its spec differs."""
+    """The batch that this idempotency key made. Raises if that one's spec differs."""
     if new.idempotency_key is None:
         return None
     key = submissions.stored_idempotency_key(new.idempotency_key)
     same = sa.select(batches).where(batches.c.owner == new.owner, batches.c.idempotency_key == key)
     row = tx.execute(same).first()
     if row and row.spec != new.spec:
-        raise submissions.idempotency_conflict(row.id)
+        raise IdempotencyConflictError(row.id)
     return BatchRecord(**row._asdict()) if row else None

@@ -9,14 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.errors import SolqError, StoreUnavailableError
+from solq.errors import BadDatabaseUrlError, OldSchemaError, StoreUnavailableError
 
 _PG_UNDEFINED_TABLE = "42P01"
-
-
-class NotMigratedError(StoreUnavailableError):
-    def __init__(self) -> None:
-        super().__init__("The database has no tables yet. Run `solq migrate`.")
+NO_TABLES = "The database has no tables yet."
 
 
 def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
@@ -40,7 +36,7 @@ def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
         sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
     if address.get_backend_name() not in ("postgresql", "postgres"):
-        raise SolqError("SOLQ_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
+        raise BadDatabaseUrlError
     # Both are below the lease, or the locks of a frozen worker would keep its jobs from rescue.
     options = (
         f"-c lock_timeout={lease_seconds * 900:.0f} "
@@ -93,7 +89,7 @@ def naming_outages() -> Iterator[None]:
     except sa.exc.DBAPIError as error:
         cause, state = str(error.orig).partition("\n")[0], getattr(error.orig, "sqlstate", None)
         if state == _PG_UNDEFINED_TABLE or cause.startswith("no such table"):
-            raise NotMigratedError from error
+            raise OldSchemaError(NO_TABLES) from error
         if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError | sa.exc.ProgrammingError):
             raise
         raise StoreUnavailableError(f"The database is unavailable: {cause}.") from error

@@ -13,10 +13,10 @@ import sqlalchemy as sa
 import structlog
 from sqlalchemy.dialects import postgresql, sqlite
 
-from solq.errors import StoreUnavailableError
+from solq.errors import NewerSchemaError, OldSchemaError
 from solq.messaging.topics import Notifications
 from solq.store.db import schema
-from solq.store.db.connections import NotMigratedError, create_engine, naming_outages
+from solq.store.db.connections import NO_TABLES, create_engine, naming_outages
 from solq.store.db.encryption import CODECS, Codec
 
 log = structlog.get_logger()
@@ -124,18 +124,16 @@ class Database:
         try:
             with self.read() as tx:
                 return tx.execute(_REVISION).scalar()
-        except NotMigratedError:
+        except OldSchemaError:
             return None
 
     def check_schema(self) -> None:
         found = self.revision()
         if found is None:
-            raise NotMigratedError
+            raise OldSchemaError(NO_TABLES)
         if found != schema.REVISION:
-            remedy = "Run `solq migrate`." if found < schema.REVISION else "Upgrade solq."
-            raise StoreUnavailableError(
-                f"The database has schema {found}, but this solq needs {schema.REVISION}. {remedy}"
-            )
+            kind = OldSchemaError if found < schema.REVISION else NewerSchemaError
+            raise kind(f"The database has schema {found}, but this solq needs {schema.REVISION}.")
 
     def close(self) -> None:
         self.engine.dispose()

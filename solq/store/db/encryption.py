@@ -11,18 +11,10 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from sqlalchemy import Dialect, LargeBinary, String, TypeDecorator
 from sqlalchemy.types import TypeEngine
 
-from solq.errors import SolqError
+from solq.errors import BadEncryptionKeyError, MissingKeyError
 
 _PLAIN = b"\x00"
 _FERNET = b"\x01"
-
-
-class MissingKeyError(SolqError):
-    def __init__(self) -> None:
-        super().__init__(
-            "Stored data is encrypted with a key that is not in SOLQ_ENCRYPTION_KEYS. "
-            "Add that key after the current one, in every process."
-        )
 
 
 class Codec:
@@ -32,10 +24,7 @@ class Codec:
         try:
             self._fernet = MultiFernet([Fernet(key) for key in keys]) if keys else None
         except ValueError:
-            raise SolqError(
-                "Each key in SOLQ_ENCRYPTION_KEYS must be 32 bytes in URL-safe base64. "
-                "Make one with: openssl rand -base64 32 | tr '+/' '-_'"
-            ) from None
+            raise BadEncryptionKeyError from None
         self._hash_key = hashlib.sha256(f"content hash {keys[0] if keys else ''}".encode()).digest()
 
     def encode(self, data: bytes) -> bytes:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from solq.errors import MissingKeyError
 from solq.jobs.lifecycle import is_suspect, must_run_alone
 from solq.jobs.records import JobRecord
 from solq.jobs.scheduling import Capacity, Flow, next_flow
 from solq.store.db.database import Row, Transaction
-from solq.store.db.encryption import MissingKeyError
 from solq.store.db.paging import owned
 from solq.store.db.schema import NOW, flows, jobs, with_ids
 from solq.store.jobs import read as read_jobs

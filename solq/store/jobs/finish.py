@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from solq.errors import APIError
+from solq.errors import JobInBatchError
 from solq.jobs.lifecycle import MOVES, State
 from solq.messaging import topics
 from solq.store import counters, webhooks
@@ -106,8 +106,7 @@ def time_out_overdue(tx: Transaction, limit: int = 500) -> int:
 def erase(tx: Transaction, job_id: str) -> None:
     batch_id = tx.execute(sa.select(jobs.c.batch_id).where(jobs.c.id == job_id)).scalar()
     if batch_id:
-        message = f"This job is part of {batch_id}. Delete the batch instead."
-        raise APIError(409, "job_in_batch", message)
+        raise JobInBatchError(batch_id)
     stop(tx, [job_id], CANCELLED)
     delete_rows(tx, [job_id])
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
 
+from solq.errors import MissingKeyError
 from solq.jobs.lifecycle import State
 from solq.jobs.records import JobRecord
 from solq.store.db.database import Row, Transaction, in_pieces
-from solq.store.db.encryption import MissingKeyError
 from solq.store.db.paging import newest_first
 from solq.store.db.schema import jobs, with_ids
 from solq.store.jobs import outputs

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.errors import APIError
+from solq.errors import IdempotencyConflictError
 from solq.jobs.lifecycle import LOW, PRIORITIES
 from solq.jobs.records import JobRecord, NewJob
 from solq.store.db import schema
@@ -44,7 +44,9 @@ class Placement:
     bulk_only: bool
 
 
-def submit(tx: Transaction, new_jobs: Sequence[NewJob]) -> list[JobRecord | APIError]:
+def submit(
+    tx: Transaction, new_jobs: Sequence[NewJob]
+) -> list[JobRecord | IdempotencyConflictError]:
     """One answer for each. A repeated idempotency key gets the job that it made before."""
     inserted = insert(tx, [(job, None) for job in new_jobs])
     first_ids = _first_ids(tx, new_jobs)
@@ -57,7 +59,7 @@ def submit(tx: Transaction, new_jobs: Sequence[NewJob]) -> list[JobRecord | APIE
     ]
 
 
-def find_repeat(tx: Transaction, job: NewJob) -> JobRecord | APIError | None:
+def find_repeat(tx: Transaction, job: NewJob) -> JobRecord | IdempotencyConflictError | None:
     first_id = _first_ids(tx, [job]).get(job.id)
     first = read_jobs.get(tx, first_id) if first_id else None
     return _repeat(job, first) if first else None
@@ -85,14 +87,6 @@ def request_hash(tx: Transaction, job: NewJob) -> str | None:
 
 def stored_idempotency_key(key: str | None) -> str | None:
     return None if key is None else _digest(key)
-
-
-def idempotency_conflict(first_id: str) -> APIError:
-    message = (
-        f"This Idempotency-Key already made {first_id}, from a different request. "
-        "Use a new key for each new request."
-    )
-    return APIError(409, "idempotency_conflict", message)
 
 
 def _row(tx: Transaction, job: NewJob, placement: Placement | None) -> dict[str, Any]:
@@ -136,8 +130,8 @@ def _first_ids(tx: Transaction, new_jobs: Sequence[NewJob]) -> dict[str, str]:
     return {job.id: stored[job.owner, key] for job, key in keyed if (job.owner, key) in stored}
 
 
-def _repeat(job: NewJob, first: JobRecord) -> JobRecord | APIError:
-    return first if first.request == job.request.as_given() else idempotency_conflict(first.id)
+def _repeat(job: NewJob, first: JobRecord) -> JobRecord | IdempotencyConflictError:
+    return first if first.request == job.request.as_given() else IdempotencyConflictError(first.id)
 
 
 def _digest(text: str) -> str:

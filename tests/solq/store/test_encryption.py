@@ -4,10 +4,11 @@ import pytest
 import sqlalchemy as sa
 from cryptography.fernet import Fernet
 
+from solq.errors import MissingKeyError
 from solq.store import counters, retention
 from solq.store.db import schema
 from solq.store.db.database import Database
-from solq.store.db.encryption import Codec, MissingKeyError
+from solq.store.db.encryption import Codec
 from solq.store.jobs import result_cache
 from tests.solq.store import rows
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from solq.errors import StoreUnavailableError
+from solq.errors import NewerSchemaError, OldSchemaError
 from solq.store.db import schema
 from solq.store.db.database import Database
 from solq_migrations.migrate import migrate
@@ -34,12 +34,12 @@ def test_partial_indexes_have_their_declared_conditions(tmp_path):
 
 def test_a_missing_or_newer_schema_is_named(tmp_path):
     database = Database(tmp_path / "solq.db")
-    with pytest.raises(StoreUnavailableError, match="solq migrate"):
+    with pytest.raises(OldSchemaError, match="no tables"):
         database.check_schema()
     migrate(database)
     with database.write() as tx:
         tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
-    with pytest.raises(StoreUnavailableError, match="Upgrade solq"):
+    with pytest.raises(NewerSchemaError, match="9999"):
         migrate(database)
 
 

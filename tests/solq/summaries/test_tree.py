@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.summaries.sentences import whole_sentences
 from solq.summaries.splitting import count_tokens, split
 from solq.summaries.tree import SummaryTree

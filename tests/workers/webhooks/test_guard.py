@@ -6,7 +6,7 @@ import socket
 import httpx
 import pytest
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.settings import Settings
 from solq.store.webhooks import Attempt, WebhookRecord
 from solq.webhook_urls import check_webhook, destination_of

@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import islice
 
+from solq.api_errors import APIError, not_found
 from solq.batches.records import BatchRecord, NewItem
 from solq.chores import FILL_BATCH, Chore
-from solq.errors import APIError, not_found
+from solq.errors import FileDeletedError
 from solq.openai.batch_file import Line, Problem, read_lines
 from solq.openai.batch_lines import Planner
 from solq.store import chores, files, fleet
@@ -35,7 +36,8 @@ def _fill(context: ChoreContext, held: Sequence[Chore]) -> None:
             problems = [] if batch.total else _check(context, chore, planner, batch.owner)
             if not problems:
                 _queue(context, chore, planner)
-        except APIError as error:
+        except FileDeletedError as deleted:
+            error = not_found("file", deleted.file_id)
             problems = [Problem(error.code, error.message)]
         _finish(context, chore, problems)
 
@@ -116,7 +118,7 @@ def _entries(context: ChoreContext, batch: BatchRecord) -> Iterator[Line | Probl
     with context.database.read() as tx:
         file = files.get(tx, batch.spec["input_file_id"])
     if file is None:
-        raise not_found("file", batch.spec["input_file_id"])
+        raise FileDeletedError(batch.spec["input_file_id"])
     for entry in read_lines(files.read_parts(context.database, file), batch.endpoint):
         if context.stopping.is_set():
             raise _OvertakenError

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from solq.api_errors import APIError
 from solq.batches.records import Continue, Item, ItemAction
 from solq.chores import ADVANCE_REQUEST, START_REQUEST, Chore
-from solq.errors import APIError
 from solq.openai.batch_lines import Planner, failed, result_of
 from solq.store import fleet
 from solq_workers.chores import item_actions

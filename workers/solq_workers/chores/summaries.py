@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 
+from solq.api_errors import APIError
 from solq.batches.records import Item, ItemAction
 from solq.chores import ADVANCE_SUMMARY, START_SUMMARY, Chore
 from solq.documents.sandbox import Sandbox
-from solq.errors import APIError
 from solq.store import chores, fleet
 from solq.store.batches import items
 from solq.summaries.rounds import Rounds, failure

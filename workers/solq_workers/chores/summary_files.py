@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
 
+from solq.api_errors import not_found
 from solq.batches.records import Item, ItemAction, Replace
 from solq.documents.document import Document
 from solq.documents.sandbox import Sandbox
-from solq.errors import APIError, not_found
+from solq.errors import FileDeletedError
 from solq.store import files
 from solq.store.batches import items
 from solq.store.batches.create import transaction_sized
@@ -23,7 +24,7 @@ def start(context: ChoreContext, sandbox: Sandbox, item: Item, rounds: Rounds) -
         with context.database.read() as tx:
             file = files.get(tx, item.input["file_id"], item.batch.owner)
         if file is None:
-            raise not_found("file", item.input["file_id"])
+            raise FileDeletedError(item.input["file_id"])
         found = sandbox.extract(
             file.filename, lambda: files.read_parts(context.database, file), rounds.options.columns
         )
@@ -34,7 +35,8 @@ def start(context: ChoreContext, sandbox: Sandbox, item: Item, rounds: Rounds) -
             if len(head) == 1 and head[0].path == file.filename and head[0].row is None:
                 return dataclasses.replace(rounds.first(next(inputs)), text=head[0].text or None)
             return Replace() if _add_all(context, item, inputs) else None
-    except APIError as error:  # the file was deleted
+    except FileDeletedError as deleted:
+        error = not_found("file", deleted.file_id)
         return failure(item.input["id"], error.code, error.message)
 
 

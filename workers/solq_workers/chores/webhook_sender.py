@@ -15,7 +15,7 @@ import httpx
 from standardwebhooks import Webhook
 
 from solq import webhook_urls
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.settings import Settings
 from solq.store.webhooks import Attempt, WebhookRecord
 

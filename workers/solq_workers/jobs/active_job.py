@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.lifecycle import LOW, is_suspect, must_run_alone
 from solq.jobs.records import JobRecord, Segment
 from solq.jobs.request import JobRequest

@@ -11,13 +11,13 @@ from typing import Any
 
 import structlog
 
+from solq.fleet import WorkerRecord, WorkerState
 from solq.ids import new_id
 from solq.jobs.lifecycle import PRIORITIES
 from solq.logs import RecurringWarning
 from solq.prompting.builder import PromptBuilder
 from solq.settings import Settings
 from solq.store.db.database import Database
-from solq.store.fleet import WorkerRecord, WorkerState
 from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
 from solq_engine.protocol import Progress, Ready

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from solq.api_errors import APIError
 from solq.batches.records import BatchSpec
-from solq.errors import APIError
 from solq.jobs.request import ModelName, WebhookUrl
 from solq.json_text import Json
 from solq.openai.batch_file import MAX_MEGABYTES

@@ -10,7 +10,8 @@ from fastapi import Request
 from sse_starlette import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
-from solq.errors import StoreUnavailableError, error_body
+from solq.api_errors import error_body
+from solq.errors import StoreUnavailableError
 from solq.jobs.lifecycle import has_ended
 from solq.jobs.records import JobRecord
 from solq.json_text import Json

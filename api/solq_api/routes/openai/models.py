@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from solq.fleet import Fleet
 from solq.json_text import Json
-from solq.store.fleet import Fleet
 from solq_api.dependencies import ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.schemas.pages import Page, present_page

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.responses import JSONResponse
 
-from solq.errors import APIError, error_body, not_found
+from solq.api_errors import APIError, error_body, not_found
 from solq.jobs.lifecycle import has_ended
 from solq.jobs.records import JobRecord, Segment
 from solq.json_text import Json

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import redis
 
+from solq.advice import explain
 from solq.errors import SolqError, StoreUnavailableError
 from solq.messaging.bus import open_redis
 from solq.settings import Settings
@@ -76,9 +77,9 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
             if settings.database_url
             else f"Check the owner and mode of {data_folder.DATABASE}, or restore it from a backup."
         )
-        yield Finding("database", "fail", str(error), remedy)
+        yield Finding("database", "fail", explain(error), remedy)
     except SolqError as error:
-        yield Finding("database", "fail", "A setting is wrong.", str(error))
+        yield Finding("database", "fail", "A setting is wrong.", explain(error))
 
 
 def _check_schema(settings: Settings, found: str | None) -> Finding:
@@ -116,8 +117,8 @@ def _check_redis(settings: Settings) -> Finding:
         with open_redis(settings.redis_url.get_secret_value()) as client:
             client.ping()
     except SolqError as error:
-        return Finding("redis", "fail", "A setting is wrong.", str(error))
+        return Finding("redis", "fail", "A setting is wrong.", explain(error))
     except (redis.RedisError, OSError) as error:
         remedy = "Start Redis, and check the host and password in SOLQ_REDIS_URL."
-        return Finding("redis", "fail", str(error), remedy)
+        return Finding("redis", "fail", explain(error), remedy)
     return Finding("redis", "ok", "Redis answers")

@@ -1,6 +1,6 @@
 """`solq doctor`'s check of the webhook settings. It calls no receiver."""
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.settings import Settings
 from solq.webhook_urls import destination_of, signing_key
 from solq_cli.commands.doctor.finding import Finding

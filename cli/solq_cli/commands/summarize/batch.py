@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from solq.errors import APIError
+from solq.api_errors import APIError
 from solq.jobs.lifecycle import batch_has_ended
 from solq.json_text import Json
 from solq.summaries.options import SummaryOptions

@@ -4,9 +4,9 @@ import io
 import json
 from typing import IO
 
+from solq.api_errors import APIError
 from solq.documents.encoding import clean
 from solq.documents.formats import suffix
-from solq.errors import APIError
 from solq.summaries.options import MAX_ID_LENGTH
 from solq.summaries.results import failed_result
 from solq_cli.commands.summarize.ledger import Ledger
