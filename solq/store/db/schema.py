@@ -19,7 +19,7 @@ from sqlalchemy import (
 
 from solq.store.db.encryption import Content, JsonContent, Name
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -130,7 +130,6 @@ jobs = Table(
     _partial("jobs_running", "worker_id", where="state = 'running'"),
     _partial("jobs_reusable", "request_hash", where="state = 'succeeded'"),
     _partial("jobs_by_batch", "batch_id", "id", where="batch_id IS NOT NULL"),
-    _partial("jobs_by_item", "item_id", where="item_id IS NOT NULL"),
     _partial("jobs_by_end", "finished_at", where="finished_at IS NOT NULL"),
     # Both columns are cleared once they no longer apply.
     _partial("jobs_by_deadline", "deadline", where="deadline IS NOT NULL"),
