@@ -16,7 +16,7 @@ class EngineConfig:
     model: str
     device: str = "auto"
     precision: Literal["auto", "int8", "bf16", "fp16", "fp32"] = "auto"
-    kernels: Literal["auto", "avx512", "avx2", "torch"] = "auto"
+    kernels: str = "auto"  # auto, torch, or the name of an instruction set
     speculation: Literal["auto", "off"] = "auto"
     threads: int | None = None
     max_batch: int | None = None
@@ -80,6 +80,7 @@ class Ready:
     fingerprint: str  # of all that decides the output: weights, tokenizer, template, precision
     context_length: int  # a request of this length always fits in the KV cache
     vocab_size: int
+    parameters: int
     tokenizer_json: str
     chat_template: str | None
     special_tokens: dict[str, str]  # the template's variables, such as `bos_token`

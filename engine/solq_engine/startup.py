@@ -69,6 +69,7 @@ def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePo
         fingerprint=checkpoint.fingerprint(backend.arithmetic),
         context_length=min(context, pages * backend.page_size),
         vocab_size=checkpoint.architecture.vocab_size,
+        parameters=checkpoint.architecture.parameters,
         tokenizer_json=checkpoint.vocabulary.tokenizer_json,
         chat_template=checkpoint.chat_template,
         special_tokens=checkpoint.special_tokens,

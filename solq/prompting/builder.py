@@ -28,6 +28,7 @@ class ModelCard:
     tokenizer_json: str
     chat_template: str | None
     special_tokens: dict[str, str]
+    parameters: int | None = None  # unknown in a card that an earlier release stored
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Prompt:
     token_ids: list[int]
     max_tokens: int
     is_truncated: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.token_ids)
 
 
 class PromptBuilder:

@@ -63,7 +63,7 @@ class SummaryOptions(Strict):
 
     def tree(self, builder: PromptBuilder) -> SummaryTree:
         """Raises `APIError` if this model can't summarize with these options."""
-        template_tokens = len(builder.build(JobRequest(text="a"), 0).token_ids)
+        template_tokens = builder.build(JobRequest(text="a"), 0).size
         return SummaryTree(
             builder.plain_tokenizer,
             builder.card.context_length,

@@ -43,6 +43,7 @@ def run_engine(pipe):
             fingerprint=f"scripted-{config.precision}",
             context_length=config.max_context or 2048,
             vocab_size=tokenizer.get_vocab_size(),
+            parameters=1000,
             tokenizer_json=tokenizer.to_str(),
             chat_template=json.loads((folder / "tokenizer_config.json").read_text())[
                 "chat_template"

@@ -28,6 +28,7 @@ class Registration:
             engine.tokenizer_json,
             engine.chat_template,
             engine.special_tokens,
+            engine.parameters,
         )
         prompts = PromptBuilder(card)
         self._builders.remember(prompts)
