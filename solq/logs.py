@@ -1,4 +1,4 @@
-"""One log stream on stderr, for our events and our libraries'. It never holds users' text."""
+"""One log stream on stderr, for solq and its libraries. It never holds users' text."""
 
 import logging
 import sys
@@ -16,7 +16,7 @@ def configure_logging(log_format: str, log_level: str) -> None:
     processors: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
-        # The pretty renderers would print local variables, and so prompts.
+        # The pretty renderers would print local variables, which can hold prompts.
         structlog.processors.format_exc_info,
         structlog.dev.ConsoleRenderer(
             colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
@@ -37,12 +37,12 @@ def configure_logging(log_format: str, log_level: str) -> None:
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *processors]
         )
     )
-    # Below warnings, libraries log headers and frames.
+    # Libraries log headers and frames at the levels below WARNING.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
 
 
 class RecurringWarning:
-    """Logs a lasting trouble when it begins and when it ends, and not at every try between."""
+    """Logs a lasting problem when it begins and when it ends, and not at every retry."""
 
     def __init__(self, event: str) -> None:
         self._event = event
@@ -60,7 +60,7 @@ class RecurringWarning:
 
     @contextmanager
     def catching(self) -> Iterator[None]:
-        """For one round of a loop that must outlive any error."""
+        """Logs and swallows any error in one round of a loop that must keep running."""
         try:
             yield
         except Exception as error:

@@ -41,7 +41,7 @@ def check_webhook(settings: Settings, url: str | None) -> None:
 
 
 def destination_of(settings: Settings, url: str | None) -> str | None:
-    """The checked URL for a batch or a background response, which have a default."""
+    """Returns the checked URL of a batch or background response, or else the default URL."""
     try:
         check_webhook(settings, url or settings.webhook_url)
     except APIError as error:

@@ -44,9 +44,9 @@ class AsyncClient:
             base_url=address,
             headers={"authorization": f"Bearer {api_key}"} if api_key else {},
             timeout=_TIMEOUT,
-            # A waiting call holds a connection, and must not keep others from having one.
+            # There is no cap, because each waiting call holds a connection and would block others.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-            # A proxy has no way back to this machine's loopback.
+            # A proxy cannot reach this machine's loopback address, so none is used for it.
             trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
         )
 
@@ -66,7 +66,7 @@ class AsyncClient:
         return Job.model_validate(await self.request("GET", _job_path(job_id)))
 
     async def wait(self, job_id: str, timeout: float | None = None) -> Job:
-        """The job once it has ended, however it did. After `timeout` seconds, `TimeoutError`."""
+        """Returns the job once it has ended in any state, or raises `TimeoutError`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             wait = max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic()))
@@ -84,7 +84,7 @@ class AsyncClient:
         return _succeeded(await self.wait((await self.submit(text, **options)).id))
 
     async def stream(self, job_id: str) -> AsyncGenerator[str]:
-        """All of the output, as it is written, with no gap or repeat across reconnects.
+        """Yields the output as it is written, with no gap or repeat across reconnects.
 
         Raises `JobError` at the end unless the job succeeded.
         """
@@ -114,7 +114,7 @@ class AsyncClient:
         await self.request("DELETE", _job_path(job_id))
 
     async def jobs(self, status: State | None = None) -> AsyncGenerator[Job]:
-        """Newest first, fetching pages as they are needed."""
+        """Yields jobs, newest first, and fetches pages as they are needed."""
         page = {"has_more": True, "last_id": ""}
         while page["has_more"]:
             query = {"status": status or "", "after": page["last_id"], "limit": 100}
@@ -172,7 +172,7 @@ def _job_path(job_id: str) -> str:
 
 
 def _encode(body: Any) -> bytes:
-    """Escaped to ASCII, so that half a surrogate pair in the text is no obstacle."""
+    """Encodes JSON as ASCII, because UTF-8 cannot encode half of a surrogate pair."""
     return json.dumps(body).encode()
 
 

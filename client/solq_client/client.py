@@ -1,4 +1,4 @@
-"""The blocking client: `AsyncClient`, on an event loop of its own."""
+"""The blocking client, which runs `AsyncClient` on an event loop of its own."""
 
 import asyncio
 import threading
@@ -94,10 +94,10 @@ class Client:
         try:
             return future.result()
         finally:
-            future.cancel()  # After Ctrl-C.
+            future.cancel()  # This stops the call after Ctrl-C.
 
     def _iterate(self, source: AsyncGenerator[Result]) -> Iterator[Result]:
-        """If the caller stops early, the loop, which began `source`, closes it."""
+        """Iterates over `source` on the loop, which closes it if the caller stops early."""
 
         async def advance() -> Result | None:
             return await anext(source, None)

@@ -1,4 +1,4 @@
-"""When the client tries again, and what it raises when it does not."""
+"""Decides when the client retries, and which error it raises when it gives up."""
 
 import asyncio
 import random
@@ -50,6 +50,6 @@ async def raise_for_refusal(response: httpx.Response) -> None:
     try:
         error = response.json()["error"]
         details = error["code"], error["message"], error["param"]
-    except (ValueError, KeyError, TypeError):  # A proxy's page, or some other server.
+    except (ValueError, KeyError, TypeError):  # A proxy or some other server answered.
         details = "http_error", f"The server answered {response.status_code}. Is it solq?", None
     raise APIError(response.status_code, *details, retry_after)

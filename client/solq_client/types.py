@@ -1,4 +1,4 @@
-"""What the job routes answer, shared by the service and the client."""
+"""The types of the job routes, which the service and the client share."""
 
 from typing import Any, Literal, TypedDict
 

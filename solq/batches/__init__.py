@@ -1,1 +1,1 @@
-"""A batch's kinds, stored records and time left. No I/O."""
+"""Kinds of batch, their stored records and their estimated time left. No I/O."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# In a full batch, writing a token takes about as long as reading this many.
+# When the engine is full, writing one token takes about as long as reading this many.
 _OUTPUT_TOKEN_COST = 2.0
 
 
@@ -20,10 +20,10 @@ class Work:
 def estimate_seconds(
     *, ended: Work, in_flight: Work, jobs_left: float, prompt_tokens_left: float, seconds: float
 ) -> float | None:
-    """The work left, at the speed of the `seconds` in which the batch had jobs running.
+    """Divides the work left by the speed over the `seconds` in which the batch had jobs running.
 
-    What is left includes the jobs in flight. Their progress counts as done, since the engine
-    reads most of a small batch before the first job ends.
+    The jobs left include those in flight. Their progress counts as done, because the engine reads
+    most of a small batch before the first job ends.
     """
     done = ended.cost + in_flight.cost
     if not ended.jobs or not done or seconds <= 0:
@@ -32,7 +32,7 @@ def estimate_seconds(
     left = Work(
         jobs_left,
         max(0, prompt_tokens_left - in_flight.prompt_tokens),
-        # The jobs that end first are the short ones, so the last always outrun their mean.
+        # Short jobs end first, so the mean is too low for the last ones. Hence the floor.
         max(output_left / 2, output_left - in_flight.output_tokens),
     )
     return left.cost * seconds / done

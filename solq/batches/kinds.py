@@ -9,7 +9,7 @@ SUMMARIES_ENDPOINT = "/v1/summaries"
 
 @dataclass(frozen=True)
 class BatchKind:
-    endpoints: tuple[str, ...]  # a batch stores one of these, which tells its kind
+    endpoints: tuple[str, ...]  # a batch's stored endpoint identifies its kind
     start_chore: str  # gives an item its first jobs
     advance_chore: str  # runs once an item's jobs have all ended
     result_id_prefix: str

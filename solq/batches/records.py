@@ -16,15 +16,15 @@ class BatchSpec(TypedDict, total=False):
     # A batch is not charged to its key's token limit, so such a key's batches run at low priority.
     bulk_only: bool
     metadata: dict[str, Any] | None
-    # Of a batch of summaries:
+    # These keys belong to a batch of summaries.
     options: dict[str, Any]
     input: str  # a hash of the documents, to recognize a repeated request
-    # Of a file of requests:
+    # These keys belong to a batch made from a file of requests.
     input_file_id: str
     endpoint: str
     completion_window: str
     model: str | None  # replaces the model of every line
-    models: list[str]  # those that the API was configured for, its default first
+    models: list[str]  # the API's configured models, with its default first
     webhook_url: str | None
 
 
@@ -100,7 +100,7 @@ class Item:
 class Continue:
     jobs: Sequence[NewJob]
     progress: Any = None  # comes back as `Item.progress`
-    text: str | None = None  # kept for good; None leaves it as it is
+    text: str | None = None  # the item's text to store; None leaves it as it is
     later_jobs: int = 0  # a forecast of the rounds after this one, for the ETA
     later_tokens: int = 0
 
@@ -114,7 +114,7 @@ class Finish:
 
 @dataclass(frozen=True)
 class Replace:
-    """The item turned out to be several, such as the rows of a table."""
+    """Replaces an item with several new ones, such as one for each row of a table."""
 
     items: Sequence[NewItem] = field(default_factory=list)
 

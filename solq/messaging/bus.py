@@ -1,6 +1,6 @@
-"""Passes on the news of committed transactions, without ever making the committer wait.
+"""Publishes the notifications of committed transactions, without making the committer wait.
 
-Whatever cannot be sent is dropped: waiters and workers also ask SQL each second.
+Whatever cannot be sent is dropped, because waiters and workers also poll SQL each second.
 """
 
 import threading

@@ -1,4 +1,4 @@
-"""Celery's messages. A ticket says that there is work of some kind; which work is asked of SQL."""
+"""Celery's messages. A ticket says only that there is work; the worker then claims it in SQL."""
 
 import hashlib
 import time
@@ -10,7 +10,7 @@ RUN_JOBS = "solq.run_jobs"
 RUN_CHORES = "solq.run_chores"
 CHORE_QUEUE = "solq.chores"
 
-# More would tell a worker nothing new, and would pile up while there is no worker.
+# More tickets would add no information, and would pile up while there is no worker.
 _MOST_WAITING = 8
 _FULL_QUEUE_PAUSE_SECONDS = 0.25
 _IN_MEMORY = "solq-memory://localhost/"
@@ -41,7 +41,7 @@ class Tickets:
             worker_enable_remote_control=False,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
-            # SQL does the redelivering, and emulated acks can end a worker when Redis restarts.
+            # SQL redelivers work, and emulated acks can crash a worker when Redis restarts.
             broker_transport_options={"ack_emulation": False, **REDIS_SOCKET_OPTIONS},
         )
         self._connection = self.app.connection_for_write(transport_options={"max_retries": 0})
@@ -54,7 +54,7 @@ class Tickets:
         self._publish(RUN_CHORES, CHORE_QUEUE, kind)
 
     def _publish(self, task: str, queue: str, *arguments: object) -> None:
-        """For one thread only. Raises if the broker is down."""
+        """Sends a ticket, or raises if the broker is down. Only one thread may call this."""
         if time.monotonic() < self._full_until.get(queue, 0):
             return
         try:

@@ -1,4 +1,4 @@
-"""What a committed transaction has to tell. All of it is hints: SQL holds the truth."""
+"""The notifications that a commit publishes. They are only hints, since SQL holds the state."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ _WATCHED = "/followed"
 
 
 def ending(job_id: str) -> str:
-    """The topic for those who wait for a job's end. Its id is the topic for every change."""
+    """The topic for a job's end. The job's id alone is the topic for every change."""
     return f"{job_id}/end"
 
 
 def watched(job_id: str) -> str:
-    """Tells the job's worker that someone is reading its tokens as they come."""
+    """The topic that shows a job's worker that a client is streaming the job's tokens."""
     return job_id + _WATCHED
 
 

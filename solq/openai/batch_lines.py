@@ -1,4 +1,4 @@
-"""From a line of a batch to its jobs, and from those to the line of its result."""
+"""Turns a line of a batch file into jobs, and the ended jobs into a result line."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from solq.webhook_urls import check_webhook
 
 @dataclass(frozen=True)
 class Planner:
-    """Its methods raise `APIError`, as the line's own route would."""
+    """Makes jobs from lines. Its methods raise the `APIError` that the line's route would."""
 
     settings: Settings
     batch: BatchRecord
@@ -28,7 +28,7 @@ class Planner:
         return self._requests(_body(self.batch, given))
 
     def jobs(self, given: Json) -> list[NewJob]:
-        """Prompts and schemas are checked when a job is claimed, by a worker with its model."""
+        """Makes a line's jobs. The worker that claims one checks its prompt and schema."""
         body = _body(self.batch, given)
         envelope = body.envelope() if isinstance(body, ResponseBody) else None
         return [
@@ -51,7 +51,7 @@ class Planner:
 
 
 def result_of(item: Item) -> Finish:
-    """For an item whose jobs have all ended."""
+    """Builds the result of an item whose jobs have all ended."""
     for job in item.jobs:
         if failure := failure_of(job):
             return failed(item, failure)
@@ -64,7 +64,7 @@ def result_of(item: Item) -> Finish:
 
 
 def failed(item: Item, error: APIError) -> Finish:
-    """Code written for OpenAI looks in `response` for some errors and in `error` for others."""
+    """Fills both `response` and `error`, since code written for OpenAI may look in either."""
     ran = error.code != "batch_expired"
     response = _response(item, error.status, error_body(error)) if ran else None
     details = {"code": error.code, "message": error.message, "line": item.position}

@@ -31,7 +31,7 @@ class ChoicesBody(Options):
     def _choices(self, first: JobRequest) -> list[JobRequest]:
         if self.seed is None:
             return [first] * self.n
-        # With one seed they would all be the same.
+        # Each choice gets its own seed, or they would all be the same.
         seeds = ((self.seed + index + 2**63) % 2**64 - 2**63 for index in range(self.n))
         return [first.model_copy(update={"seed": seed}) for seed in seeds]
 
@@ -72,7 +72,7 @@ class CompletionBody(ChoicesBody):
     best_of: int = 1
 
     def jobs(self) -> list[JobRequest]:
-        """In the order of the choices: all of the first prompt's, then the second's."""
+        """Returns one job for each choice: all of the first prompt's, then the second's."""
         prompts: Sequence[Any] = [self.prompt]
         if self.prompt and isinstance(self.prompt, list) and not isinstance(self.prompt[0], int):
             prompts = self.prompt
@@ -132,7 +132,7 @@ class ResponseBody(Options):
     top_logprobs: Alternatives = 0
 
     def jobs(self, history: Sequence[dict[str, str]] = ()) -> list[JobRequest]:
-        """Always one. `history` is the chat up to and including the previous response."""
+        """Returns one job. `history` is the chat up to and including the previous response."""
         turns = (
             [Turn(role="user", content=self.input)] if isinstance(self.input, str) else self.input
         )
@@ -152,7 +152,7 @@ class ResponseBody(Options):
         return [job]
 
     def envelope(self) -> dict[str, Any]:
-        """What the response shows and its job doesn't hold."""
+        """Returns the fields that the response shows and that its job does not hold."""
         return self.model_dump(
             include={"instructions", "previous_response_id", "background", "store"}
         )

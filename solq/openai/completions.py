@@ -18,7 +18,7 @@ _STATUS_OF_FAILURE = {
 
 
 def failure_of(job: JobRecord) -> APIError | None:
-    """For a job that has ended."""
+    """Returns the error to report for an ended job, or None if it succeeded."""
     if job.error:
         code = job.error["code"]
         return APIError(_STATUS_OF_FAILURE.get(code, 500), code, job.error["message"])
@@ -34,7 +34,7 @@ class Completion:
         self._opened: set[int] = set()
 
     def whole(self) -> Json:
-        """For jobs that have succeeded."""
+        """Builds the complete answer from jobs that have succeeded."""
         choices = []
         for index, job in enumerate(self._jobs):
             choice = self._choice(index, whole_output(job), job.finish_reason)
@@ -46,7 +46,10 @@ class Completion:
         return self._frame("chat.completion", choices) | {"usage": self._usage()}
 
     def chunks(self, index: int, delta: Delta, ended: JobRecord | None = None) -> list[Json]:
-        """The role waits for the first token, so that no client mistakes it for one."""
+        """Builds a stream's chunks. The role is sent only once the first token exists.
+
+        A client that times the first token could otherwise mistake the role's chunk for it.
+        """
         choices = []
         if index not in self._opened:
             self._opened.add(index)
@@ -113,7 +116,7 @@ def _in_columns(delta: Delta) -> Json:
 
 
 def _spelling(token: Json) -> str:
-    """These are keys, so two halves of characters must not both become U+FFFD."""
+    """Spells a token. Spellings are dict keys, so partial characters must stay distinct."""
     try:
         return bytes(token["bytes"]).decode()
     except UnicodeDecodeError:

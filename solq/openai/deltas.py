@@ -16,9 +16,9 @@ class Delta:
 
 
 class Deltas:
-    """Holds a token's logprob back until its text is out.
+    """Holds a token's logprob back until the token's text has been sent.
 
-    So neither the end token nor a stop string ever shows, and the tokens spell the text.
+    As a result, the end token and stop strings never show, and the tokens spell the text.
     """
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Deltas:
         return delta
 
     def finish(self, job: JobRecord) -> Delta:
-        """A token in which a stop string starts counts, and so does a last half character."""
+        """Releases a token in which a stop string starts, or a last incomplete character."""
         count = bool(self._unmatched) if job.finish_reason == "stop" else len(self._waiting)
         rest = list(self._waiting)[:count]
         return Delta("", rest, [self._offset] * len(rest))

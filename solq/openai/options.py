@@ -15,7 +15,7 @@ _TEXT_PARTS = ("text", "input_text", "output_text")
 
 TOOLS = "Tool calling"
 _OTHER_CONSTRAINT = "A constraint other than `response_format`"
-# Ignoring any of these would change the meaning of the answer. Each is fine when it is empty.
+# These fields are refused unless empty, since ignoring one would change the answer's meaning.
 _LACKING = {
     "tools": TOOLS,
     "functions": TOOLS,
@@ -98,7 +98,7 @@ class Turn(Lenient):
 
 
 class Options(Lenient):
-    """`JobRequest` checks the ranges. From `top_k` on, the fields are solq's own."""
+    """The shared fields. `JobRequest` checks ranges. From `top_k` on, they are solq's own."""
 
     also_lacking: ClassVar[dict[str, str]] = {}
 

@@ -14,7 +14,7 @@ _STATUS_OF_STATE = {"running": "in_progress", "succeeded": "completed"}
 
 
 def job_id_of(response_id: str) -> str:
-    """Empty, and so no job's, if it is not a response's id."""
+    """Returns a response's job id, or an empty string if this is not a response's id."""
     return "job_" + response_id.removeprefix("resp_") if response_id.startswith("resp_") else ""
 
 
@@ -60,9 +60,9 @@ def present_response(job: JobRecord) -> Json:
 
 
 class ResponseEvents:
-    """The events depend only on the saved segments and the end, never on when they were read.
+    """Builds a response's events from the saved segments and the job's ending alone.
 
-    That makes every replay number them the same, on any replica and after any restart.
+    Every replay therefore numbers them the same, on any replica and after any restart.
     """
 
     def __init__(self, job: JobRecord) -> None:

@@ -22,8 +22,8 @@ _RELEASED = {"worker_id": None, "lease": None}
 def add(tx: Transaction, kind: str, owner: str, times: Sequence[tuple[str, float]]) -> None:
     """Adds or restarts the chore of each subject, due at the given time.
 
-    Chores run in that order. An item's is due at its position, a moment long past, so that
-    a new batch need not wait for all of an older one.
+    Chores run in the order of their due times. An item's chore uses the item's position as its
+    time, which is long past, so a new batch's first items do not wait for all of an older batch.
     """
     insert = tx.upsert(chores)
     restart = _RELEASED | {"due_at": insert.excluded.due_at, "failures": 0}
@@ -51,7 +51,7 @@ def claim(
         Chore(kind, row.subject_id, row.failures, lease)
         for row in tx.execute(first, {"now": tx.now})
     ]
-    # One that has failed before runs alone, so that it cannot take others down again.
+    # A chore that has failed before runs alone, so that it cannot make others fail again.
     claimed = next(([chore] for chore in claimed if chore.failures), claimed)
     if claimed:
         subjects = chores.c.subject_id.in_([chore.subject_id for chore in claimed])
@@ -61,7 +61,7 @@ def claim(
 
 
 def is_held(tx: Transaction, chore: Chore) -> bool:
-    """The fence for a chore that takes several transactions."""
+    """Checks and locks the lease. A chore that takes several transactions does so in each."""
     held = sa.select(chores.c.lease).where(_same_lease([chore])).with_for_update()
     return tx.execute(held).first() is not None
 

@@ -1,9 +1,9 @@
-"""Totals by key and model, raised by `Transaction.count` together with what they count.
+"""Totals by key and model, which `Transaction.count` raises in the transaction being counted.
 
-Names: a final job state; `prompt_tokens`, `completion_tokens` and `cached_tokens`, the sums of
-ended jobs' usage; `cache_hits`; `retries`; and for succeeded jobs, `HISTOGRAM/PRIORITY/BOUND` and
-`HISTOGRAM/PRIORITY/sum`, where HISTOGRAM is `latency` or `first_token` and a bucket holds only the
-values above the bound before it. Workers add their engine's totals under the owner `ENGINE`.
+The counters are each final job state, `prompt_tokens`, `completion_tokens`, `cached_tokens`,
+`cache_hits` and `retries`. Succeeded jobs also count in `HISTOGRAM/PRIORITY/BOUND` and
+`HISTOGRAM/PRIORITY/sum`, where HISTOGRAM is `latency` or `first_token`. The buckets are not
+cumulative. Workers add their engine's totals under the owner `ENGINE`.
 """
 
 import math
@@ -20,7 +20,7 @@ BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 7200, 43200, 
 
 
 def totals(tx: Transaction, owner: str | None = None) -> dict[tuple[str, str, str], float]:
-    """By owner, model and name."""
+    """Returns the totals by owner, model and name."""
     rows = tx.execute(sa.select(counters).where(owned(counters, owner)))
     return {(row.owner, row.model, row.name): row.value for row in rows}
 

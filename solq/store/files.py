@@ -74,7 +74,7 @@ def page(
 
 
 def read_parts(database: Database, file: FileRecord) -> Iterator[bytes]:
-    """Holds no connection between parts. May raise `FileDeletedError`."""
+    """Yields a file's parts, and holds no connection between them. May raise `FileDeletedError`."""
     if file.batch_id:
         yield from _read_results(database, file, file.batch_id)
         return
@@ -101,12 +101,12 @@ def result_file_id(batch_id: str, succeeded: bool) -> str:
 
 
 def result_line(result: dict[str, Any]) -> bytes:
-    """In ASCII, since `str.splitlines` would also split at a raw U+2028."""
+    """Encodes a result as ASCII, since `str.splitlines` would also split at a raw U+2028."""
     return json.dumps(result).encode() + b"\n"
 
 
 def take_in_results(tx: Transaction, batch_id: str, owner: str, after_position: int) -> None:
-    """Lengthens a locked batch's files by its newest results, and makes each when it is due."""
+    """Adds a locked batch's newest results to its output and error files, which it may create."""
     for succeeded in (True, False):
         total = sa.select(sa.func.sum(results.c.size)).where(_in_file(batch_id, succeeded))
         if not (added := tx.execute(total.where(results.c.position > after_position)).scalar()):
@@ -126,7 +126,7 @@ def _in_file(batch_id: str, succeeded: bool) -> sa.ColumnElement[bool]:
 
 
 def _read_results(database: Database, file: FileRecord, batch_id: str) -> Iterator[bytes]:
-    """Results are only appended, so `file.size` ends at a line's end, however many follow."""
+    """Yields `file.size` bytes of results. They are only appended, so the last line is whole."""
     lines = sa.select(results.c.position, results.c.content).order_by(results.c.position)
     lines = lines.where(_in_file(batch_id, file.id == result_file_id(batch_id, succeeded=True)))
     position, left = 0, file.size

@@ -11,9 +11,10 @@ from solq.errors import SolqError, UnknownKeyNameError
 from solq.store.db.database import Transaction
 from solq.store.db.schema import api_keys
 
-# Owns what is made with SOLQ_API_KEY, or with no key at all.
+# This owner has the work that is submitted with SOLQ_API_KEY, or with no key at all.
 DEFAULT_OWNER = "default"
-# Begins the owner of what a command makes with no server. No key's name has a colon.
+# A command that runs without a server uses an owner with this prefix. A key's name cannot contain a
+# colon, so the two never clash.
 LOCAL_OWNER = "local:"
 
 
@@ -40,7 +41,7 @@ def create(
     requests_per_minute: int | None = None,
     tokens_per_minute: int | None = None,
 ) -> str:
-    """The name owns the key's work, so a new key under a revoked one's name takes that over."""
+    """Work belongs to a key's name, so a key with a revoked key's name takes it over."""
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name) or name == DEFAULT_OWNER:
         raise SolqError(
             "A key's name has up to 64 letters, digits, dots, dashes, @ and underscores, "

@@ -1,4 +1,4 @@
-"""Which periodic duties have anything to do. Nearly always none has, so one query asks for all."""
+"""Finds the maintenance duties that have work. Usually none has, so one query checks them all."""
 
 from collections.abc import Collection
 from functools import cache
@@ -14,7 +14,7 @@ RESCUE, TIMEOUTS, FALLBACKS = "rescue", "timeouts", "fallbacks"
 
 
 def pending(tx: Transaction, chore_kinds: Collection[str], only_owner: str | None) -> set[str]:
-    """Names of duties, and of the kinds of chore that are due."""
+    """Returns the names of the duties that have work, and the kinds of chore that are due."""
     names, query = _query(tuple(chore_kinds), only_owner)
     found = tx.execute(query, {"now": tx.now}).one()
     return {name for name, first in zip(names, found, strict=True) if first is not None}

@@ -18,9 +18,10 @@ _ABANDONED_UPLOAD_SECONDS = 86_400
 
 
 def remove_some_expired(tx: Transaction, seconds: float, only_local: bool = False) -> bool:
-    """False once nothing that ended more than `seconds` ago is left. With 0, all is kept.
+    """Removes some of what ended over `seconds` ago, and returns False once none is left.
 
-    A command with no server does not know the server's retention time, so it keeps to `only_local`.
+    If `seconds` is 0, finished work is kept. A command that runs without a server does not know the
+    server's retention time, so it passes `only_local`.
     """
 
     def ids_in(table: sa.Table) -> sa.Select[str]:
@@ -56,7 +57,7 @@ def remove_some_expired(tx: Transaction, seconds: float, only_local: bool = Fals
 
 
 def erase_some_of_batch(tx: Transaction, batch_id: str) -> bool:
-    """Erases part of an ended batch, and its own row last. False once that is gone."""
+    """Erases part of an ended batch, and its own row last. Returns False once that is gone."""
     # This locks the batch, and keeps a retry from reopening items that are about to go.
     ended = batches.update().where(batches.c.id == batch_id, batches.c.finished_at.is_not(None))
     no_failures = ended.values(failed=0, cancelled=batches.c.cancelled + batches.c.failed)

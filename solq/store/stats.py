@@ -14,7 +14,7 @@ from solq.store.jobs.flows import capped_length, has_queued, queued_in_flow
 MAX_COUNTED = 250_000
 MAX_ENDINGS = 2000
 MAX_BATCHES = 20
-# Once `MAX_COUNTED` is spent, a flow still shows that it is not empty.
+# Past `MAX_COUNTED`, each flow is still counted this far, so that none looks empty.
 _MIN_COUNTED_PER_FLOW = 100
 # A batch's merges go to the front of its flow, so the first job may not be the oldest.
 _FRONT = 100
@@ -42,7 +42,7 @@ class Waiting:
     paused: bool
     jobs: int
     capped: bool
-    seconds: float  # that the oldest at its front has waited
+    seconds: float  # the longest wait among the jobs at its front
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def waiting(tx: Transaction, owner: str | None = None, most: int = MAX_COUNTED) 
 
 
 def running(tx: Transaction, owner: str | None = None) -> dict[str, int]:
-    """By model. The owner is picked out here, so that the planner reads only the running rows."""
+    """Counts by model. Python filters by owner, so the planner reads only running rows."""
     counts: dict[str, int] = {}
     for its_owner, model, count in tx.execute(_RUNNING):
         if owner in (None, its_owner):
@@ -81,7 +81,10 @@ def running(tx: Transaction, owner: str | None = None) -> dict[str, int]:
 def endings(
     tx: Transaction, owner: str | None, seconds: float, most: int = MAX_ENDINGS
 ) -> tuple[list[Ending], float]:
-    """The jobs that ended lately, and the seconds that they cover, which the cap may shorten."""
+    """Returns the jobs that ended in the last `seconds`, and the time that they cover.
+
+    That time is shorter than `seconds` if more than `most` jobs ended.
+    """
     latest = (
         sa.select(*(jobs.c[name] for name in Ending.__annotations__))
         .where(jobs.c.finished_at >= tx.now - seconds)
@@ -94,7 +97,7 @@ def endings(
 
 
 def unfinished_batches(tx: Transaction, owner: str | None) -> list[BatchRecord]:
-    """The oldest ones."""
+    """Returns the oldest unfinished batches."""
     query = sa.select(batches).where(batches.c.finished_at.is_(None), owned(batches, owner))
     # Ordered by id, the planner might walk through all the finished ones.
     rows = tx.execute(query.order_by(batches.c.created_at).limit(MAX_BATCHES))

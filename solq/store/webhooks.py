@@ -16,7 +16,7 @@ from solq.store.db.database import Transaction
 from solq.store.db.paging import newest_first, owned
 from solq.store.db.schema import jobs, webhooks
 
-MAX_ATTEMPTS = 60  # which take between one and two days
+MAX_ATTEMPTS = 60  # These attempts take between one and two days.
 
 WebhookState = Literal["pending", "delivered", "failed"]
 
@@ -113,7 +113,7 @@ def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt:
 
 
 def send_again(tx: Transaction, webhook: WebhookRecord) -> None:
-    """At once, whatever came of it before."""
+    """Schedules a delivery to be sent now, whatever its earlier outcome was."""
     chores.add(tx, DELIVER_WEBHOOK, webhook.owner, [(webhook.id, tx.now)])
     due = {"state": "pending", "next_attempt_at": tx.now, "finished_at": None}
     tx.execute(webhooks.update().where(webhooks.c.id == webhook.id).values(due))

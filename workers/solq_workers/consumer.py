@@ -17,7 +17,7 @@ _RECONNECT_SECONDS = 0.5
 
 class _EagerConsumer(Consumer):  # type: ignore[misc]
     def ensure_connected(self, connection: Any) -> Any:
-        """Celery's own reconnection backs off to 30 s."""
+        """Reconnects at a short interval, because Celery's own backoff grows to 30 s."""
         warning = RecurringWarning("cannot take tickets from Redis; falling back on polling")
         connection.ensure_connection(
             lambda error, _interval: warning.report(str(error)),

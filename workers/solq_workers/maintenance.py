@@ -84,7 +84,7 @@ class Maintenance:
                 fallbacks.move_stranded(tx)
 
     def _remove_expired(self) -> None:
-        """Takes half a round at most, so that a large sweep delays no rescue."""
+        """Sweeps for half a round at most, so that a large sweep does not delay a rescue."""
         now, kept_for = time.monotonic(), self._settings.retention_days * 86_400
         while self._retention_at <= time.monotonic() < now + _ROUND_SECONDS / 2:
             with self._database.write() as tx:

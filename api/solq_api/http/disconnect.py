@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 
 async def unless_disconnected(request: Request, work: Awaitable[Result]) -> Result:
-    """Cancels `work`, and raises `ClientDisconnect`, if the client leaves. Read the body first."""
+    """Awaits `work`, but cancels it and raises `ClientDisconnect` if the client leaves.
+
+    The caller must have read the request's body first.
+    """
 
     async def hang_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":

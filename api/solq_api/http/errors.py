@@ -1,4 +1,4 @@
-"""Turns whatever went wrong into the one shape of error."""
+"""Turns any exception into the API's one error format."""
 
 import math
 
@@ -47,7 +47,7 @@ def as_api_error(error: BaseException) -> APIError:
         message = f"{explain(error)} Accepted work is safe; try again shortly."
         return APIError(503, "database_unavailable", message, retry_after=1)
     if isinstance(error, RequestValidationError):
-        # The first step of each path only says whether it is in the body or the query.
+        # The first part of each path only says whether the field is in the body or the query.
         return invalid_request([found | {"loc": found["loc"][1:]} for found in error.errors()])
     if isinstance(error, ValidationError):
         return invalid_request(error.errors())

@@ -1,4 +1,4 @@
-"""What every request passes: the key check, the rate limit, the error shape and the log line."""
+"""Middleware for every request: authentication, rate limits, error formatting and logging."""
 
 import time
 from contextlib import suppress
@@ -14,7 +14,7 @@ from solq_api.http.errors import error_response
 
 log = structlog.get_logger()
 
-# Closed unless listed here, so that a new route cannot be left open by mistake.
+# Every path needs a key unless it is listed here, so a new route is never open by mistake.
 OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
 OPEN_PREFIX = "/static/"
 _PROBES = ("/healthz", "/readyz")

@@ -1,4 +1,4 @@
-"""What a file of routes starts from: its router, and the parameters that many routes take."""
+"""The router that each file of routes uses, and the parameters that many routes take."""
 
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any

@@ -16,7 +16,7 @@ _NORMAL, _REFUSED, _TRY_AGAIN = 1000, 1008, 1013
 
 
 async def accept(socket: WebSocket) -> None:
-    """A browser that offers its key as a subprotocol needs one of its offers accepted."""
+    """Accepts the socket. A browser that offered subprotocols needs one of them to be chosen."""
     await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
 
 

@@ -21,7 +21,10 @@ _MAX_FIELD_BYTES = 1 << 20
 
 @dataclass
 class Form:
-    """Its files stay hidden until `keep_files`. Retention removes those that never get there."""
+    """A received form.
+
+    Its files stay hidden until `keep_files` is called. Retention removes those that stay hidden.
+    """
 
     fields: dict[str, str] = field(default_factory=dict)
     files: list[FileRecord] = field(default_factory=list)

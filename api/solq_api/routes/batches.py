@@ -1,4 +1,4 @@
-"""Reading and steering batches, whichever route made them."""
+"""Routes that read and control a batch of any kind."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -53,7 +53,7 @@ async def get_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> 
 async def list_results(
     batch_id: str, services: ServicesDep, caller: CallerDep, after: After = None, limit: Limit = 100
 ) -> JSONResponse:
-    """The items that have finished so far, in the order in which they did."""
+    """Lists the results so far, in the order in which their items finished."""
 
     def page(tx: Transaction) -> Json:
         position = _position(tx, find_batch(tx, batch_id, caller.sees), after)
@@ -65,7 +65,7 @@ async def list_results(
 
 @router.post("/v1/batches/{batch_id}/pause", response_model=Batch)
 async def pause_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
-    """Jobs that are running finish; no more start."""
+    """Pauses the batch. Jobs that are running finish, and no more start."""
     pause = partial(batch_control.set_paused, paused=True)
     return await services.write(_steer, batch_id, caller.sees, pause)
 
@@ -78,7 +78,7 @@ async def resume_batch(batch_id: str, services: ServicesDep, caller: CallerDep) 
 
 @router.post("/v1/batches/{batch_id}/cancel", response_model=Batch)
 async def cancel_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Json:
-    """Finished results are kept."""
+    """Cancels the batch, and keeps the results that it already has."""
     return await services.write(_steer, batch_id, caller.sees, batch_control.cancel)
 
 
@@ -122,7 +122,7 @@ def _steer(
 
 
 def _position(tx: Transaction, batch: BatchRecord, cursor: str | None) -> int:
-    """A cursor is a result's id, for paging and for the socket alike."""
+    """Finds a cursor's position. For both paging and the socket, a cursor is a result's id."""
     if not cursor:
         return 0
     if result := read_batches.result(tx, batch.id, cursor):

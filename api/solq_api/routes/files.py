@@ -84,7 +84,7 @@ async def get_file(file_id: str, services: ServicesDep, caller: CallerDep) -> Js
 async def download_file(
     file_id: str, services: ServicesDep, caller: CallerDep
 ) -> StreamingResponse:
-    """A running batch's output file holds the lines that were finished when this was asked."""
+    """Downloads a file. A running batch's output file holds the lines finished so far."""
     file = await services.read(find_file, file_id, caller.sees)
     return StreamingResponse(
         files.read_parts(services.database, file),
@@ -95,7 +95,7 @@ async def download_file(
 
 @router.delete("/v1/files/{file_id}")
 async def delete_file(file_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
-    """A batch keeps its results when its output file goes. Delete the batch to erase them."""
+    """Deletes a file. A batch's results outlive its output file, until the batch is deleted."""
 
     def erase(tx: Transaction) -> None:
         file = find_file(tx, file_id, caller.sees)

@@ -57,7 +57,7 @@ class _Session:
         self._socket, self._services, self._caller = socket, services, caller
         self._tasks: set[asyncio.Task[None]] = set()
         self._watching: dict[str, asyncio.Task[None]] = {}
-        # Commands overlap so that submissions share commits, but only so many.
+        # Commands run concurrently, up to a limit, so that submissions can share a commit.
         self._turns = asyncio.Semaphore(_COMMANDS_AT_ONCE)
 
     async def serve(self) -> None:

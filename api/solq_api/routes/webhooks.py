@@ -41,7 +41,7 @@ async def list_webhooks(
     after: After = None,
     limit: Limit = 20,
 ) -> Json:
-    """Newest first."""
+    """Lists webhook deliveries, newest first."""
     found, has_more = await services.read(
         webhooks.page, caller.sees, state=status, subject_id=subject_id, after=after, limit=limit
     )

@@ -1,4 +1,4 @@
-"""Who is calling, and whether they may."""
+"""Authentication: finds which key a request carries, and what that key may see."""
 
 import hmac
 import ipaddress
@@ -58,7 +58,7 @@ class Authenticator:
         if configured and hmac.compare_digest(keys.hash_key(given), keys.hash_key(configured)):
             return self._operator
         stored = await self._stored_keys(_KEY_CACHE_SECONDS)
-        if given and keys.hash_key(given) not in stored:  # It may have been made just now.
+        if given and keys.hash_key(given) not in stored:  # The key may be brand new.
             stored = await self._stored_keys(_UNKNOWN_KEY_CACHE_SECONDS)
         # Revoked keys count, so that revoking the last one does not open the service.
         if not configured and not stored and is_loopback(settings.listen_host):
@@ -90,7 +90,7 @@ class Authenticator:
             return {key.hash: key for key in keys.every(tx)}
 
     def _refuse_strangers(self, connection: HTTPConnection) -> None:
-        """Without keys, nothing else keeps a web page in the user's browser away."""
+        """Refuses foreign hosts and origins, since without keys any web page could call solq."""
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         if not is_loopback(_hostname(f"//{host}")):
             message = "With no API key, solq answers only to localhost. See `solq keys create`."
@@ -102,14 +102,18 @@ class Authenticator:
 
 
 def _given_key(connection: HTTPConnection) -> str:
-    """Browsers cannot set headers on sockets and event streams, and a URL would end up in logs."""
+    """Reads the key from the header, a WebSocket subprotocol or a cookie.
+
+    Browsers cannot set headers on sockets and event streams, and a key in a URL would be logged.
+    """
     scheme, _, key = connection.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return key.strip()
     for offered in connection.scope.get("subprotocols", ()):
         if offered.startswith(KEY_SUBPROTOCOL):
             return unquote(offered.removeprefix(KEY_SUBPROTOCOL))
-    # A foreign page can make a browser send a cookie, so it opens only what that page cannot read.
+    # A foreign page can make a browser send the cookie, so the cookie is accepted only for event
+    # streams, which such a page cannot read.
     if connection.scope.get("method") == "GET" and connection.scope["path"].endswith("/events"):
         return connection.cookies.get(KEY_COOKIE, "")
     return ""

@@ -11,7 +11,7 @@ Answer = TypeVar("Answer")
 
 
 class Coalescer(Generic[Question, Answer]):
-    """Questions asked while a call is under way go into the next call together."""
+    """Groups the queries that arrive during one database call into the next call."""
 
     def __init__(
         self, answer_all: Callable[[list[Question]], Sequence[Answer | Exception]], most: int = 500
@@ -45,7 +45,7 @@ class Coalescer(Generic[Question, Answer]):
 
 
 class Cached(Generic[Answer]):
-    """A value that may be a little old."""
+    """A value that is loaded again once it is older than the caller allows."""
 
     def __init__(self, load: Callable[[], Answer]) -> None:
         self._loads: Coalescer[None, Answer] = Coalescer(

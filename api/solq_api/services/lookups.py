@@ -1,4 +1,4 @@
-"""What a request names by its id. Another key's is a 404, like one that does not exist."""
+"""Looks up objects by id. Another key's object gives a 404, as a missing one does."""
 
 from solq.api_errors import not_found
 from solq.batches.records import BatchRecord

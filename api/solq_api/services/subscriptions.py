@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from solq.api_errors import APIError
 
-# Notifications can be lost, so everyone is woken this often, and shares the query that follows.
+# Notifications can be lost, so every waiter is also woken this often. They share one query.
 REREAD_SECONDS = 1.0
 
 
@@ -52,14 +52,14 @@ class Subscriptions:
                 self._deserted.set()
 
     def notify(self, topics: Collection[str]) -> None:
-        """For any thread."""
+        """Wakes the subscribers of these topics. Any thread may call this."""
         watched = [topic for topic in topics if topic in self._by_topic]
         if watched and self._loop:
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(self._wake, watched)
 
     def close(self, patience: float) -> None:
-        """For another thread. Turns every waiter away, and waits while they tell their clients."""
+        """Gives every waiter a 503, and waits while they send it. Call this from another thread."""
         self.closed = True
         if topics := list(self._by_topic):
             self.notify(topics)

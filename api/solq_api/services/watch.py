@@ -1,4 +1,4 @@
-"""Waiting for a job, and following its output. All that a client sees is read from SQL."""
+"""Waits for a job and streams its output. Everything that a client sees is read from SQL."""
 
 import asyncio
 import time
@@ -21,9 +21,10 @@ from solq_api.services.coalesce import Coalescer
 from solq_api.services.subscriptions import Subscriptions
 
 _TOKENS_PER_READ = 1024
-# The news that a job is followed can be lost, and the job can move to another worker.
+# The notification that a job is watched is repeated, because it can be lost and because the job can
+# move to another worker.
 _REMINDER_SECONDS = 3
-# Long enough for a worker to be restarted.
+# This is long enough for a worker to be restarted.
 _OUTAGE_PATIENCE_SECONDS = 10
 
 
@@ -39,7 +40,7 @@ class _Update:
 class _Reader:
     job_id: str
     owner: str | None
-    position: int | None  # None wants no segments
+    position: int | None  # None if the reader wants no segments
 
 
 class JobWatcher:
@@ -65,10 +66,10 @@ class JobWatcher:
         after: int | None = 0,
         impatient_for: JobRecord | None = None,
     ) -> AsyncGenerator[State | Segment | JobRecord]:
-        """Each state seen, each segment from token `after` on (none if None), and last the job.
+        """Yields the job's states, its segments from token `after` on, and at last its record.
 
-        Sits out a database outage once it has begun. With `impatient_for`, a lasting outage of
-        that job's model raises a 503.
+        If `after` is None, no segments are yielded. Once it has begun, it waits through a database
+        outage. With `impatient_for`, it raises a 503 if that job's model stays down.
         """
         state: State | None = None
         served_at, remind_at = time.monotonic(), 0.0
@@ -104,7 +105,7 @@ class JobWatcher:
                     await subscription.changed()
 
     async def wait(self, job: JobRecord) -> JobRecord:
-        """Until the job has ended. Raises a 503 if its model stays down."""
+        """Waits until the job has ended. Raises a 503 if its model stays down."""
         if not has_ended(job.state):
             async for event in self.watch(job.id, None, None, impatient_for=job):
                 if isinstance(event, JobRecord):
@@ -121,7 +122,7 @@ class JobWatcher:
         return ended
 
     async def check_cursor(self, job_id: str, owner: str | None, after: int) -> None:
-        """For a stream that must refuse before it sends its headers."""
+        """Raises for a bad job id or cursor, so that a stream can refuse before its headers."""
         await self._reads.ask(_Reader(job_id, owner, after))
 
     async def _check_served(self, job: JobRecord, update: _Update, served_at: float) -> float:

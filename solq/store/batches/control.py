@@ -1,4 +1,4 @@
-"""Starting, pausing, stopping and retrying a batch. Each takes one that is locked."""
+"""Starting, pausing, stopping and retrying a batch. The caller usually locks the batch first."""
 
 from bisect import bisect
 from itertools import accumulate
@@ -31,13 +31,13 @@ def activate(tx: Transaction, batch: BatchRecord) -> None:
 
 
 def fail(tx: Transaction, batch: BatchRecord, errors: list[dict[str, Any]]) -> None:
-    """Refuses a batch that has no items. Each error has `code`, `message`, `param` and `line`."""
+    """Fails a batch that has no items. An error has `code`, `message`, `param` and `line`."""
     batch.status, batch.errors = "failed", errors
     batch_progress.save(tx, batch)
 
 
 def set_paused(tx: Transaction, batch: BatchRecord, paused: bool) -> None:
-    """Jobs that are running finish; no more start."""
+    """Pauses or resumes. In a paused batch, running jobs finish and no more start."""
     if batch.status not in ("validating", "in_progress"):
         raise WrongStatusError(batch.status, "paused" if paused else "resumed")
     batch.paused = paused
@@ -76,12 +76,12 @@ def retry_failed(tx: Transaction, batch: BatchRecord) -> None:
 
 
 def close_some(tx: Transaction, chore: Chore) -> bool:
-    """Stops some items of a cancelled, expired or abandoned batch. False once none are left."""
+    """Stops some items of a cancelled, expired or abandoned batch. Returns False when done."""
     batch = batch_progress.lock(tx, [chore.subject_id]).get(chore.subject_id)
     if not chores.is_held(tx, chore):
         return False
     if batch and batch.status == "validating":
-        if batch.expires_at:  # A chore is filling it. Its lines expire once they are all in.
+        if batch.expires_at:  # A chore is filling it, and its lines expire after that.
             return False
         batch.status, batch.cancelling_at = "cancelling", tx.now
     if not batch or not _stop_items(tx, batch):
@@ -91,13 +91,17 @@ def close_some(tx: Transaction, chore: Chore) -> bool:
 
 
 def abandon_some(tx: Transaction, batch_id: str) -> bool:
-    """Ends a cancelled batch with no worker's help, and so without the results that need one."""
+    """Stops some items of a cancelled batch without a worker. Unwritten results are lost."""
     batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
     return bool(batch and batch.status == "cancelling" and _stop_items(tx, batch, every=True))
 
 
 def _stop_items(tx: Transaction, batch: BatchRecord, every: bool = False) -> bool:
-    """An item whose jobs have all ended is left to its chore, so that its result is kept."""
+    """Stops some open items, and returns whether there were any.
+
+    Unless `every` is set, an item whose jobs have all ended is left to its chore, which saves its
+    result.
+    """
     cancelling = batch.status == "cancelling"
     unfinished = sa.true() if every else items.c.pending_jobs > 0
     if cancelling:

@@ -64,7 +64,7 @@ def create_from_file(database: Database, new: NewBatch) -> BatchRecord:
 
     try:
         return create_once()
-    except sa.exc.IntegrityError:  # The same key came twice at once.
+    except sa.exc.IntegrityError:  # Two requests raced with the same idempotency key.
         return create_once()
 
 
@@ -88,7 +88,10 @@ def create_filled(database: Database, new: NewBatch, new_items: Iterable[NewItem
 
 
 def transaction_sized(weighed: Iterable[tuple[Entry, int, int]]) -> Iterator[list[Entry]]:
-    """Each entry comes with the rows that it makes, and about how many bytes they hold."""
+    """Groups entries into lists that each fit one transaction.
+
+    Each entry comes with the number of rows that it makes, and their rough size in bytes.
+    """
     piece: list[Entry] = []
     rows = size = 0
     for entry, its_rows, its_size in weighed:
@@ -117,7 +120,7 @@ def _record_key(tx: Transaction, new: NewBatch) -> None:
 
 
 def find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
-    """The batch that this idempotency key made. Raises if that one's spec differs."""
+    """Returns the batch that this idempotency key made, or raises if its spec differs."""
     if new.idempotency_key is None:
         return None
     key = submissions.stored_idempotency_key(new.idempotency_key)

@@ -1,7 +1,7 @@
 """A batch's items. Each goes through rounds of ordinary jobs, then gets one result.
 
-An item with no jobs has a start chore, and one whose jobs have all ended has an advance chore.
-A chore's handler reads the item with `load`, and says what follows with `apply`.
+An item with no jobs has a start chore, and one whose jobs have all ended has an advance chore. A
+chore's handler reads the item with `load`, and saves its next action with `apply`.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _UPDATE = items.update().where(items.c.id == sa.bindparam("item_id"))
 
 
 def add(tx: Transaction, batch: BatchRecord, new_items: Sequence[NewItem]) -> None:
-    """Adds to a locked batch, which the caller then saves. Keep it to some hundreds at a time."""
+    """Adds up to a few hundred items to a locked batch, which the caller then saves."""
     rows, unplanned = [], []
     placed: list[tuple[NewJob, Placement]] = []
     for item in new_items:
@@ -53,7 +53,7 @@ def add(tx: Transaction, batch: BatchRecord, new_items: Sequence[NewItem]) -> No
 
 
 def load(tx: Transaction, held: Sequence[Chore]) -> list[Item]:
-    """The chores' items, less any that have been deleted."""
+    """Returns the chores' items, leaving out those that were deleted or have ended."""
     by_subject = {chore.subject_id: chore for chore in held}
     columns = [column for column in items.c if column.name != "text"]
     wanted = sa.select(*columns).where(items.c.id.in_(by_subject), items.c.state == "open")
@@ -81,7 +81,7 @@ def load(tx: Transaction, held: Sequence[Chore]) -> list[Item]:
 
 
 def apply(tx: Transaction, actions: Sequence[tuple[Item, ItemAction]]) -> None:
-    """Takes each step whose chore is still held, and completes that chore."""
+    """Applies each action whose chore is still held, and completes that chore."""
     batches = batch_progress.lock(tx, {item.batch.id for item, _ in actions})
     results_before = {batch.id: batch.results for batch in batches.values()}
     held = chores.complete_if_held(tx, [item.chore for item, _ in actions])
@@ -142,7 +142,7 @@ def _result_row(batch: BatchRecord, item: Item, action: Finish) -> dict[str, Any
     batch.results += 1
     batch.completed += action.succeeded
     batch.failed += not action.succeeded
-    # Not the item's own id: a retried item has two results, and an id is a paging cursor.
+    # A result has its own id, because a retried item has two results and ids are cursors.
     content = {"id": new_id(batch.kind.result_id_prefix)}
     content |= action.result
     return {
@@ -157,7 +157,7 @@ def _result_row(batch: BatchRecord, item: Item, action: Finish) -> dict[str, Any
 
 
 def text_of(tx: Transaction, item_id: str) -> str | None:
-    """A text that came as text is kept once, in the item's input."""
+    """Returns an item's text. Text that was submitted directly is stored only in its input."""
     columns = (schema.items.c.text, schema.items.c.input)
     row = tx.execute(sa.select(*columns).where(schema.items.c.id == item_id)).first()
     if row is None:
@@ -169,9 +169,9 @@ def text_of(tx: Transaction, item_id: str) -> str | None:
 def add_from_file(
     tx: Transaction, file_item: Item, inputs: Sequence[dict[str, Any]], added_before: int
 ) -> bool:
-    """Adds some of a file's documents, and notes how many, so that a rerun skips them.
+    """Adds some of a file's documents, and records how many, so that a rerun skips them.
 
-    False if the chore is no longer held.
+    Returns False if the chore is no longer held.
     """
     batch = batch_progress.lock(tx, [file_item.batch.id]).get(file_item.batch.id)
     if batch is None or not chores.is_held(tx, file_item.chore):

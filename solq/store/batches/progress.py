@@ -1,6 +1,7 @@
-"""A batch's row: its lock, its counts and its end.
+"""Locks a batch's row, updates its counts and ends it.
 
-Whoever ends part of a batch holds this lock, so exactly one transaction sees the last part end.
+Every transaction that ends a job or item of a batch holds the batch's lock, so exactly one of them
+sees the last item end.
 """
 
 from collections import Counter, defaultdict
@@ -83,6 +84,6 @@ def _count_job(batch: BatchRecord, job: Mapping[str, Any]) -> None:
     batch.cached_tokens += job["cached_tokens"]
     if job["state"] == "succeeded" and not job["cached"]:
         batch.computed_jobs += 1
-        # In the units of `tokens_left`, so that an error in the estimates cancels out.
+        # This uses the same estimate as `tokens_left`, so that the estimate's error cancels out.
         batch.computed_input_tokens += job["size"]
         batch.computed_output_tokens += job["completion_tokens"]

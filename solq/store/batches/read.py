@@ -45,7 +45,7 @@ def result(tx: Transaction, batch_id: str, result_id: str) -> Result | None:
 def eta_seconds(tx: Transaction, batch: BatchRecord) -> float | None:
     if batch.holds_jobs_back:
         return None
-    # The batch is picked out here, so that the planner reads only the few running rows.
+    # Python filters by batch, so that the query planner reads only the few running rows.
     columns = (jobs.c.batch_id, jobs.c.size, jobs.c.completion_tokens, jobs.c.claimed_at)
     running = [r for r in tx.execute(sa.select(*columns).where(RUNNING)) if r.batch_id == batch.id]
     since = max(batch.busy_until, min((job.claimed_at for job in running), default=tx.now))

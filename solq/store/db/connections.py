@@ -23,7 +23,7 @@ def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
             address = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
         address = sa.URL.create("unreadable")
-    # The drivers open no transactions of their own: a read is one round trip.
+    # The drivers open no transactions of their own, so a read takes one round trip.
     shared: dict[str, Any] = {"hide_parameters": True, "pool_timeout": 10, "pool_use_lifo": True}
     if address.get_backend_name() == "sqlite":
         engine = sa.create_engine(
@@ -37,7 +37,8 @@ def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
         return engine
     if address.get_backend_name() not in ("postgresql", "postgres"):
         raise BadDatabaseUrlError
-    # Both are below the lease, or the locks of a frozen worker would keep its jobs from rescue.
+    # Both timeouts are shorter than the lease, or a frozen worker's locks would block the rescue of
+    # its jobs.
     options = (
         f"-c lock_timeout={lease_seconds * 900:.0f} "
         f"-c idle_in_transaction_session_timeout={lease_seconds * 800:.0f} "
@@ -65,9 +66,10 @@ def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
 
 
 def _refuse_if_hung_up(connection: Any, _record: object, _proxy: object) -> None:
-    """An idle connection has something to read only if the server has ended it.
+    """Discards a pooled connection that the server has closed.
 
-    This finds a restart as a ping would, but without the round trip.
+    An idle connection is readable only if the server has ended it. This check detects a restart as
+    a ping would, but without the round trip.
     """
     with selectors.PollSelector() as selector:
         selector.register(connection.fileno(), selectors.EVENT_READ)

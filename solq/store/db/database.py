@@ -28,12 +28,12 @@ _IDS_PER_QUERY = 2000
 
 
 def in_pieces(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Both databases limit the parameters of one statement."""
+    """Splits a list of ids, because both databases limit the parameters of one statement."""
     return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
 class Transaction:
-    """Collects what there is to tell, which `Database` passes on only after the commit."""
+    """A transaction. It collects notifications, which `Database` publishes after the commit."""
 
     def __init__(self, connection: sa.Connection, codec: Codec) -> None:
         self.connection = connection
@@ -68,7 +68,7 @@ class Transaction:
         self.execute_each(_insert_if_absent(self.connection.dialect.name, table), rows)
 
     def count(self, owner: str, model: str, name: str, amount: float = 1) -> None:
-        """Adds to a counter, last of all, so that these shared rows are locked only briefly."""
+        """Adds to a counter just before the commit, so that its shared row is locked briefly."""
         self._counts[owner, model, name] += amount
 
     def _save_counts(self) -> None:
@@ -102,7 +102,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """Each statement sees the latest commit."""
+        """Opens a read with no snapshot: each statement sees the latest commit."""
         with naming_outages(), self.engine.connect() as connection:
             yield Transaction(connection, self._codec)
 

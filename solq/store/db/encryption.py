@@ -45,7 +45,7 @@ class Codec:
         return hmac.digest(self._hash_key, data, "sha256").hex()
 
 
-# A column type sees only the dialect, of which each database engine has its own.
+# A column type sees only the dialect, and each SQLAlchemy engine has its own dialect object.
 CODECS: WeakKeyDictionary[Dialect, Codec] = WeakKeyDictionary()
 
 

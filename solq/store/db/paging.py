@@ -8,7 +8,7 @@ from solq.store.db.database import Row, Transaction
 
 
 def owned(table: sa.Table, owner: str | None) -> sa.ColumnElement[bool]:
-    """`None` is an admin, who sees everything."""
+    """Builds the condition that limits a query to one owner. None, an admin, sees everything."""
     return sa.true() if owner is None else table.c.owner == owner
 
 
@@ -20,7 +20,7 @@ def newest_first(
     after: str | None,
     limit: int,
 ) -> tuple[list[Row], bool]:
-    """One page, and whether there is another."""
+    """Returns one page, and whether there is another."""
     query = query.where(owned(table, owner)).order_by(table.c.id.desc()).limit(limit + 1)
     rows = list(tx.execute(query.where(table.c.id < after) if after else query))
     return rows[:limit], len(rows) > limit

@@ -37,7 +37,7 @@ def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Inde
     return Index(name, *columns, sqlite_where=condition, postgresql_where=condition, unique=unique)
 
 
-# Written out, because a planner cannot match a partial index to a bound parameter.
+# These are literal SQL, because a planner cannot match a partial index to a bound parameter.
 QUEUED = text("jobs.state = 'queued'")
 RUNNING = text("jobs.state = 'running'")
 SUCCEEDED = text("jobs.state = 'succeeded'")
@@ -45,7 +45,7 @@ NOW = bindparam("now", type_=Double)
 
 
 def with_ids(table: Table) -> ColumnElement[bool]:
-    """Takes the parameter `ids`."""
+    """Builds a condition on the table's id, which takes the parameter `ids`."""
     return table.c.id.in_(bindparam("ids", expanding=True))
 
 
@@ -96,7 +96,7 @@ jobs = Table(
     _required("rank", Name),  # the order within the flow
     _required("state", Name),
     _required("request", JsonContent),
-    Column("envelope", JsonContent),  # what /v1/responses needs to present the job its way
+    Column("envelope", JsonContent),  # what /v1/responses shows besides the job
     _required("seed", BigInteger),
     _required("size", Integer),  # prompt tokens, estimated if need be
     Column("request_hash", Name),
@@ -106,7 +106,7 @@ jobs = Table(
     Column("batch_id", Name),
     Column("item_id", Name),
     _required("epoch", Integer, 0),  # raised by every claim
-    _required("failures", Integer, 0),  # the retry budget; a hand-back leaves it alone
+    _required("failures", Integer, 0),  # counts against the retry limit
     _required("attempts", Integer, 0),
     Column("worker_id", Name),
     Column("fingerprint", Name),  # of the weights that wrote the output
@@ -143,7 +143,7 @@ jobs = Table(
     ),
 )
 
-# Append-only. One row is one delta on every replay.
+# This table is append-only, and every replay sends each row as one delta.
 outputs = Table(
     "outputs",
     metadata,
@@ -174,7 +174,7 @@ batches = Table(
     _required("input_tokens", BigInteger, 0),
     _required("output_tokens", BigInteger, 0),
     _required("cached_tokens", BigInteger, 0),
-    # For the ETA. Work that came from the result cache is left out of `computed_`.
+    # These columns serve the ETA. The `computed_` ones leave out hits in the result cache.
     _required("jobs_left", Integer, 0),
     _required("tokens_left", BigInteger, 0),
     _required("computed_jobs", Integer, 0),

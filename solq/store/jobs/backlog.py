@@ -19,7 +19,7 @@ _OWN_FLOWS = sa.select(flows.c.id).where(flows.c.owner == sa.bindparam("owner"))
 
 
 def depth(tx: Transaction, owner: str, cap: int) -> int:
-    """For one key, so that none can fill the queue for the others."""
+    """Counts one key's queued jobs. The limit is per key, so that none can crowd out the others."""
     found = 0
     for flow_id in tx.execute(_OWN_FLOWS, {"owner": owner}).scalars().all():
         found += tx.execute(_LENGTH_OF_FLOW, {"flow": flow_id, "cap": cap - found}).scalar_one()
@@ -27,10 +27,10 @@ def depth(tx: Transaction, owner: str, cap: int) -> int:
 
 
 def places(tx: Transaction, queued: Sequence[JobRecord]) -> dict[str, int | str | None]:
-    """For each job: its estimated position, None beyond the cap, or `paused`.
+    """Returns each job's estimated position, None if that is beyond the cap, or `paused`.
 
-    Ahead of a job are its flow's earlier jobs, every higher priority, and as many turns of each
-    rival flow as it must wait for itself.
+    Ahead of a job are the earlier jobs of its flow and all jobs of a higher priority. Each other
+    flow of the same priority adds one job for each of those earlier jobs.
     """
     found: dict[str, int | str | None] = {}
     for model in {job.model for job in queued}:

@@ -44,7 +44,7 @@ _START = (
         started_at=sa.func.coalesce(jobs.c.started_at, NOW),
     )
 )
-# A turn that another worker is recording need not be waited for.
+# A flow that another worker has locked is skipped, since that worker is recording a turn.
 _UNLOCKED_FLOW = (
     sa.select(flows.c.id)
     .where(flows.c.id == sa.bindparam("flow"))
@@ -70,7 +70,7 @@ def expected_length(prompt_tokens: int, completion_tokens: int) -> int:
 def claim(
     tx: Transaction, claimant: Claimant, capacity: Capacity
 ) -> tuple[list[JobRecord], set[int]]:
-    """Fills `capacity`. Also returns the priorities that may have more jobs waiting."""
+    """Claims jobs up to `capacity`. Also returns the priorities that may have more jobs waiting."""
     due = {"now": tx.now, "weights": claimant.fingerprint}
     query = _FLOWS.where(owned(flows, claimant.only_owner)) if claimant.only_owner else _FLOWS
     waiting = [Flow(*row) for row in tx.execute(query, due | {"model": claimant.model})]
@@ -114,7 +114,7 @@ def claim(
 
 
 def _put_off(tx: Transaction, job_ids: list[str]) -> None:
-    """Another worker may have their key, or this one may after a restart."""
+    """Requeues jobs that this worker cannot decrypt. Another worker may have the key."""
     later = {"state": "queued", "worker_id": None, "not_before": tx.now + _UNREADABLE_SECONDS}
     tx.execute(jobs.update().where(jobs.c.id.in_(job_ids)).values(later))
     line = {"jobs": len(job_ids), "job_id": job_ids[0], "cause": str(MissingKeyError())}

@@ -12,7 +12,7 @@ WITH_FALLBACK = sa.select(jobs.c.id).where(jobs.c.fallback_model.is_not(None))
 
 
 def move_stranded(tx: Transaction, limit: int = 500) -> int:
-    """Gives jobs that have no output yet to their fallback model, while their own is down."""
+    """Moves jobs that have no output yet to their fallback model, while their own model is down."""
     now = fleet.current(tx)
     serving = {worker.model for worker in now.workers if worker.state in ("loading", "ready")}
     up = {w.model for w in now.workers if w.state == "ready" and w.only_owner is None}

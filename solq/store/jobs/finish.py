@@ -52,7 +52,7 @@ CANCELLED = Outcome("cancelled")
 def lock(
     tx: Transaction, job_ids: Sequence[str], may_end: Sequence[str] | None = None
 ) -> dict[str, LockedJob]:
-    """Locks the jobs, after the batches of those that `may_end` (by default, all)."""
+    """Locks the batches of the jobs in `may_end` (by default, all the jobs), then the jobs."""
     may_end = job_ids if may_end is None else may_end
     if may_end:
         batch_progress.lock(tx, tx.execute(_BATCH_IDS, {"ids": may_end}).scalars().all())
@@ -89,7 +89,7 @@ def end(tx: Transaction, endings: Sequence[tuple[LockedJob, Outcome]]) -> None:
 
 
 def stop(tx: Transaction, job_ids: Sequence[str], outcome: Outcome) -> None:
-    """Ends jobs from outside. Their workers' later writes fail the fence."""
+    """Ends jobs that a worker may be running. That worker's later writes to them are refused."""
     for some in in_pieces(sorted(job_ids)):
         locked = lock(tx, some).values()
         if any(job["state"] == "running" for job in locked):

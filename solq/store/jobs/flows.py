@@ -1,4 +1,4 @@
-"""Flows, which take turns. Each is the queued jobs of one model, priority, key and batch.
+"""A flow is the queued jobs of one model, priority, key and batch. Flows take turns.
 
 Every query here is ordered by rank, so that the planner walks the index and stops early.
 """
@@ -18,18 +18,18 @@ def flow_row(model: str, priority: int, owner: str, batch_id: str | None) -> dic
 
 
 def has_queued(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    """For a query on the flows."""
+    """Builds the condition that a flow has queued jobs, for a query on the flows table."""
     its_jobs = sa.select(jobs.c.rank).where(QUEUED, jobs.c.flow_id == flows.c.id, *conditions)
     return its_jobs.order_by(jobs.c.rank).limit(1).scalar_subquery().is_not(None)
 
 
 def queued_in_flow(*columns: sa.Column[Any]) -> sa.Select[*tuple[Any, ...]]:
-    """In their order. Takes the parameter `flow`."""
+    """Selects a flow's queued jobs in order. The query takes the parameter `flow`."""
     its_jobs = sa.select(*columns).where(QUEUED, jobs.c.flow_id == sa.bindparam("flow"))
     return its_jobs.order_by(jobs.c.rank)
 
 
 def capped_length(*conditions: sa.ColumnElement[bool]) -> sa.Select[int]:
-    """Takes the parameters `flow` and `cap`."""
+    """Counts a flow's queued jobs. The query takes the parameters `flow` and `cap`."""
     counted = queued_in_flow(jobs.c.rank).where(*conditions).limit(sa.bindparam("cap"))
     return sa.select(sa.func.count()).select_from(counted.subquery())

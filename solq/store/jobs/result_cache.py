@@ -1,4 +1,4 @@
-"""The result cache. It is no table: a hit copies a kept job with the same request hash."""
+"""The result cache. It has no table: a hit copies a stored job with the same request hash."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from solq.store.db.database import Transaction
 from solq.store.jobs import finish, outputs
 from solq.store.jobs import read as read_jobs
 
-# One row per probe, however often the request has been made.
+# A lookup reads one row, however often the request has been made.
 _SOURCE = (
     sa.select(schema.jobs.c.id)
     .where(schema.SUCCEEDED, schema.jobs.c.request_hash == sa.bindparam("hash"))
@@ -28,7 +28,7 @@ def find(tx: Transaction, request_hash: str | None, fingerprint: str) -> str | N
 def find_for(
     tx: Transaction, records: Sequence[JobRecord], fingerprint: str
 ) -> list[tuple[JobRecord, str]]:
-    """Each job that may reuse a result, with the id of the job that has it."""
+    """Returns each job that can reuse a result, with the id of the job that has the result."""
     return [
         (job, source_id)
         for job in records

@@ -47,7 +47,7 @@ class Placement:
 def submit(
     tx: Transaction, new_jobs: Sequence[NewJob]
 ) -> list[JobRecord | IdempotencyConflictError]:
-    """One answer for each. A repeated idempotency key gets the job that it made before."""
+    """Queues the jobs. A repeated idempotency key returns the job that it made before."""
     inserted = insert(tx, [(job, None) for job in new_jobs])
     first_ids = _first_ids(tx, new_jobs)
     earlier = read_jobs.get_many(tx, [first for own, first in first_ids.items() if own != first])
@@ -98,7 +98,8 @@ def _row(tx: Transaction, job: NewJob, placement: Placement | None) -> dict[str,
         "priority": LOW
         if placement and placement.bulk_only
         else PRIORITIES.index(request.priority),
-        # An earlier document's merge goes before a later one's parts, so they finish steadily.
+        # Ranking by item runs an earlier document's merge before a later document's parts, so that
+        # documents finish steadily.
         "rank": f"{placement.item_position:09}{job.id}" if placement else job.id,
         "request": request.as_given(),
         "envelope": job.envelope,
@@ -118,7 +119,7 @@ def _row(tx: Transaction, job: NewJob, placement: Placement | None) -> dict[str,
 
 
 def _first_ids(tx: Transaction, new_jobs: Sequence[NewJob]) -> dict[str, str]:
-    """From a new job's id to that of the stored job with its idempotency key."""
+    """Maps each new job's id to the id of the stored job that has its idempotency key."""
     keyed = [(job, _digest(job.idempotency_key)) for job in new_jobs if job.idempotency_key]
     stored = {
         (owner, row.idempotency_key): row.id

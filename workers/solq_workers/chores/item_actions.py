@@ -1,4 +1,4 @@
-"""Reading the items of some chores, and saving the step that follows for each."""
+"""Loads the items of some chores, and saves the next action for each."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from solq_workers.chores.runner import ChoreContext
 
 
 def load(context: ChoreContext, held: Sequence[Chore]) -> list[Item]:
-    """Completes the chores whose item was deleted or stopped meanwhile."""
+    """Returns the chores' items, and completes any chore whose item was deleted or stopped."""
     with context.database.read() as tx:
         found = items.load(tx, held)
     if len(found) < len(held):

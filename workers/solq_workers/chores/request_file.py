@@ -49,7 +49,10 @@ def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
 
 
 def _check(context: ChoreContext, chore: Chore, planner: Planner, owner: str) -> list[Problem]:
-    """A bad body is left to fail alone, unless no line at all names a model that is here."""
+    """Returns the problems that make the whole file fail.
+
+    A line with a bad body fails alone later, unless no line at all names a known model.
+    """
     problems: list[Problem] = []
     unknown_model: Problem | None = None
     jobs: Counter[str] = Counter()  # by model
@@ -106,7 +109,7 @@ def _finish(context: ChoreContext, chore: Chore, problems: Sequence[Problem]) ->
     with _locked(context, chore) as (tx, batch):
         if not errors:
             batch_control.activate(tx, batch)
-        elif batch.total:  # The lines that are in have to be stopped.
+        elif batch.total:  # The lines that were already queued have to be stopped.
             batch.errors = errors
             batch_control.cancel(tx, batch)
         else:
@@ -136,5 +139,5 @@ def _locked(context: ChoreContext, chore: Chore) -> Iterator[tuple[Transaction, 
     raise _OvertakenError
 
 
-# Two threads, so that a small file does not wait for a large one.
+# There are two threads, so that a small file does not wait for a large one.
 KINDS = [ChoreKind(FILL_BATCH, _fill, _give_up, threads=2)]

@@ -14,7 +14,7 @@ _ITEMS_PER_RUN = 100
 
 
 def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
-    """Only for lines that are retried, or that got no jobs when their file was read."""
+    """Starts the lines that are retried, or that got no jobs when their file was read."""
     with context.database.read() as tx:
         models = fleet.current(tx).models
 

@@ -1,4 +1,4 @@
-"""Runs chores, as Celery's tickets call for them."""
+"""Runs chores when Celery's tickets announce them."""
 
 import threading
 from collections import Counter
@@ -34,10 +34,11 @@ class ChoreContext:
 
 @dataclass(frozen=True)
 class ChoreKind:
-    """`run` completes the chores that it finishes. The rest come up again a second later.
+    """A kind of chore, and how to run it.
 
-    If it raises, or its worker dies, the chores are retried one by one, with backoff. After
-    `max_attempts` such failures a chore goes to `give_up`, if there is one, to be completed.
+    `run` completes the chores that it finishes, and the rest are due again a second later. If it
+    raises, or its worker dies, the chores are retried one by one, with backoff. After
+    `max_attempts` such failures, `give_up` is called, if there is one, to complete the chore.
     """
 
     name: str
@@ -73,7 +74,7 @@ class ChoreRunner:
         self._may_hold_strays = False
 
     def run(self, name: str) -> None:
-        """Answers a ticket. Returns once no chore of that kind is due."""
+        """Handles a ticket. Returns once no chore of that kind is due."""
         kind = self.kinds.get(name)
         with self._changed:
             self._called_for.add(name)
@@ -111,7 +112,7 @@ class ChoreRunner:
         return self._holds_lease() and not self._context.stopping.is_set()
 
     def _carries_on(self, name: str) -> bool:
-        """A ticket that came while the last claim found nothing must not go unanswered."""
+        """Says whether to claim again, as is needed if a ticket came during the last claim."""
         with self._changed:
             if name in self._called_for:
                 self._called_for.remove(name)

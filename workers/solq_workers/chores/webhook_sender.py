@@ -29,7 +29,7 @@ async def _resolve(host: str) -> Sequence[str]:
 
 
 async def _send(request: httpx.Request) -> int:
-    """A bare transport uses no proxy and follows no redirect. The answer's body is not read."""
+    """Uses a bare transport, which takes no proxy and follows no redirect. It reads no body."""
     async with httpx.AsyncHTTPTransport(verify=_trusted_authorities()) as transport:
         response = await transport.handle_async_request(request)
         await response.aclose()
@@ -46,7 +46,7 @@ class Sender:
     settings: Settings
     resolve: Callable[[str], Awaitable[Sequence[str]]] = _resolve
     send: Callable[[httpx.Request], Awaitable[int]] = _send
-    seconds: float = 10  # for all of an attempt, so that a receiver cannot drip its answer
+    seconds: float = 10  # for the whole attempt, however slowly the receiver answers
 
     async def attempt(self, webhook: WebhookRecord) -> Attempt:
         try:
@@ -81,7 +81,7 @@ class Sender:
         return _outcome(await self.send(self._request(webhook, url, addresses[-1])))
 
     def _request(self, webhook: WebhookRecord, url: httpx.URL, address: str) -> httpx.Request:
-        """It goes to the very address that was checked: a second lookup could give another."""
+        """Builds a request to the checked address, since a second DNS lookup could give another."""
         event = {
             "id": webhook.id,
             "object": "event",

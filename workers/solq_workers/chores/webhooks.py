@@ -21,7 +21,7 @@ def _deliver(context: ChoreContext, held: Sequence[Chore]) -> None:
 
 
 async def _attempt_together(context: ChoreContext, due: Sequence[Delivery]) -> None:
-    """Each outcome is saved as it comes, so that a silent receiver holds none of them back."""
+    """Saves each outcome as it comes, so that a silent receiver delays none of the others."""
     sender = Sender(context.settings)
     sending = {asyncio.create_task(sender.attempt(delivery[1])): delivery for delivery in due}
     while sending:

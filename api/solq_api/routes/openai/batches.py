@@ -60,7 +60,7 @@ async def create_batch(
         metadata=body.metadata,
         model=body.model,
         webhook_url=body.webhook_url,
-        # The worker that reads the file may be configured for other models than this process.
+        # The worker that reads the file may be configured for different models than this API.
         models=settings.configured_models,
         bulk_only=bool(caller.tokens_per_minute),
     )

@@ -1,4 +1,4 @@
-"""OpenAI's clients have no way back to a request's jobs, so those end with the request."""
+"""Cancels a request's jobs when it ends, because OpenAI's clients cannot come back for them."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ PLAIN_OR_STREAMED: dict[int | str, dict[str, Any]] = {
 
 
 class CancelOnDisconnect:
-    """On leaving, for whatever reason, cancels the jobs that are not known to have ended."""
+    """A context that cancels on exit every job that is not known to have ended."""
 
     def __init__(self, services: Services, held: Sequence[JobRecord], erase: bool = False) -> None:
         self._services, self._jobs, self._erase = services, held, erase
@@ -41,7 +41,7 @@ class CancelOnDisconnect:
         self._open.discard(job.id)
 
     async def wait(self, request: Request) -> list[JobRecord]:
-        """Raises unless they all succeed."""
+        """Waits for all the jobs, and raises if one of them does not succeed."""
 
         async def succeeded() -> list[JobRecord]:
             done = []
@@ -70,7 +70,7 @@ class CancelOnDisconnect:
 
 
 class EventStream(EventSourceResponse):
-    """Sends each event as JSON, and a string as it is. A failure becomes the last event."""
+    """Sends dicts as JSON events and strings unchanged. A failure becomes the last event."""
 
     def __init__(
         self, events: AsyncGenerator[Json | str], canceller: CancelOnDisconnect | None = None

@@ -30,7 +30,7 @@ Update = tuple[int, Segment | JobRecord]  # with its choice's index
 async def create_chat_completion(
     body: ChatBody, request: Request, services: ServicesDep, caller: CallerDep
 ) -> Response:
-    """Each choice is a job. Hanging up cancels them."""
+    """Runs one job for each choice. If the client disconnects, the jobs are cancelled."""
     return await _complete(body, request, services, caller)
 
 
@@ -38,7 +38,7 @@ async def create_chat_completion(
 async def create_completion(
     body: CompletionBody, request: Request, services: ServicesDep, caller: CallerDep
 ) -> Response:
-    """Continues raw text, with no chat template. Hanging up cancels the jobs."""
+    """Continues raw text, with no chat template. A disconnect cancels the jobs."""
     return await _complete(body, request, services, caller)
 
 
@@ -72,7 +72,7 @@ async def _complete(
 
 
 async def _interleaved(services: Services, jobs: Sequence[JobRecord]) -> AsyncGenerator[Update]:
-    """The queue is short, so that a slow reader leaves the output in the database."""
+    """Merges the jobs' updates. The queue is short, so unread output waits in the database."""
     queue: asyncio.Queue[Update | Exception] = asyncio.Queue(len(jobs))
 
     async def relay(index: int, job: JobRecord) -> None:

@@ -1,4 +1,4 @@
-"""Responses. Each is one job, whose id has `job_` for `resp_`."""
+"""OpenAI's responses. Each is one job, whose id has `job_` in place of `resp_`."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -38,7 +38,7 @@ async def create_response(
     caller: CallerDep,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    """With `background`, it goes on whatever happens to the client, and takes the key."""
+    """Creates a response. A `background` one outlives its client and takes `Idempotency-Key`."""
     if body.background:
         if not body.store:
             message = "A background response has to be stored. Delete it once you have read it."
@@ -54,7 +54,7 @@ async def create_response(
     job = await services.submitter.submit(
         caller,
         body.jobs(history)[0],
-        # In the foreground, a retry would get the job that hanging up has cancelled.
+        # A foreground request ignores the key, or its retry would get the cancelled job.
         idempotency_key=idempotency_key and f"response {idempotency_key}"
         if body.background
         else None,
@@ -120,7 +120,7 @@ async def _events(
                     after = event["sequence_number"]
                     yield event
     except Exception as error:
-        # It takes no number of its own, so that resuming after it skips nothing.
+        # The error repeats the last sequence number, so that resuming after it skips nothing.
         body = error_body(as_api_error(error))
         yield body["error"] | body | {"type": "error", "sequence_number": after}
 
