@@ -25,7 +25,11 @@ FLAGS = [
     # depend on the batch.
     "-ffp-contract=off",
 ]
-HOT_SOURCES = {"avx512.cpp", "avx2.cpp"}
+
+
+def is_instruction_set(source):
+    """Only these files hold the hot loops. The others are compiled for a quick build."""
+    return '#include "forward.h"' in Path(source).read_text(encoding="utf-8")
 
 
 class BuildKernels(build_ext):
@@ -34,7 +38,7 @@ class BuildKernels(build_ext):
 
         def compile_in_parallel(sources, *, extra_postargs, **options):
             def compile_one(source):
-                level = "-O3" if Path(source).name in HOT_SOURCES else "-O1"
+                level = "-O3" if is_instruction_set(source) else "-O1"
                 flags = [*extra_postargs, level]
                 return compile_sources([source], extra_postargs=flags, **options)[0]
 

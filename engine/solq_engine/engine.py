@@ -16,7 +16,7 @@ from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.protocol import Add, EngineConfig, Output, Progress, TokenLogprob
 from solq_engine.request import Request
 from solq_engine.scheduler import Scheduler, Sequence
-from solq_engine.startup import start
+from solq_engine.startup import check_settings, start
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,9 @@ class Engine:
     """Not thread-safe: one thread adds, aborts, steps and takes the progress."""
 
     def __init__(self, config: EngineConfig) -> None:
+        device = check_settings(config)
         self.checkpoint = Checkpoint(config.model)
-        self.backend, pool, self.ready = start(config, self.checkpoint)
+        self.backend, pool, self.ready = start(config, self.checkpoint, device)
         self.scheduler = Scheduler(pool, self.ready.max_batch, self.ready.step_tokens)
         self.speculate = config.speculation == "auto"
         self.urgent = False  # a first token or an ending waits to be taken

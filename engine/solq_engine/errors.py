@@ -1,5 +1,13 @@
+"""The ways in which a start, a path or a request can fail."""
+
+
 class StartError(Exception):
     """The engine cannot start. The message names the cause and the remedy."""
+
+    def __init__(self, cause: str, remedy: str | None = None) -> None:
+        super().__init__(f"{cause} {remedy}" if remedy else cause)
+        self.cause = cause
+        self.remedy = remedy
 
 
 class Unavailable(Exception):

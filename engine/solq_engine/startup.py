@@ -1,7 +1,6 @@
 """Chooses the fastest backend that works here, and sizes its cache."""
 
 import logging
-import re
 from functools import cache
 from typing import NamedTuple
 
@@ -10,15 +9,21 @@ import torch
 from solq_engine import machine
 from solq_engine.backends import self_check
 from solq_engine.backends.base import Backend, Chunk, Draw
-from solq_engine.backends.select import Paths, cpu_paths, cuda_paths
-from solq_engine.errors import StartError, is_out_of_memory
+from solq_engine.backends.select import (
+    Paths,
+    check_kernel_settings,
+    cpu_paths,
+    cuda_paths,
+    select_device,
+)
+from solq_engine.errors import StartError, Unavailable, is_out_of_memory
 from solq_engine.kv_cache import PagePool
 from solq_engine.loading.checkpoint import Checkpoint
+from solq_engine.models.architecture import Architecture
 from solq_engine.protocol import EngineConfig, Ready, Sampling
 
 log = logging.getLogger(__name__)
 
-DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d+)?")
 MAX_BATCH = {"cpu": 96, "cuda": 256}
 STEP_TOKENS = {"cpu": 288, "cuda": 4096}
 CPU_CACHE_SHARE = 0.25  # of all memory; only the pages that are written take any
@@ -33,19 +38,32 @@ class EngineSizes(NamedTuple):
     cache_mb: int | None
 
 
-def start(config: EngineConfig, checkpoint: Checkpoint) -> tuple[Backend, PagePool, Ready]:
+def check_settings(config: EngineConfig) -> torch.device:
+    """Refuse wrong settings before a model is downloaded, and return the device to run on."""
     for name in ("threads", "max_batch", "max_context", "kv_cache_mb"):
         if (value := getattr(config, name)) is not None and value < 1:
             raise StartError(f"The setting {name} must be at least 1, not {value}.")
-    device = _select_device(config.device)
+    device = select_device(config.device)
+    check_kernel_settings(config, device)
+    return device
+
+
+def context_length(config: EngineConfig, architecture: Architecture) -> int:
+    return min(architecture.context_length, config.max_context or architecture.context_length)
+
+
+def start(
+    config: EngineConfig, checkpoint: Checkpoint, device: torch.device
+) -> tuple[Backend, PagePool, Ready]:
     threads = config.threads or machine.usable_cores()
     torch.set_num_threads(threads)
-    context = min(checkpoint.architecture.context_length, config.max_context or 2**31)
+    context = context_length(config, checkpoint.architecture)
     max_batch = config.max_batch or MAX_BATCH[device.type]
     step_tokens = max(STEP_TOKENS[device.type], 2 * max_batch)
     sizes = EngineSizes(context, max_batch, step_tokens, config.kv_cache_mb)
 
     if device.type == "cuda":
+        torch.cuda.set_device(device)
         paths = cuda_paths(config, checkpoint, device, max_batch, context)
     else:
         paths = cpu_paths(config, checkpoint, threads)
@@ -111,25 +129,13 @@ def choose(
         backend = None  # type: ignore[assignment]  # its memory is needed for the next
     if paths.plain is None:
         raise StartError(f"Cannot use {skipped_paths[0]}. Leave the precision and kernels at auto.")
-    backend = paths.plain()
+    try:
+        backend = paths.plain()
+    except Unavailable as reason:
+        raise StartError(f"Not even plain torch can run this model: {reason}.") from None
     pages = _allocate_cache(backend, sizes)
     backend.forward([Chunk(tokens[:1], 0, [0], 1)])
     return backend, pages, skipped_paths
-
-
-def _select_device(name: str) -> torch.device:
-    if not DEVICE_NAME.fullmatch(name):
-        raise StartError(f"The device {name!r} is unknown. Use auto, cpu, cuda or cuda:N.")
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    index, count = int(name.partition(":")[2] or 0), torch.cuda.device_count()
-    if index >= count:
-        raise StartError(
-            f"The device {name!r} is not available: torch {torch.__version__} sees {count} GPUs. "
-            "Check the driver and that torch is a CUDA build, or use the device cpu."
-        )
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)
 
 
 def _allocate_cache(backend: Backend, sizes: EngineSizes) -> int:

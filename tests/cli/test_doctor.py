@@ -1,22 +1,25 @@
 import json
 import shutil
+import sys
 from types import SimpleNamespace
 
+import huggingface_hub
 import pytest
 import sqlalchemy as sa
 import torch
 import typer
 
+import solq_engine.backends.cpu
 from solq.settings import Settings
 from solq.store.db.database import Database
-from solq_cli.commands.doctor import engine as doctor_engine
 from solq_cli.commands.doctor.command import doctor
 from solq_cli.commands.doctor.engine import check_engine
 from solq_cli.commands.doctor.storage import check_storage
 from solq_cli.commands.doctor.webhooks import check_webhooks
-from solq_engine.errors import Unavailable
+from solq_engine.backends.cpu import backend as native
 from solq_migrations.migrate import migrate
 from tests.support.processes import run_solq
+from tests.support.tiny_model import make_tiny_model
 
 
 def problems(findings):
@@ -56,7 +59,7 @@ def test_a_failure_shows_its_remedy_and_sets_the_exit_status(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "check", "status", "words"),
     [
-        ({"device": "cuda:64"}, "gpu", "fail", "There is no cuda:64"),
+        ({"device": "cuda:64"}, "gpu", "fail", "'cuda:64' is not available"),
         ({"device": "tpu"}, "gpu", "fail", "unknown"),
         ({"device": "cpu", "precision": "fp32"}, "native kernels", "warn", "turns them off"),
         (
@@ -74,23 +77,30 @@ def test_wrong_engine_settings(engine, settings, check, status, words):
 
 
 def test_missing_kernels_fail_only_if_asked_for(engine, monkeypatch):
-    def not_built():
-        raise Unavailable("they are not built")
-
-    monkeypatch.setattr(doctor_engine, "instruction_sets", not_built)
+    monkeypatch.delattr(solq_engine.backends.cpu, "_native", raising=False)
+    monkeypatch.setitem(sys.modules, "solq_engine.backends.cpu._native", None)
     assert_one(engine(device="cpu"), "native kernels", "warn", "g++")
     assert_one(engine(device="cpu", precision="int8"), "native kernels", "fail", "g++")
 
 
 def test_what_the_cpu_lacks_is_named(engine, monkeypatch):
-    monkeypatch.setattr(doctor_engine, "instruction_sets", lambda: ["avx2"])
+    table = [SimpleNamespace(name="avx512", feature="AVX-512 VNNI", available=False)]
+    monkeypatch.setattr(native, "instruction_sets", lambda: table)
     assert_one(engine(device="cpu", kernels="avx512"), "native kernels", "fail", "AVX-512 VNNI")
+
+
+def test_a_model_that_the_kernels_decline_is_measured_as_torch_holds_it(engine, tmp_path):
+    model = make_tiny_model(tmp_path, head_dim=32, max_position_embeddings=10**6)
+    findings = list(engine(model=str(model), device="cpu"))
+    assert problems(findings)["native kernels"][0] == "warn"
+    # A token has 256 keys and values, of 4 bytes each.
+    assert "1.0 for the KV cache" in findings[-1].detail
 
 
 def test_a_model_is_measured_before_it_is_downloaded(engine, tiny_model, tmp_path, monkeypatch):
     config = tmp_path / "config.json"
     shutil.copy(f"{tiny_model}/config.json", config)
-    monkeypatch.setattr(doctor_engine.hub, "hf_hub_download", lambda *_: str(config))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_: str(config))
     assert not problems(engine(model="some/model")).keys() & {"model", "disk", "memory"}
     config.write_text(json.dumps(json.loads(config.read_text()) | {"vocab_size": 10**15}))
     assert_one(engine(model="some/model"), "disk", "fail", "HF_HOME")
@@ -109,6 +119,7 @@ def test_an_imitated_old_and_small_gpu(engine, monkeypatch):
         monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
     assert_one(engine(), "flash-attn", "warn", "8.0")
     assert_one(engine(), "memory", "fail", "GPU memory")
+    assert_one(engine(precision="int8"), "native kernels", "fail", "for CPUs")
 
 
 def test_the_data_folder(tmp_path):

@@ -4,8 +4,9 @@ from functools import cache
 
 import pytest
 
+from solq_engine.backends.cpu import backend as native
 from solq_engine.errors import Unavailable
-from tests.engine.variants import VARIANTS
+from tests.engine.variants import VARIANTS, built_instruction_sets
 from tests.support.tiny_model import make_tiny_model
 
 
@@ -23,16 +24,16 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def instruction_sets():
-    from solq_engine.backends.cpu.backend import instruction_sets
-
+    """The names of those that this CPU runs, fastest first."""
     try:
-        return instruction_sets()
+        native.choose_instruction_set("auto")
+        return [row.name for row in native.instruction_sets() if row.available]
     except Unavailable as reason:
         expected = os.environ.get("CI") and platform.machine() == "x86_64"
         (pytest.fail if expected else pytest.skip)(f"No native kernels: {reason}")
 
 
-@pytest.fixture(params=["avx512", "avx2"])
+@pytest.fixture(params=built_instruction_sets())
 def instruction_set(request, instruction_sets):
     if request.param not in instruction_sets:
         pytest.skip(f"This CPU cannot run the {request.param} kernels")

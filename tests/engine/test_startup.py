@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
@@ -166,9 +167,18 @@ def test_impossible_settings_are_named(folders, settings, message):
 
 
 def test_what_the_cpu_lacks_is_named(folders, instruction_sets, monkeypatch):
-    monkeypatch.setattr("solq_engine.backends.cpu.backend.instruction_sets", lambda: ["avx2"])
+    table = [SimpleNamespace(name="avx512", feature="AVX-512 VNNI", available=False)]
+    monkeypatch.setattr("solq_engine.backends.cpu.backend.instruction_sets", lambda: table)
     with pytest.raises(StartError, match="lacks AVX-512 VNNI"):
         new_engine(folders("llama"), kernels="avx512")
+
+
+@pytest.mark.parametrize("name", ["avx", "AVX2", "", "avx2 "])
+def test_unknown_kernels_are_refused_before_the_model_is_looked_for(instruction_sets, name):
+    with pytest.raises(
+        StartError, match=rf"unknown\. Use auto, .*{instruction_sets[0]}.* or torch"
+    ):
+        new_engine("/no/such/folder", kernels=name)
 
 
 @pytest.mark.parametrize(

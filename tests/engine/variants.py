@@ -1,4 +1,7 @@
-"""Tiny checkpoints that between them use every feature of the four architectures."""
+"""Tiny checkpoints that between them use every feature of the model families."""
+
+from solq_engine.backends.cpu.backend import instruction_sets
+from solq_engine.errors import Unavailable
 
 LLAMA3_ROPE = {
     "rope_type": "llama3",
@@ -34,3 +37,11 @@ VARIANTS = {
     ),
     "qwen3": ("qwen3", {"head_dim": 128}),
 }
+
+
+def built_instruction_sets():
+    """With no kernels there is still one name, so that their tests skip or fail in plain sight."""
+    try:
+        return [row.name for row in instruction_sets()]
+    except Unavailable:
+        return ["unbuilt"]

@@ -4,12 +4,15 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from solq_engine.errors import StartError
-from solq_engine.loading.config import read_architecture
 from solq_engine.loading.vocabulary import Vocabulary
+from solq_engine.models.architecture import Architecture
+from solq_engine.models.registry import read_architecture
 
 SHARD_INDEX = "model.safetensors.index.json"
 HUB_FILES = [
@@ -26,7 +29,9 @@ HUB_FILES = [
 
 class Checkpoint:
     def __init__(self, model: str) -> None:
-        self.folder = _locate(model)
+        self.folder, pending = locate(model)
+        if pending is not None:
+            self.folder = _download(model)
         if missing := _missing_files(self.folder):
             raise StartError(
                 f"The model {model!r} lacks {', '.join(missing)}. "
@@ -55,7 +60,7 @@ class Checkpoint:
         """
         shape = self.architecture
         in_prompts = f"bos_token {self.chat_template}"
-        parts = [
+        parts: list[object] = [
             arithmetic,
             # The weights settle the other dimensions.
             [shape.heads, shape.head_size, shape.norm_epsilon, shape.windows],
@@ -66,40 +71,62 @@ class Checkpoint:
             {name: token for name, token in self.special_tokens.items() if name in in_prompts},
             sorted(self.end_ids),
         ]
+        # Other settings count only where a model changes them, so that adding a setting leaves the
+        # fingerprints of all earlier models as they were.
+        settings = {name: v for name, v in shape.changed_settings().items() if name != "window"}
+        if settings:
+            parts.append(settings)
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def locate(model: str) -> tuple[Path, Architecture | None]:
+    """The folder with the model's config.json, which is the only file that this may download.
+
+    If the other files are still to be downloaded, the architecture comes with it. So a model that
+    is not supported is refused before gigabytes of it are fetched.
+    """
+    # Unlike Path's methods, these do not raise on a name that no file could have.
+    if os.path.isdir(folder := os.path.expanduser(model)):
+        return Path(folder), None
+    if not re.fullmatch(r"\w[\w.-]{0,95}(/[\w.-]{1,96})?", model) or os.path.exists(folder):
+        raise StartError(f"The model {model!r} is neither a folder nor a hub name (owner/model).")
+
+    with _explaining_hub_errors(model):
+        path = hub_file(model, "config.json")
+    return path.parent, read_architecture(_read_json(path)) if _missing_files(path.parent) else None
 
 
 def hub_file(model: str, name: str) -> Path:
     """One file of a model on the hub. Asks the network only if the cache lacks it."""
-    import huggingface_hub as hub
+    import huggingface_hub as hub  # It is slow to import, and a folder does not need it.
 
     cached = hub.try_to_load_from_cache(model, name)
     return Path(cached if isinstance(cached, str) else hub.hf_hub_download(model, name))
 
 
-def _locate(model: str) -> Path:
-    # Unlike Path's methods, these do not raise on a name that no file could have.
-    if os.path.isdir(folder := os.path.expanduser(model)):
-        return Path(folder)
-    if not re.fullmatch(r"\w[\w.-]{0,95}(/[\w.-]{1,96})?", model) or os.path.exists(folder):
-        raise StartError(f"The model {model!r} is neither a folder nor a hub name (owner/model).")
+def download_folder() -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    import huggingface_hub as hub  # slow to import, and a folder does not need it
+    return Path(HF_HUB_CACHE)
 
-    try:
-        config = hub_file(model, "config.json")
-        if not _missing_files(config.parent):
-            return config.parent
-        # Refuse an unsupported model before fetching gigabytes of it.
-        read_architecture(_read_json(config))
+
+def _download(model: str) -> Path:
+    import huggingface_hub as hub
+
+    with _explaining_hub_errors(model):
         return Path(hub.snapshot_download(model, allow_patterns=HUB_FILES))
-    except StartError:
-        raise
+
+
+@contextmanager
+def _explaining_hub_errors(model: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the hub raises its own errors, its HTTP client's and the OS's
         reason = " ".join(str(error).split())[:300]
         raise StartError(
-            f"The model {model!r} is not a folder and could not be downloaded. Check the name, "
-            f"the network and, for a gated model, HF_TOKEN. ({type(error).__name__}: {reason})"
+            f"The model {model!r} is not a folder and could not be downloaded "
+            f"({type(error).__name__}: {reason}).",
+            "Check the name, the network, that HF_HOME is writable and, if gated, HF_TOKEN.",
         ) from error
 
 

@@ -110,6 +110,13 @@ def test_a_bad_chunk_is_refused_before_it_touches_memory(native_engine, chunk):
         native_engine().backend.forward([chunk])
 
 
+def test_the_library_itself_refuses_an_unknown_instruction_set(folders, instruction_sets):
+    from solq_engine.backends.cpu import _native
+
+    with pytest.raises(ValueError, match="'sse2' is unknown"):
+        _native.Decoder("sse2", Checkpoint(folders("llama")).architecture, False, 1)
+
+
 def test_enormous_attention_scores_do_not_overflow_the_weights(folders, tmp_path, instruction_set):
     """A lone token attends only to itself, whatever its score."""
 

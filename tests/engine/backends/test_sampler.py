@@ -11,11 +11,12 @@ from solq_engine.backends.base import NO_TOKEN, Chunk, Draw
 from solq_engine.protocol import Sampling
 from solq_engine.request import uniform
 from tests.engine.driving import new_engine
+from tests.engine.variants import built_instruction_sets
 
 VOCAB = 420
 
 
-@pytest.fixture(params=["torch", "avx512", "avx2"])
+@pytest.fixture(params=["torch", *built_instruction_sets()])
 def sample(request, folders):
     if request.param != "torch" and request.param not in request.getfixturevalue(
         "instruction_sets"

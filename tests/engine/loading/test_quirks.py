@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from solq_engine.loading.checkpoint import Checkpoint
 from tests.engine.driving import alone, new_engine, request, script
 from tests.support.tiny_model import make_tiny_model
 
@@ -39,13 +38,3 @@ def test_a_stop_string_may_spell_a_special_token(folders):
     script(engine, [50, 0, 51, 52])
     output = alone(engine, request("a", [5], 4, stop=("<|endoftext|>",)))
     assert (output.token_ids, output.finish_reason) == ([50, 0], "stop")
-
-
-def test_the_fingerprint_is_the_one_that_releases_stored(tmp_path):
-    """If it changed, jobs that were half done at an upgrade would never continue."""
-    make_tiny_model(tmp_path)
-    (tmp_path / "model.safetensors").write_bytes(b"weights")
-    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
-    decoder = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
-    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model, "decoder": decoder}))
-    assert Checkpoint(str(tmp_path)).fingerprint("int8") == "722b201fd73f7b1f0e79cd8ee5d4632b"

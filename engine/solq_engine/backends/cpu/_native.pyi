@@ -3,7 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from solq_engine.backends.base import Chunk
-from solq_engine.loading.config import Architecture
+from solq_engine.models.architecture import Architecture
 
 # Repetition penalty, the tokens it applies to, further tokens, and what to subtract from those.
 _Penalties = tuple[float, list[int], list[int], list[float]]
@@ -13,8 +13,18 @@ _Draw = tuple[float, int, float, float, float, bytes | None, _Penalties | None]
 PAGE_TOKENS: int
 PANEL: int  # a row of logits is padded to a multiple of this
 
-def instruction_sets() -> list[str]:
-    """Those that this CPU runs, fastest first."""
+class InstructionSet:
+    """A row of the table in src/instruction_sets.h."""
+
+    name: str
+    feature: str
+    available: bool
+    speculative_rows: int
+
+INSTRUCTION_SETS: list[InstructionSet]  # fastest first
+
+def check_shape(architecture: Architecture, /) -> None:
+    """Raises ValueError if the kernels cannot run a model of these dimensions."""
 
 class Decoder:
     """Raises ValueError for a shape or an argument that it cannot take. Not thread-safe."""

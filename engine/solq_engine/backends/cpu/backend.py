@@ -11,28 +11,54 @@ from solq_engine.backends.base import Chunk, Draw
 from solq_engine.backends.torch.sampler import GREEDY_BELOW
 from solq_engine.errors import Unavailable
 from solq_engine.loading.weights import Layer, Linear, Weights
+from solq_engine.models.architecture import Architecture
 
 if TYPE_CHECKING:
-    from solq_engine.backends.cpu._native import _Draw
+    from solq_engine.backends.cpu._native import InstructionSet, _Draw
 
 # Raise this with any change to the kernels that alters a bit of their output.
 ARITHMETIC_VERSION = 1
-# Up to here, a step is limited by reading the weights and not by arithmetic.
-SPECULATIVE_ROWS = {"avx512": 6, "avx2": 3}
-CPU_FEATURES = {"avx512": "AVX-512 VNNI", "avx2": "AVX2 or FMA"}  # whose lack rules each out
+ACCEPTED_SETTINGS = {"window", "rope"}  # `read_shape` in src/bindings.cpp reads these.
 
 
-def instruction_sets() -> list[str]:
-    """Those that this machine runs, fastest first."""
+def instruction_sets() -> list["InstructionSet"]:
+    """All that the kernels were built for, fastest first, whether or not this CPU runs them."""
     try:
         from solq_engine.backends.cpu import _native
     except ImportError:
         raise Unavailable(
-            "they are not built (they need x86-64, and a C++ compiler when solq is installed)"
+            "they are not built (they need x86-64, and a C++ compiler such as g++ when solq is "
+            "installed)"
         ) from None
-    if not _native.instruction_sets():
-        raise Unavailable(f"this CPU lacks {CPU_FEATURES['avx2']}")
-    return _native.instruction_sets()
+    return _native.INSTRUCTION_SETS
+
+
+def choose_instruction_set(name: str) -> "InstructionSet":
+    """The one with this name, or for `auto` the fastest that this CPU runs."""
+    candidates = [row for row in instruction_sets() if name in ("auto", row.name)]
+    if not candidates:
+        raise Unavailable(f"the instruction set {name!r} is unknown")
+    for candidate in candidates:
+        if candidate.available:
+            return candidate
+    raise Unavailable(f"this CPU lacks {candidates[-1].feature}")
+
+
+def check_architecture(architecture: Architecture) -> None:
+    """Raise `Unavailable` unless the kernels can run such a model."""
+    from solq_engine.backends.cpu import _native
+
+    architecture.require_only(ACCEPTED_SETTINGS)
+    try:
+        _native.check_shape(architecture)
+    except ValueError as error:
+        raise Unavailable(str(error)) from None
+
+
+def weight_bytes(architecture: Architecture) -> int:
+    """The kernels hold every matrix in int8, the head included, and the embedding in bf16."""
+    embedding = architecture.vocab_size * architecture.hidden_size
+    return architecture.parameters + embedding * (2 if architecture.tied_head else 1)
 
 
 class NativeBackend:
@@ -41,24 +67,18 @@ class NativeBackend:
     arithmetic = f"int8 {ARITHMETIC_VERSION}"  # the same bits on every instruction set
 
     def __init__(self, weights: Weights, instruction_set: str, threads: int) -> None:
-        available = instruction_sets()
+        chosen, shape = choose_instruction_set(instruction_set), weights.architecture
+        check_architecture(shape)
         from solq_engine.backends.cpu import _native
 
-        name = available[0] if instruction_set == "auto" else instruction_set
-        if name not in available:
-            raise Unavailable(f"this CPU lacks {CPU_FEATURES[name]}")
-        shape = weights.architecture
-        try:
-            self._decoder = _native.Decoder(name, shape, _has_outlying_keys(weights), threads)
-        except ValueError as error:
-            raise Unavailable(str(error)) from None
+        self._decoder = _native.Decoder(chosen.name, shape, _has_outlying_keys(weights), threads)
         embedding = weights.embedding(torch.bfloat16).view(torch.int16).numpy()
         self._decoder.load_ends(embedding, weights.final_norm().numpy(), weights.head().numpy())
         for index in range(shape.layers):
             self._decoder.load_layer(index, _arrays(weights.layer(index), _native.PANEL))
 
-        self.attention = f"native-{name}"
-        self.speculative_rows = SPECULATIVE_ROWS[name]
+        self.attention = f"native-{chosen.name}"
+        self.speculative_rows = chosen.speculative_rows
         self.page_size = _native.PAGE_TOKENS
         self.page_bytes = self._decoder.page_bytes
         self._vocab_size = shape.vocab_size

@@ -1,4 +1,4 @@
-"""The decoder that Llama, Mistral, Qwen2 and Qwen3 share, in torch."""
+"""The decoder that all the model families share, in torch."""
 
 import torch
 from torch import Tensor
@@ -8,11 +8,14 @@ from solq_engine.backends.torch.attention import Attend
 from solq_engine.backends.torch.inputs import StepInputs
 from solq_engine.loading.weights import Weights
 
+ACCEPTED_SETTINGS = {"window", "rope"}
+
 
 class Model:
     def __init__(self, weights: Weights, resident: bool = True) -> None:
         """A model that is not `resident` reads each layer as it goes, and holds only one."""
         self.architecture = shape = weights.architecture
+        shape.require_only(ACCEPTED_SETTINGS)
         self.dtype, self.device = weights.dtype, weights.device
         self._weights = weights
         self._layers = [weights.layer(index) for index in range(shape.layers)] if resident else []
@@ -29,7 +32,7 @@ class Model:
         slots = inputs.slot_mapping.long()
         hidden = self._embedding.index_select(0, inputs.tokens)  # (rows, hidden size)
 
-        for index, window in enumerate(shape.windows):
+        for index, settings in enumerate(shape.layer_settings):
             layer = self._layers[index] if self._layers else self._weights.layer(index)
             qkv = linear(self._norm(hidden, layer.attention_norm), *layer.qkv)
             queries, keys, values = qkv.unflatten(1, (-1, shape.head_size)).split(
@@ -38,10 +41,12 @@ class Model:
             if layer.query_norm is not None and layer.key_norm is not None:
                 queries = self._norm(queries, layer.query_norm)
                 keys = self._norm(keys, layer.key_norm)
+            if settings.rope:
+                queries, keys = _rotate(queries, cos, sin), _rotate(keys, cos, sin)
             key_cache, value_cache = cache[index]
-            key_cache.flatten(0, 1).index_copy_(0, slots, _rotate(keys, cos, sin))
+            key_cache.flatten(0, 1).index_copy_(0, slots, keys)
             value_cache.flatten(0, 1).index_copy_(0, slots, values)
-            attended = attend(_rotate(queries, cos, sin), key_cache, value_cache, window)
+            attended = attend(queries.contiguous(), key_cache, value_cache, settings.window)
             hidden = hidden + linear(attended.flatten(1), *layer.output)
 
             gate, up = linear(self._norm(hidden, layer.mlp_norm), *layer.gate_up).chunk(2, dim=1)

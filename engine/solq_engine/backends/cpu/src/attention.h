@@ -182,7 +182,8 @@ inline KeyBlock key_block(const Decoder& decoder, int layer, const PageWalk& wal
 void attend_run(Decoder& decoder, int layer, const PageWalk& walk, const PageWalk& next) {
   const Shape& shape = decoder.shape;
   const QueryRun& run = walk.run;
-  const int group = shape.group(), count = run.count * group, window = shape.windows[layer];
+  const int group = shape.group(), count = run.count * group;
+  const int window = shape.layer_settings[layer].window;
   const size_t first_query = (walk.kv_head * decoder.tokens.size() + run.row) * group;
   const size_t key_bytes = shape.key_bytes();
 
@@ -235,7 +236,7 @@ void attend_run(Decoder& decoder, int layer, const PageWalk& walk, const PageWal
 void attend(Decoder& decoder, int layer, const std::vector<QueryRun>& runs) {
   const int heads = decoder.shape.kv_heads, items = runs.size() * heads;
   const auto walk = [&](int item) {
-    return PageWalk(runs[item / heads], item % heads, decoder.shape.windows[layer]);
+    return PageWalk(runs[item / heads], item % heads, decoder.shape.layer_settings[layer].window);
   };
   decoder.pool.run(items, [&](int item, int) {
     attend_run(decoder, layer, walk(item), walk(std::min(item + 1, items - 1)));

@@ -1,7 +1,7 @@
 // The operations of avx512.cpp on pairs of AVX2 registers.
 #include <immintrin.h>
 
-#include "decoder.h"
+#include "instruction_sets.h"
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)

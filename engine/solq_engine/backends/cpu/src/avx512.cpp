@@ -1,7 +1,7 @@
 // The vector operations on AVX-512 with VNNI. avx2.cpp gives the same results, bit for bit.
 #include <immintrin.h>
 
-#include "decoder.h"
+#include "instruction_sets.h"
 
 // Not a compiler flag, which would also apply to library code that other files share.
 #ifdef __clang__

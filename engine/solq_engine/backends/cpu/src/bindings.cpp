@@ -7,7 +7,7 @@
 
 #include <stdexcept>
 
-#include "decoder.h"
+#include "instruction_sets.h"
 
 namespace nb = nanobind;
 
@@ -18,20 +18,20 @@ using Array = nb::ndarray<T, nb::ndim<Dimensions>, nb::c_contig, nb::device::cpu
 using Vector = Array<const float, 1>;
 using Table = Array<const float, 2>;
 
-std::vector<std::string> instruction_sets() {
-  std::vector<std::string> names;
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return names;
-  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    names.push_back("avx512");
+const Kernels& kernels_named(const std::string& name) {
+  for (const InstructionSet& set : instruction_sets()) {
+    if (name != set.name) continue;
+    if (!set.available) throw std::invalid_argument(std::string("this CPU lacks ") + set.feature);
+    return *set.kernels;
   }
-  names.push_back("avx2");
-  return names;
+  throw std::invalid_argument("the instruction set '" + name + "' is unknown");
 }
 
 template <class T>
 T field(nb::handle object, const char* name) {
-  return nb::cast<T>(object.attr(name));
+  T value;
+  if (nb::try_cast(object.attr(name), value)) return value;
+  throw std::invalid_argument(std::string("the model's ") + name + " is out of range");
 }
 
 template <class T>
@@ -39,23 +39,26 @@ T item(nb::handle tuple, int index) {
   return nb::cast<T>(tuple[index]);
 }
 
+Shape read_shape(nb::handle architecture, bool wide_keys) {
+  std::vector<LayerSettings> layers;
+  for (nb::handle layer : architecture.attr("layer_settings")) {
+    layers.push_back({field<int>(layer, "window"), field<bool>(layer, "rope")});
+  }
+  return {field<int>(architecture, "vocab_size"),
+          field<int>(architecture, "hidden_size"),
+          field<int>(architecture, "mlp_size"),
+          field<int>(architecture, "heads"),
+          field<int>(architecture, "kv_heads"),
+          field<int>(architecture, "head_size"),
+          field<float>(architecture, "norm_epsilon"),
+          wide_keys,
+          layers,
+          field<std::vector<float>>(architecture, "rope_frequencies")};
+}
+
 void create(Decoder* self, const std::string& instruction_set, nb::handle architecture,
             bool wide_keys, int threads) {
-  const auto available = instruction_sets();
-  if (std::find(available.begin(), available.end(), instruction_set) == available.end()) {
-    throw std::invalid_argument("this CPU lacks the instructions");
-  }
-  Shape shape{field<int>(architecture, "vocab_size"),
-              field<int>(architecture, "hidden_size"),
-              field<int>(architecture, "mlp_size"),
-              field<int>(architecture, "heads"),
-              field<int>(architecture, "kv_heads"),
-              field<int>(architecture, "head_size"),
-              field<float>(architecture, "norm_epsilon"),
-              wide_keys,
-              field<std::vector<int>>(architecture, "windows"),
-              field<std::vector<float>>(architecture, "rope_frequencies")};
-  new (self) Decoder(instruction_set == "avx512" ? kAvx512Kernels : kAvx2Kernels, shape, threads);
+  new (self) Decoder(kernels_named(instruction_set), read_shape(architecture, wide_keys), threads);
 }
 
 std::vector<float> copy_vector(nb::handle source, size_t size) {
@@ -154,7 +157,13 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   module.attr("PAGE_TOKENS") = kPageTokens;
   module.attr("PANEL") = kPanel;
-  module.def("instruction_sets", instruction_sets);
+  nb::class_<InstructionSet>(module, "InstructionSet")
+      .def_ro("name", &InstructionSet::name)
+      .def_ro("feature", &InstructionSet::feature)
+      .def_ro("available", &InstructionSet::available)
+      .def_ro("speculative_rows", &InstructionSet::speculative_rows);
+  module.attr("INSTRUCTION_SETS") = instruction_sets();
+  module.def("check_shape", [](nb::handle shape) { read_shape(shape, false).check(); });
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__", create)
       .def_prop_ro("page_bytes", &Decoder::page_bytes)

@@ -33,17 +33,19 @@ void extend_rope(std::vector<float>& rope, const Shape& shape, int positions) {
 
 }  // namespace
 
+void Shape::check() const {
+  require(head_size == 64 || head_size == kMaxHeadSize, "the head size is not 64 or 128");
+  require(hidden % kPanel == 0, "the hidden size is not a multiple of 64");
+  require(mlp % kPanel == 0, "the MLP size is not a multiple of 64");
+  require(kv_heads > 0 && heads % kv_heads == 0 && group() <= kRunQueries,
+          "the KV heads do not each serve the same number of query heads, at most 48");
+  require(!layer_settings.empty(), "the model has no layers");
+  require(int(rope_frequencies.size()) * 2 == head_size, "RoPE does not span the head");
+}
+
 Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     : kernels(kernels), shape(std::move(dimensions)), pool(std::max(1, threads)) {
-  require(shape.head_size == 64 || shape.head_size == kMaxHeadSize,
-          "the head size is not 64 or 128");
-  require(shape.hidden % kPanel == 0, "the hidden size is not a multiple of 64");
-  require(shape.mlp % kPanel == 0, "the MLP size is not a multiple of 64");
-  require(shape.kv_heads > 0 && shape.heads % shape.kv_heads == 0 && shape.group() <= kRunQueries,
-          "the KV heads do not each serve the same number of query heads, at most 48");
-  require(!shape.windows.empty(), "the model has no layers");
-  require(int(shape.rope_frequencies.size()) * 2 == shape.head_size, "RoPE does not span the head");
-
+  shape.check();
   std::vector<Matrix*> matrices;
   const auto declare = [&](Matrix& matrix, int outputs, int inputs, int span) {
     matrix.outputs = ceil_div(outputs, kPanel) * kPanel;
@@ -51,7 +53,7 @@ Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     matrix.span = span;
     matrices.push_back(&matrix);
   };
-  layers.resize(shape.windows.size());
+  layers.resize(shape.layer_settings.size());
   for (Layer& layer : layers) {
     const int all_heads = shape.heads + 2 * shape.kv_heads;
     declare(layer.qkv, all_heads * shape.head_size, shape.hidden, shape.head_size / kPanel);

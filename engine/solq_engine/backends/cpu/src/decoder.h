@@ -24,13 +24,21 @@ constexpr int kNoToken = -1;
 
 constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
+// The fields of Python's LayerSettings that the kernels implement. backend.py lists their names.
+struct LayerSettings {
+  int window;  // 0 is none
+  bool rope;
+};
+
 struct Shape {
   int vocab, hidden, mlp, heads, kv_heads, head_size;
   float norm_epsilon;
-  bool wide_keys;            // 16-bit keys and queries instead of 8-bit
-  std::vector<int> windows;  // per layer; 0 is none
+  bool wide_keys;  // 16-bit keys and queries instead of 8-bit
+  std::vector<LayerSettings> layer_settings;
   std::vector<float> rope_frequencies;
 
+  // Throws std::invalid_argument, with the reason, if the kernels cannot run this shape.
+  void check() const;
   int group() const { return heads / kv_heads; }
   int key_bytes() const { return head_size * (wide_keys ? 2 : 1); }
 };
@@ -97,8 +105,6 @@ struct Kernels {
   void (*forward)(Decoder&, float* logits);
   int (*sample)(float* logits, int count, const Draw&, float* scratch);
 };
-
-extern const Kernels kAvx512Kernels, kAvx2Kernels;
 
 struct Decoder {
   Decoder(const Kernels& kernels, Shape shape, int threads);

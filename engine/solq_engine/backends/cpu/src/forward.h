@@ -1,4 +1,4 @@
-// One step of the model. Its torch twin is model.py.
+// One step of the model. Its torch twin is backends/torch/model.py.
 #pragma once
 
 #include "attention.h"
@@ -51,15 +51,15 @@ void quantize(Decoder& decoder, int rows, int size) {
   });
 }
 
-inline void apply_rope(const Decoder& decoder, const std::vector<float>& norm, int position,
-                       float* head) {
-  const int size = decoder.shape.head_size, half = size / 2;
-  if (!norm.empty()) {
-    const Floats scale = splat(inverse_rms(head, size, decoder.shape.norm_epsilon));
-    for (int at = 0; at < size; at += kLanes) {
-      store(head + at, load(head + at) * scale * load(&norm[at]));
-    }
+inline void normalize_head(const Shape& shape, const std::vector<float>& norm, float* head) {
+  const Floats scale = splat(inverse_rms(head, shape.head_size, shape.norm_epsilon));
+  for (int at = 0; at < shape.head_size; at += kLanes) {
+    store(head + at, load(head + at) * scale * load(&norm[at]));
   }
+}
+
+inline void apply_rope(const Decoder& decoder, int position, float* head) {
+  const int size = decoder.shape.head_size, half = size / 2;
   const float* angles = decoder.rope.data() + size_t(position) * size;
   for (int at = 0; at < half; at += kLanes) {
     const Floats cos = load(angles + at), sin = load(angles + half + at);
@@ -74,6 +74,7 @@ void project_heads(Decoder& decoder, int index, int rows) {
   const Shape& shape = decoder.shape;
   const Layer& layer = decoder.layers[index];
   const int size = shape.head_size, group = shape.group();
+  const bool rope = shape.layer_settings[index].rope;
   const float score_scale = kLog2E / kRotationGain / std::sqrt(float(size));
   // A decoding row writes to lines that have left the cache since its last step.
   const auto fetch_slot = [&](size_t row, int head) {
@@ -91,7 +92,9 @@ void project_heads(Decoder& decoder, int index, int rows) {
     const auto [page, position] = decoder.slots[row];
     const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
     if (value_head < 0) {
-      apply_rope(decoder, key_head < 0 ? layer.query_norm : layer.key_norm, position, values);
+      const std::vector<float>& norm = key_head < 0 ? layer.query_norm : layer.key_norm;
+      if (!norm.empty()) normalize_head(shape, norm, values);
+      if (rope) apply_rope(decoder, position, values);
     }
     store_rotated(values, size, [&](int at) { return load(values + at); });
     if (value_head >= 0) {

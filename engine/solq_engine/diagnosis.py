@@ -1,0 +1,129 @@
+"""Tells what the engine would do on this machine, without loading any weights.
+
+Every answer comes from the function that makes the same choice at the start. Only the warm-up
+check is left out, since it needs the weights.
+"""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from solq_engine import machine
+from solq_engine.backends import select
+from solq_engine.backends.cpu import backend as native
+from solq_engine.errors import StartError, Unavailable
+from solq_engine.loading.checkpoint import Checkpoint, download_folder, locate
+from solq_engine.models.architecture import Architecture
+from solq_engine.protocol import EngineConfig
+from solq_engine.startup import context_length
+
+RUNTIME_BYTES = 10**9  # for Python, torch and a step's buffers
+
+
+class DeviceReport(NamedTuple):
+    device: torch.device
+    gpu_name: str | None
+    cores: int
+    gpu_is_hidden: bool  # NVIDIA's tools are installed, but torch sees no GPU.
+
+
+class ModelReport(NamedTuple):
+    architecture: Architecture
+    folder: Path  # where the weights are, or where they will be downloaded to
+    download_bytes: int  # 0 if the weights are here
+
+
+class NativeReport(NamedTuple):
+    instruction_set: str | None  # the one that would run
+    reason: str | None = None  # why none would, unless it is that the settings turn them off
+
+
+class FlashReport(NamedTuple):
+    path: str | None  # the first that would be tried with the weights
+    graphs: bool
+    reason: str | None  # why the fastest path cannot run
+
+
+class MemoryReport(NamedTuple):
+    """In bytes. Unless its size is set, the cache is counted as one full context."""
+
+    weights: int
+    cache: int
+    total: int  # what the device has
+
+    @property
+    def needed(self) -> int:
+        return self.weights + self.cache + RUNTIME_BYTES
+
+
+def diagnose_device(config: EngineConfig) -> DeviceReport:
+    """Raises `StartError` if the device is unknown or absent."""
+    device = select.select_device(config.device)
+    if device.type == "cuda":
+        return DeviceReport(
+            device, torch.cuda.get_device_name(device), machine.usable_cores(), False
+        )
+    hidden = config.device == "auto" and shutil.which("nvidia-smi") is not None
+    return DeviceReport(device, None, machine.usable_cores(), hidden)
+
+
+def diagnose_model(config: EngineConfig) -> ModelReport:
+    """Raises `StartError` if the model cannot be run. Downloads only its config.json."""
+    try:
+        folder, pending = locate(config.model)
+        if pending is None:
+            return ModelReport(Checkpoint(config.model).architecture, folder, 0)
+    except StartError:
+        raise
+    except Exception as error:  # Whatever would end the start is a finding here.
+        raise StartError(f"The model {config.model!r} cannot be read: {error}") from error
+    # Checkpoints are published with 16 bits a weight.
+    return ModelReport(pending, download_folder(), 2 * pending.parameters)
+
+
+def diagnose_native(
+    config: EngineConfig, device: torch.device, architecture: Architecture | None
+) -> NativeReport:
+    """Raises `StartError` if the `kernels` and `precision` settings cannot hold on `device`."""
+    select.check_kernel_settings(config, device)
+    if device.type != "cpu" or not config.allows_native_kernels:
+        return NativeReport(None)
+    try:
+        chosen = native.choose_instruction_set(config.kernels)
+        if architecture is not None:
+            native.check_architecture(architecture)
+    except Unavailable as reason:
+        return NativeReport(None, str(reason))
+    return NativeReport(chosen.name)
+
+
+def diagnose_flash(config: EngineConfig, device: torch.device) -> FlashReport:
+    first_reason = None
+    for name, path in select.flash_paths(config, device).items():
+        try:
+            path.attention()
+        except Exception as error:  # A GPU library may raise anything, and the start goes on too.
+            first_reason = first_reason or str(error)
+        else:
+            return FlashReport(name, path.graphs, first_reason)
+    return FlashReport(None, False, first_reason)
+
+
+def diagnose_memory(
+    config: EngineConfig, device: torch.device, architecture: Architecture, is_native: bool
+) -> MemoryReport:
+    if is_native:
+        width, weights = 1, native.weight_bytes(architecture)
+    else:
+        on_gpu = device.type == "cuda"
+        dtype = (
+            select.gpu_dtype(config, device) if on_gpu else select.cpu_dtype(config, architecture)
+        )
+        width, weights = dtype.itemsize, dtype.itemsize * architecture.parameters
+    one_context = context_length(config, architecture) * architecture.kv_values_per_token * width
+    cache = config.kv_cache_mb * 2**20 if config.kv_cache_mb else one_context
+    if device.type == "cuda":
+        return MemoryReport(weights, cache, torch.cuda.get_device_properties(device).total_memory)
+    return MemoryReport(weights, cache, machine.total_memory())

@@ -1,0 +1,1 @@
+"""The model families, each in a file that reads its config.json. Imports no torch."""

@@ -1,0 +1,51 @@
+"""If a fingerprint changed, jobs that were half done at an upgrade would never continue."""
+
+import json
+
+import pytest
+
+from solq_engine.loading.checkpoint import Checkpoint
+from tests.engine.variants import VARIANTS
+from tests.support.tiny_model import make_tiny_model
+
+CONFIGS = VARIANTS | {
+    "mistral-unbounded": ("mistral", {"sliding_window": None}),
+    "qwen2-window-off": ("qwen2", {"sliding_window": 9, "max_window_layers": 0}),
+    "qwen3-typed": (
+        "qwen3",
+        {"use_sliding_window": True, "layer_types": ["sliding_attention", "full_attention"]},
+    ),
+    "llama-linear": (
+        "llama",
+        {"rope_scaling": {"type": "linear", "factor": 2.0}, "sliding_window": 9},
+    ),
+}
+# Each was computed by the code of the first release that ran its family.
+RELEASED = {
+    "llama": "722b201fd73f7b1f0e79cd8ee5d4632b",
+    "llama3": "eafc934a14627e06969ce70e3f01e13c",
+    "llama-biased": "722b201fd73f7b1f0e79cd8ee5d4632b",
+    "mistral": "fc847f01c9e0c04d5d621aa30a38432d",
+    "ministral": "3a302b696f6459a9b80611bb38d09905",
+    "qwen2": "f3e8ad5583827a25feed07941f3556fa",
+    "qwen3": "29b9107d2fba4b6eb492d9185aab451f",
+    "mistral-unbounded": "722b201fd73f7b1f0e79cd8ee5d4632b",
+    "qwen2-window-off": "722b201fd73f7b1f0e79cd8ee5d4632b",
+    "qwen3-typed": "52a9dd5e270c92cc7745c0fba373e6ca",
+    "llama-linear": "3e5b2463f12345bdd79c3f04bfe85f71",
+}
+
+
+def fingerprint(folder, family, overrides):
+    """The weights and the tokenizer are fixed here, so that no library's version matters."""
+    make_tiny_model(folder, family, **overrides)
+    (folder / "model.safetensors").write_bytes(b"weights")
+    model = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
+    decoder = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": model, "decoder": decoder}))
+    return Checkpoint(str(folder)).fingerprint("int8")
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_the_fingerprint_is_the_one_that_releases_stored(tmp_path, name):
+    assert fingerprint(tmp_path, *CONFIGS[name]) == RELEASED[name]
