@@ -10,6 +10,8 @@ LLAMA3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 64,
 }
+# transformers' own padding token for SmolLM3 lies outside a tiny vocabulary.
+SMOLLM3 = {"tie_word_embeddings": True, "pad_token_id": 0}
 VARIANTS = {
     "llama": ("llama", {}),
     "llama3": (
@@ -36,6 +38,16 @@ VARIANTS = {
         },
     ),
     "qwen3": ("qwen3", {"head_dim": 128}),
+    "smollm3": ("smollm3", SMOLLM3 | {"head_dim": 128, "no_rope_layers": [0, 1]}),
+    "smollm3-sliding": (
+        "smollm3",
+        SMOLLM3
+        | {
+            "no_rope_layer_interval": 2,
+            "use_sliding_window": True,
+            "sliding_window": 48,
+        },
+    ),
 }
 
 

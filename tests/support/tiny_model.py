@@ -21,7 +21,6 @@ A river runs through the old town, past the market, under three bridges and into
 When the morning train was late, people waited on the platform and talked about the weather.
 {"name": "value", "items": [true, false, null], "count": 10}
 """
-CLASS_NAMES = {"llama": "Llama", "mistral": "Mistral", "qwen2": "Qwen2", "qwen3": "Qwen3"}
 
 
 def make_tiny_model(folder, architecture="llama", **config_overrides) -> Path:
@@ -30,7 +29,7 @@ def make_tiny_model(folder, architecture="llama", **config_overrides) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     seed = config_overrides.pop("seed", 0)
     config = {
-        "architectures": [f"{CLASS_NAMES.get(architecture, architecture)}ForCausalLM"],
+        "architectures": [f"{architecture.capitalize()}ForCausalLM"],
         "model_type": architecture,
         "vocab_size": _write_tokenizer(folder),
         "hidden_size": 128,

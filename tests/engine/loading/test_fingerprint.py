@@ -49,3 +49,15 @@ def fingerprint(folder, family, overrides):
 @pytest.mark.parametrize("name", RELEASED)
 def test_the_fingerprint_is_the_one_that_releases_stored(tmp_path, name):
     assert fingerprint(tmp_path, *CONFIGS[name]) == RELEASED[name]
+
+
+def test_the_fingerprint_covers_which_layers_have_rope(tmp_path):
+    def of(**overrides):
+        return fingerprint(tmp_path, "smollm3", overrides)
+
+    assert len({of(no_rope_layers=[first, second]) for first in (0, 1) for second in (0, 1)}) == 4
+    assert (
+        of(no_rope_layer_interval=2)
+        == of(no_rope_layers=[True, False])
+        == "1dccc31d2078c904f1db8a3ef8d40bb7"
+    )
