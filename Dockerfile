@@ -1,27 +1,44 @@
-# The default target runs the API, or a worker on a CPU. The `gpu` target adds flash-attn.
+# The default target runs the API, or a worker on a CPU. The target `gpu` runs a worker on an NVIDIA
+# GPU whose driver is version 580 or newer. `gpu-flash` adds flash-attn, which compiles for hours.
 
-FROM nvidia/cuda:13.0.1-devel-ubuntu24.04 AS gpu-build
-RUN apt-get update && apt-get install -y --no-install-recommends python3-dev python3-venv
-RUN python3 -m venv /opt/solq
+FROM nvidia/cuda:13.0.1-base-ubuntu24.04 AS gpu-system
+# Triton compiles a small C module when the engine starts, so the final image keeps a C compiler.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev libgomp1 python3-dev \
+    && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/solq/bin:$PATH
-COPY constraints.txt /tmp/
-# flash-attn compiles against the installed torch. Each job takes several GB of memory.
-ARG MAX_JOBS=4
-RUN pip install --no-cache-dir -c /tmp/constraints.txt torch ninja packaging psutil setuptools wheel \
-    && pip install --no-cache-dir --no-build-isolation 'flash-attn>=2.8,<3'
-COPY . /source
-RUN pip install --no-cache-dir -c /tmp/constraints.txt '/source[flash]'
 
-FROM nvidia/cuda:13.0.1-base-ubuntu24.04 AS gpu
-RUN apt-get update && apt-get install -y --no-install-recommends python3 libgomp1 \
-    && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --create-home solq \
-    && install -d -o solq /data /models
+FROM gpu-system AS gpu-torch
+RUN apt-get update && apt-get install -y --no-install-recommends g++ python3-venv
+RUN python3 -m venv /opt/solq
+COPY constraints.txt /tmp/
+RUN pip install --no-cache-dir -c /tmp/constraints.txt torch
+
+FROM gpu-torch AS gpu-build
+COPY . /source
+RUN pip install --no-cache-dir -c /tmp/constraints.txt /source
+
+FROM gpu-system AS gpu
+RUN useradd --uid 10001 --create-home solq && install -d -o solq /data /models
 COPY --from=gpu-build /opt/solq /opt/solq
-ENV PATH=/opt/solq/bin:$PATH SOLQ_DATA_DIR=/data HF_HOME=/models
+ENV SOLQ_DATA_DIR=/data HF_HOME=/models
 USER solq
 ENTRYPOINT ["solq"]
 CMD ["worker"]
+
+FROM nvidia/cuda:13.0.1-devel-ubuntu24.04 AS flash-build
+RUN apt-get update && apt-get install -y --no-install-recommends python3-dev
+COPY --from=gpu-torch /opt/solq /opt/solq
+ENV PATH=/opt/solq/bin:$PATH
+# Each job takes up to 9 GB of memory. Naming only your GPU's architecture saves most of the time.
+ARG MAX_JOBS=2
+ARG FLASH_ATTN_CUDA_ARCHS="80;90;100;120"
+RUN pip install --no-cache-dir ninja packaging psutil setuptools wheel \
+    && pip wheel --no-cache-dir --no-build-isolation --no-deps -w /wheels 'flash-attn>=2.8,<2.9'
+
+FROM gpu AS gpu-flash
+USER root
+RUN --mount=from=flash-build,source=/wheels,target=/wheels pip install --no-cache-dir /wheels/*.whl
+USER solq
 
 FROM python:3.11-bookworm AS cpu-build
 RUN python -m venv /opt/solq

@@ -6,7 +6,7 @@ include:
 
 x-solq: &solq
   image: solq
-  build: { context: ., target: cpu }
+  pull_policy: never # The service `migrate` builds this image, and the others wait for it.
   init: true
   restart: unless-stopped
   env_file:
@@ -56,6 +56,7 @@ services:
 
   migrate:
     <<: *solq
+    build: { context: ., target: cpu }
     command: [migrate]
     restart: "no"
     depends_on:
@@ -80,7 +81,7 @@ services:
     <<: *worker
     profiles: [gpu]
     image: solq-gpu
-    build: { context: ., target: gpu }
+    build: { context: ., target: "${GPU_TARGET:-gpu}" } # gpu-flash adds flash-attn.
     command: [worker, --device, cuda]
     deploy:
       resources:

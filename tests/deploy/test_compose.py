@@ -1,6 +1,7 @@
 """docker-compose.yml, without a Docker engine: its commands run here as plain processes."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
+import pytest
 
 from tests.conftest import require
 from tests.support.processes import SOLQ, Solq, environment
@@ -34,16 +36,39 @@ def test_no_password_is_built_in():
         assert result.returncode and missing in result.stderr
 
 
-def test_the_gpu_profile_adds_a_worker_that_asks_for_a_gpu():
-    worker = json.loads(read_compose("--profile", "gpu", **SECRETS).stdout)["services"][
-        "gpu-worker"
-    ]
+def read_services(*options, **variables):
+    return json.loads(read_compose(*options, **SECRETS | variables).stdout)["services"]
+
+
+def stages_under(target):
+    """The text of a Dockerfile stage, and of the stages that it starts from."""
+    dockerfile = FILE.with_name("Dockerfile").read_text()
+    stage = re.search(rf"^FROM (\S+) AS {target}\n(.*?)(?=^FROM|\Z)", dockerfile, re.M | re.S)
+    base, text = stage.groups()
+    return text if ":" in base else stages_under(base) + text
+
+
+@pytest.mark.parametrize("target", ["", "gpu-flash"])
+def test_the_gpu_profile_adds_a_worker_whose_image_can_run_triton(target):
+    worker = read_services("--profile", "gpu", GPU_TARGET=target)["gpu-worker"]
     assert worker["command"] == ["worker", "--device", "cuda"]
-    assert f"AS {worker['build']['target']}\n" in FILE.with_name("Dockerfile").read_text()
+    image = stages_under(worker["build"]["target"])
+    assert {"gcc", "libc6-dev", "python3-dev"} <= set(image.split())
+    assert ("flash" in image) == bool(target)
+
+
+def test_each_image_is_built_once_and_never_pulled():
+    services = read_services("--profile", "gpu").values()
+    ours = [service for service in services if service["image"].startswith("solq")]
+    assert sorted(service["image"] for service in ours if "build" in service) == [
+        "solq",
+        "solq-gpu",
+    ]
+    assert {service["pull_policy"] for service in ours} == {"never"}
 
 
 def test_its_commands_and_environment_make_a_healthy_cluster(postgres, new_redis, tiny_model):
-    services = json.loads(read_compose(**SECRETS, SOLQ_MODEL=tiny_model).stdout)["services"]
+    services = read_services(SOLQ_MODEL=tiny_model)
     with psycopg.connect(postgres.url(), autocommit=True) as connection:
         connection.execute(
             f"CREATE DATABASE {services['postgres']['environment']['POSTGRES_USER']}"
