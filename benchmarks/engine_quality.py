@@ -1,10 +1,15 @@
 """How far int8 is from fp32: mean KL of the next-token distribution, at every position of articles.
 
 python -m benchmarks.engine_quality --model MODEL --articles A.jsonl --count 40
+
+The reference is transformers. It is widened to fp32 a layer at a time and is dropped before the
+engine starts, so a model needs little more memory than its files take.
 """
 
 import argparse
+import gc
 import json
+import sys
 from pathlib import Path
 
 import torch
@@ -12,42 +17,80 @@ from transformers import AutoModelForCausalLM
 
 from solq_cli.commands.bench.synthetic_prompts import made_up_articles
 from solq_cli.commands.bench.workloads import read_texts
+from solq_engine import machine
 from solq_engine.backends.self_check import mean_kl, stepwise_logits
 from solq_engine.engine import Engine
+from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.protocol import EngineConfig
 
 MAX_TOKENS = 2048
 
 
-@torch.inference_mode()
+def widen_while_running(layer):
+    stored = [(parameter, parameter.data) for parameter in layer.parameters()]
+
+    def widen(*_):
+        for parameter, values in stored:
+            parameter.data = values.float()
+
+    def restore(*_):
+        for parameter, values in stored:
+            parameter.data = values
+
+    layer.register_forward_pre_hook(widen)
+    layer.register_forward_hook(restore)
+
+
+def reference(folder, texts):
+    """Each text's last hidden states, and the head. Logits would take too much memory to keep."""
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
+    decoder = model.model
+    for module in (decoder.embed_tokens, decoder.norm, model.lm_head):
+        module.float()
+    for layer in decoder.layers:
+        widen_while_running(layer)
+    outputs = (decoder(torch.tensor([tokens]), use_cache=False) for tokens in texts)
+    return [output.last_hidden_state[0] for output in outputs], model.lm_head
+
+
+@torch.no_grad()
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--articles", type=Path)
     parser.add_argument("--count", type=int, default=8)
+    parser.add_argument("--max-kl", type=float, help="fail if the mean is above this")
     arguments = parser.parse_args()
     path, count = arguments.articles, arguments.count
     articles = read_texts(path, count) if path else made_up_articles(count)
 
+    checkpoint = Checkpoint(arguments.model)
+    texts = [checkpoint.vocabulary.encode(article)[:MAX_TOKENS] for article in articles]
+    torch.set_num_threads(machine.usable_cores())
+    hidden_states, head = reference(checkpoint.folder, texts)
+    gc.collect()
+
     engine = Engine(EngineConfig(arguments.model, "cpu", "int8"))
     torch.set_num_threads(engine.ready.threads)
-    oracle = AutoModelForCausalLM.from_pretrained(engine.checkpoint.folder, dtype=torch.float32)
     total, divergences, agreed = 0, [], 0
-    for article in articles:
-        tokens = engine.checkpoint.vocabulary.encode(article)[:MAX_TOKENS]
-        expected = oracle(torch.tensor([tokens])).logits[0]
+    for tokens, hidden in zip(texts, hidden_states, strict=True):
+        expected = head(hidden)
         actual = stepwise_logits(engine.backend, tokens)
         divergences.append((mean_kl(expected, actual), len(tokens)))
         agreed += int((expected.argmax(dim=1) == actual.argmax(dim=1)).sum())
         total += len(tokens)
+    mean = sum(kl * length for kl, length in divergences) / total
     result = {
+        "path": engine.ready.attention,
         "articles": len(articles),
         "tokens": total,
-        "mean_kl": round(sum(kl * length for kl, length in divergences) / total, 5),
+        "mean_kl": round(mean, 5),
         "worst_article": round(max(divergences)[0], 5),
         "same_top_token": round(agreed / total, 4),
     }
     print(json.dumps(result))
+    if arguments.max_kl is not None and not mean <= arguments.max_kl:
+        sys.exit(f"The mean KL is above {arguments.max_kl}.")
 
 
 if __name__ == "__main__":

@@ -11,13 +11,16 @@ import json
 import statistics
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 from transformers import AutoTokenizer
 
 from solq_cli.commands.bench.workloads import NAMES, load_workloads, warm_up_for
+from solq_engine.backends.cpu.backend import instruction_sets
 from solq_engine.engine import Engine
+from solq_engine.errors import Unavailable
 from solq_engine.protocol import Add, EngineConfig, Sampling
 
 # Engine settings, then sampling fields.
@@ -25,9 +28,10 @@ VARIANTS = {
     "default": ({}, {}),
     "sampled": ({}, {"temperature": 0.7, "top_p": 0.9}),
     "speculation": ({"speculation": "auto"}, {}),
-    "avx2": ({"kernels": "avx2"}, {}),
     "torch": ({"kernels": "torch"}, {}),
 }
+with suppress(Unavailable):
+    VARIANTS |= {row.name: ({"kernels": row.name}, {}) for row in instruction_sets()}
 
 
 def encode(engine, texts):
@@ -82,7 +86,12 @@ def main():
     for variant in arguments.variants:
         settings = {"speculation": "off", "threads": arguments.threads, **VARIANTS[variant][0]}
         config = EngineConfig(arguments.model, **settings)
-        engines[variant] = loaded[config] = loaded.get(config) or Engine(config)
+        if config not in loaded:
+            began = time.perf_counter()
+            loaded[config] = Engine(config)
+            seconds = round(time.perf_counter() - began, 1)
+            print(json.dumps({"variant": variant, "start_seconds": seconds}), flush=True)
+        engines[variant] = loaded[config]
 
     workloads = load_workloads(arguments.questions, arguments.articles)
     for name in arguments.workloads:
