@@ -79,7 +79,7 @@ class PagePool:
             self._key_by_page[page] = key
 
     def release(self, pages: list[int]) -> None:
-        # Last page first: a prefix is evicted from its end, so that its start stays usable.
+        # A prefix is evicted from its last page on, so that its start stays usable.
         for page in reversed(pages):
             self._users[page] -= 1
             if self._users[page] == 0:

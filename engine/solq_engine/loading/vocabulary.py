@@ -25,7 +25,7 @@ class Vocabulary:
         more = [listed[k] for k in sorted(listed, key=int) if tokenizer.id_to_token(int(k)) is None]
         for token in more:
             tokenizer.add_tokens([AddedToken(**token)])
-        # Of the files' meaning: not of their layout, nor of how this library version writes it.
+        # The digest must not depend on the files' spacing, or on the version of this library.
         meaning = json.dumps([json.loads(source), more], sort_keys=True)
         self.digest = hashlib.sha256(meaning.encode()).hexdigest()
 

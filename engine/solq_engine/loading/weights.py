@@ -45,7 +45,7 @@ class Weights:
         self.head_is_embedding = self.architecture.tied_head and "lm_head.weight" not in self._files
 
     def embedding(self, dtype: torch.dtype | None) -> Tensor:
-        """With no `dtype`, as stored."""
+        """With no `dtype`, it keeps the type that it is stored in."""
         shape = self.architecture
         stored = self._map("model.embed_tokens.weight", shape.vocab_size, shape.hidden_size)
         return stored.to(self.device, dtype, copy=True)

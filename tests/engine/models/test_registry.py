@@ -1,3 +1,4 @@
+import inspect
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 from solq_engine.backends.torch import model as torch_model
 from solq_engine.errors import StartError
 from solq_engine.loading.checkpoint import Checkpoint
-from solq_engine.models import llama
+from solq_engine.models import llama, smollm3
 from solq_engine.models.architecture import Architecture, LayerSettings
 from solq_engine.models.registry import FAMILIES, read_architecture
 from tests.engine.driving import new_engine
@@ -69,3 +70,9 @@ def test_a_wrong_config_is_named(folders, fields, message):
     config = json.loads(Path(folders("mistral"), "config.json").read_text())
     with pytest.raises(StartError, match=message):
         read_architecture(config | fields)
+
+
+def test_the_manual_shows_a_family_as_it_is():
+    manual = (Path(__file__).parents[3] / "docs/models.md").read_text(encoding="utf-8")
+    assert inspect.getsource(smollm3) in manual
+    assert all(f"| {name} | `{model_type}` |" in manual for model_type, name in FAMILIES.items())

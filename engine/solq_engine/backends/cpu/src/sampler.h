@@ -1,5 +1,5 @@
-// Chooses a token from one row of logits, as sampler.py defines it. Nothing is sorted.
-// The row is padded with -inf to whole panels, and is overwritten.
+// Chooses a token from one row of logits, as backends/torch/sampler.py defines it.
+// Nothing is sorted. The row is padded with -inf to whole panels, and is overwritten.
 #pragma once
 
 #include "rows.h"
