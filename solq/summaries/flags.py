@@ -10,8 +10,10 @@ MEANINGS = {
     "looping": "The summary repeats itself.",
     "other_script": "The summary is in another script than its source.",
     "new_number": "The summary holds a number that its source lacks.",
+    "weak_support": "A sentence of the summary is not close to anything in its source.",
     "english_only_model": "The model knows English only, and the source is in another script.",
     "scanned_pages": "Some pages are pictures, and were not read.",
+    "ocr": "Some pages are pictures. They were read by OCR, which can misread words and numbers.",
 }
 
 NUMBER = re.compile(r"\d+(?:[.,'’]\d+| \d{3}(?!\d))*")
@@ -37,14 +39,18 @@ def flag_summary(source: str, summary: str, *, cut_off: bool, is_json: bool = Fa
         "empty": not any(character.isalnum() for character in summary),
         "looping": _is_looping(summary),
         "other_script": bool(source_script and summary_script) and source_script != summary_script,
-        "new_number": _has_new_number(source, summary),
+        "new_number": has_new_number(source, summary),
     }
     return [flag for flag, raised in found.items() if raised]
 
 
 def is_foreign_to(model: str, text: str) -> bool:
-    """Only for the default model's family, whose languages are known."""
-    return "smollm2" in model.lower() and main_script(text) not in ("LATIN", None)
+    return knows_english_only(model) and main_script(text) not in ("LATIN", None)
+
+
+def knows_english_only(model: str) -> bool:
+    """True only of the default model's family, whose languages are known."""
+    return "smollm2" in model.lower()
 
 
 def main_script(text: str) -> str | None:
@@ -67,7 +73,7 @@ def _is_looping(summary: str) -> bool:
     )
 
 
-def _has_new_number(source: str, summary: str) -> bool:
+def has_new_number(source: str, summary: str) -> bool:
     claimed = NUMBER.findall(unicodedata.normalize("NFKC", LIST_NUMBER.sub("", summary)))
     if not claimed:
         return False

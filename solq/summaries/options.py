@@ -1,6 +1,6 @@
 """The body of `POST /v1/summaries`, and the jobs that its options make."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -16,16 +16,32 @@ from solq.jobs.request import (
     WebhookUrl,
 )
 from solq.prompting.builder import PromptBuilder
+from solq.summaries.language import ENGLISH, Language, language_name
 from solq.summaries.tree import SummaryPrompt, SummaryTree
 
 MAX_DOCUMENTS = 200_000
 MAX_ID_LENGTH = 2000
+# Smaller models find a text's topic well, but garble its facts.
+FEWEST_PARAMETERS_TO_WRITE = 2_000_000_000
 
+Style = Literal["quoted", "written"]
 ColumnName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class SummaryOptions(Strict):
     model: ModelName | None = None
+    style: Literal["auto", "quoted", "written"] = Field(
+        default="auto",
+        description="`quoted` uses the source's own sentences, and `written` the model's words. "
+        "`auto` quotes with a model of under 2 billion parameters or of unknown size, unless "
+        "there is an instruction, a schema or a language.",
+    )
+    language: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=60,
+        description="A written summary's language, such as `German`. By default the source's.",
+    )
     instruction: str | None = Field(
         default=None, max_length=20_000, description="What to focus on, or which form to take."
     )
@@ -48,6 +64,16 @@ class SummaryOptions(Strict):
     metadata: Metadata | None = None
     webhook_url: WebhookUrl | None = None
 
+    @model_validator(mode="after")
+    def _can_be_quoted(self) -> Self:
+        if self.style == "quoted" and (self.language or self.json_keys is not None):
+            cannot = "be given a `language`" if self.language else "follow a schema"
+            raise ValueError(
+                f"a quoted summary is the source's own sentences, so it can't {cannot}. "
+                "Use the style `written`"
+            )
+        return self
+
     @property
     def columns(self) -> Columns:
         return Columns(self.text_column, self.id_column)
@@ -61,7 +87,25 @@ class SummaryOptions(Strict):
         properties = schema.definition.get("properties") if schema else None
         return list(properties) if isinstance(properties, dict) else []
 
-    def tree(self, builder: PromptBuilder) -> SummaryTree:
+    def style_for(self, parameters: int | None) -> Style:
+        """The style that a model of this size gets. `None` is an unknown size."""
+        if self.style != "auto":
+            return self.style
+        if self.instruction or self.language or self.json_keys is not None:
+            return "written"
+        return "quoted" if (parameters or 0) < FEWEST_PARAMETERS_TO_WRITE else "written"
+
+    def language_request(self, source: Language | None) -> str:
+        """The prompt is in English, so a model answers in English unless it is told otherwise."""
+        if self.language:
+            return f"Write in {language_name(self.language)}."
+        if source is None or source == ENGLISH:
+            return ""
+        # The instruction may name a language of its own.
+        unless = ", unless another language was asked for" if self.instruction else ""
+        return f"Write in {source.name}{unless}."
+
+    def tree(self, builder: PromptBuilder, source: Language | None = None) -> SummaryTree:
         """Raises `APIError` if this model can't summarize with these options."""
         template_tokens = builder.build(JobRequest(text="a"), 0).size
         return SummaryTree(
@@ -71,6 +115,7 @@ class SummaryOptions(Strict):
             self.instruction,
             self.max_tokens,
             self.json_keys,
+            self.language_request(source),
         )
 
     def job_request(self, prompt: SummaryPrompt, *, last: bool) -> JobRequest:

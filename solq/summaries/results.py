@@ -6,6 +6,7 @@ NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0, "cach
 
 
 def failed_result(document_id: str, code: str, message: str) -> dict[str, Any]:
+    """Whoever saves or shows it adds `model` and `style`."""
     return {
         "document_id": document_id,
         "status": "failed",
@@ -13,6 +14,7 @@ def failed_result(document_id: str, code: str, message: str) -> dict[str, Any]:
         "error": {"code": code, "message": message},
         "characters": 0,
         "sections": [],
+        "sentences": [],
         "flags": [],
         "cached": False,
         "usage": NO_USAGE,

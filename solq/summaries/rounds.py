@@ -1,87 +1,175 @@
 """What follows each round of a document's jobs: another round, or its result. No I/O."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
+from solq.api_errors import APIError
 from solq.batches.records import BatchRecord, Continue, Finish, Item
 from solq.documents.document import text_fault
 from solq.jobs.records import JobRecord, NewJob
 from solq.prompting.builder import PromptBuilder
-from solq.summaries.flags import flag_summary, is_foreign_to
+from solq.summaries.evidence import Sentence, checked_sentences, is_doubtful, quoted_sentence
+from solq.summaries.flags import flag_summary, is_foreign_to, knows_english_only
+from solq.summaries.language import ENGLISH, Language, language_of
 from solq.summaries.options import SummaryOptions
+from solq.summaries.quoting import Quoter
 from solq.summaries.results import NO_USAGE, failed_result
 from solq.summaries.sentences import whole_sentences
+from solq.summaries.tree import SummaryTree
 
 # Between rounds, an item's progress is the part of its result that is known so far.
 PartialResult = dict[str, Any]
+# The one key of the progress that is left out of the result. The merges need it.
+_LANGUAGE = "source_language"
 
 
 def failure(document_id: str, code: str, message: str, **known: Any) -> Finish:
     return Finish(False, failed_result(document_id, code, message) | known)
 
 
+def stored_options(batch: BatchRecord) -> SummaryOptions:
+    """A batch from before there were styles has none stored, and its summaries are written."""
+    return SummaryOptions.model_validate({"style": "written", **batch.spec["options"]})
+
+
 class Rounds:
     def __init__(self, batch: BatchRecord, builder: PromptBuilder) -> None:
         """Raises `APIError` if this model can't summarize with the batch's options."""
-        self.options = SummaryOptions.model_validate(batch.spec["options"])
-        self._owner, self._model = batch.owner, builder.card.name
-        self._tree = self.options.tree(builder)
+        self.options = stored_options(batch)
+        self._owner, self._builder, self._model = batch.owner, builder, builder.card.name
+        # A batch from before there were styles keeps its prompts, which name no language.
+        self._names_language = "style" in batch.spec["options"]
+        self._trees: dict[Language | None, SummaryTree] = {None: self.options.tree(builder)}
 
     def first(self, document: dict[str, Any]) -> Continue | Finish:
         text = document.get("text", "")
         if fault := document.get("error") or text_fault(text):
             return failure(document["id"], *fault)
-        parts = self._tree.split(text)
-        foreign = ["english_only_model"] if is_foreign_to(self._model, text) else []
+        language = language_of(text) if self._names_language else None
+        try:
+            tree = self._tree(language)
+        except APIError as error:
+            return failure(document["id"], error.code, error.message)
+        parts = tree.split(text)
+        style = self.options.style_for(self._builder.card.parameters)
+        is_foreign = is_foreign_to(self._model, text)
+        warnings = ["english_only_model"] if is_foreign and style == "written" else []
         progress = {
+            # It is kept, so that a document ends in its style even if the model's card changes.
+            "style": style,
             "characters": len(text),
             "sections": [{"start": part.start, "end": part.end} for part in parts],
-            "flags": [*document.get("flags", ()), *foreign],
+            "flags": [*document.get("flags", ()), *warnings],
             "cached": True,
             "usage": NO_USAGE,
+            _LANGUAGE: language and astuple(language),
         }
+        is_english = language in (ENGLISH, None) and not is_foreign
+        if style == "quoted" and knows_english_only(self._model) and not is_english:
+            no_drafts = [""] * len(parts)
+            return self._quoted(document["id"], text, no_drafts, progress | {"cached": False})
         texts = [text[part.start : part.end] for part in parts]
-        return self._round(texts, [part.tokens for part in parts], progress)
+        return self._round(tree, texts, [part.tokens for part in parts], progress)
+
+    @staticmethod
+    def is_in_last_round(item: Item) -> bool:
+        """A quoted summary needs only the drafts of the sections, and no merges."""
+        return len(item.jobs) == 1 or item.progress.get("style") == "quoted"
 
     def next(self, item: Item, source: str) -> Continue | Finish:
-        """`source` is needed only after the last round, which has one job."""
-        progress = _with_usage(item.progress, item.jobs)
+        """`source` is needed only after the last round."""
+        document_id = item.input["id"]
+        progress = _with_usage({"style": "written", **item.progress}, item.jobs)
+        known = {name: progress[name] for name in ("style", "characters", "usage")}
         for job in item.jobs:
             if job.state != "succeeded":
                 error = job.error or {"code": "cancelled", "message": f"{job.id} was cancelled."}
-                known = {name: progress[name] for name in ("characters", "usage")}
-                return failure(item.input["id"], error["code"], error["message"], **known)
-        last = len(item.jobs) == 1
+                return failure(document_id, error["code"], error["message"], **known)
+        if progress["style"] == "quoted":
+            return self._quoted(document_id, source, [job.output for job in item.jobs], progress)
+        last = self.is_in_last_round(item)
         as_json = last and self.options.json_keys is not None
         summaries = [job.output if as_json else _prose(job) for job in item.jobs]
         if "summary" not in progress["sections"][0]:
-            progress["sections"] = [
-                section | {"summary": summary}
-                for section, summary in zip(progress["sections"], summaries, strict=True)
-            ]
-        if not last:
-            texts = self._tree.merge(summaries)
-            return self._round(texts, [self._tree.count(text) for text in texts], progress)
-        cut_off = item.jobs[0].finish_reason == "length"
-        flags = flag_summary(source, summaries[0], cut_off=cut_off, is_json=as_json)
-        result = {"document_id": item.input["id"], "status": "succeeded", "summary": summaries[0]}
-        result |= {"error": None, **progress, "flags": flags + progress["flags"]}
-        return Finish(True, result)
+            progress = _with_section_summaries(progress, summaries)
+        if last:
+            cut_off = item.jobs[0].finish_reason == "length"
+            return self._written(document_id, source, summaries[0], cut_off, progress)
+        try:
+            tree = self._tree(Language(*stored) if (stored := progress.get(_LANGUAGE)) else None)
+        except APIError as refusal:
+            return failure(document_id, refusal.code, refusal.message, **known)
+        texts = tree.merge(summaries)
+        return self._round(tree, texts, [tree.count(text) for text in texts], progress)
+
+    def _tree(self, language: Language | None) -> SummaryTree:
+        """Raises `APIError` if naming the language leaves no room for text."""
+        if language not in self._trees:
+            self._trees[language] = self.options.tree(self._builder, language)
+        return self._trees[language]
 
     def _round(
-        self, texts: Sequence[str], tokens: Sequence[int], progress: PartialResult
+        self,
+        tree: SummaryTree,
+        texts: Sequence[str],
+        tokens: Sequence[int],
+        progress: PartialResult,
     ) -> Continue:
         jobs = [
             NewJob(
                 self.options.job_request(prompt, last=len(texts) == 1),
                 self._owner,
                 self._model,
-                size=size + self._tree.overhead,
+                size=size + tree.overhead,
             )
-            for prompt, size in zip(self._tree.prompts(texts), tokens, strict=True)
+            for prompt, size in zip(tree.prompts(texts), tokens, strict=True)
         ]
-        later_jobs, later_tokens = self._tree.forecast(len(jobs))
+        if progress["style"] == "quoted":
+            return Continue(jobs, progress)
+        later_jobs, later_tokens = tree.forecast(len(jobs))
         return Continue(jobs, progress, later_jobs=later_jobs, later_tokens=later_tokens)
+
+    def _quoted(
+        self, document_id: str, source: str, drafts: Sequence[str], progress: PartialResult
+    ) -> Finish:
+        tree = self._tree(None)
+        ends = [section["end"] for section in progress["sections"]]
+        whole, sections = Quoter(source, tree.max_tokens, tree.count).summary(ends, drafts)
+        progress = _with_section_summaries(progress, [section.text for section in sections])
+        sentences = [quoted_sentence(passage) for passage in whole.passages]
+        flags = ["cut_off"] if whole.is_cut_off else []
+        return _success(document_id, whole.text, sentences, flags, progress)
+
+    def _written(
+        self, document_id: str, source: str, summary: str, cut_off: bool, progress: PartialResult
+    ) -> Finish:
+        is_json = self.options.json_keys is not None
+        flags = flag_summary(source, summary, cut_off=cut_off, is_json=is_json)
+        if self.options.language:  # Another script may be just what was asked for.
+            flags = [flag for flag in flags if flag != "other_script"]
+        sentences = [] if is_json else checked_sentences(source, summary)
+        if any(map(is_doubtful, sentences)):
+            flags.append("weak_support")
+        return _success(document_id, summary, sentences, flags, progress)
+
+
+def _success(
+    document_id: str,
+    summary: str,
+    sentences: list[Sentence],
+    flags: list[str],
+    progress: PartialResult,
+) -> Finish:
+    result: dict[str, Any] = {"document_id": document_id, "status": "succeeded"}
+    result |= {"summary": summary, "error": None, **progress, "sentences": sentences}
+    result.pop(_LANGUAGE, None)
+    return Finish(True, result | {"flags": flags + progress["flags"]})
+
+
+def _with_section_summaries(progress: PartialResult, summaries: Sequence[str]) -> PartialResult:
+    pairs = zip(progress["sections"], summaries, strict=True)
+    return progress | {"sections": [section | {"summary": summary} for section, summary in pairs]}
 
 
 def _prose(job: JobRecord) -> str:

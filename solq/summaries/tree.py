@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from solq.api_errors import APIError
 from solq.summaries.splitting import Part, count_tokens, split
 
-# Raise it when the same text and settings would give another summary.
+# Raise it to have the results in every ledger made again. That also cancels their open batches.
 RECIPE_VERSION = 1
 DEFAULT_MAX_TOKENS = 256
 # Attention's cost grows with the square of a prompt's length, and small models lose the thread.
@@ -36,6 +36,7 @@ class SummaryTree:
         instruction: str | None = None,
         max_tokens: int | None = None,
         json_keys: Sequence[str] | None = None,
+        language_request: str = "",
     ) -> None:
         """`template_tokens` is what the chat template adds to a user message.
 
@@ -43,7 +44,7 @@ class SummaryTree:
         """
         self._tokenizer = tokenizer
         self.max_tokens = max_tokens or min(DEFAULT_MAX_TOKENS, context_length // 4)
-        self._request = _request(instruction, max_tokens)
+        self._request = f"{_request(instruction, max_tokens)} {language_request}".rstrip()
         self._last_request = self._request + _json_request(json_keys)
         self.overhead = template_tokens + count_tokens(tokenizer, self._last_request)
         room = context_length - self.overhead - self.max_tokens - 2 * SEAM_TOKENS

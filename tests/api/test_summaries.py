@@ -1,4 +1,7 @@
 import json
+import re
+import sqlite3
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
@@ -48,7 +51,11 @@ def test_texts_get_results_in_the_documented_shape(either):
         "characters": len(ENGLISH),
         "sections": [{"start": 0, "end": len(ENGLISH), "summary": first["summary"]}],
         "cached": False,
+        "model": made["model"],
+        "style": "quoted",
     }
+    piece = {"start": 0, "end": len(first["summary"]), "text": ENGLISH[: len(first["summary"])]}
+    assert first["sentences"] == [{"text": piece["text"], "support": 1.0, "evidence": [piece]}]
     assert "cut_off" in first["flags"]
     assert first["usage"]["total_tokens"] == first["usage"]["prompt_tokens"] + 8
     text = either.http.get(f"{batch}/results/{found['2']['id']}/text")
@@ -146,6 +153,21 @@ def test_an_idempotency_key_repeats_the_batch_for_the_same_content(service):
 ONE = [{"text": "Hello."}]
 
 
+def test_an_idempotency_key_from_before_styles_still_finds_its_batch(service):
+    def post(**options):
+        body = {"documents": ONE, "max_tokens": 4, **options}
+        return service.http.post("/v1/summaries", json=body, headers={"idempotency-key": "old"})
+
+    first = post().json()["id"]
+    with closing(sqlite3.connect(f"{service.settings['data_dir']}/solq.db")) as database, database:
+        (stored,) = database.execute("SELECT spec FROM batches WHERE id = ?", [first]).fetchone()
+        released, found = re.subn(rb', ?"style": ?"auto"', b"", stored)
+        assert found == 1
+        database.execute("UPDATE batches SET spec = ? WHERE id = ?", [released, first])
+    assert post().json()["id"] == first
+    assert [post(style="quoted").status_code, post(language="German").status_code] == [409, 409]
+
+
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
@@ -157,6 +179,13 @@ ONE = [{"text": "Hello."}]
         ({"documents": ONE, "model": "none"}, 404, "no model"),
         ({"documents": ONE, "max_tokens": 2040}, 400, "context of 2,048"),
         ({"documents": ONE, "instructions": "Be brief."}, 400, "unknown field"),
+        ({"documents": ONE, "style": "short"}, 400, "'quoted' or 'written'"),
+        ({"documents": ONE, "style": "quoted", "language": "German"}, 400, "`language`"),
+        (
+            {"documents": ONE, "style": "quoted", "response_format": {"type": "json_object"}},
+            400,
+            "can't follow a schema",
+        ),
         ({"documents": ONE, "metadata": {"a": "a" * 20_000}}, 400, "16384 bytes"),
     ],
 )

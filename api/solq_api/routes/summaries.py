@@ -34,7 +34,16 @@ from solq_api.services.summary_items import items_for
 
 router = new_router("summaries")
 
-_TEXT_FIELDS = ("model", "instruction", "text_column", "id_column", "priority", "webhook_url")
+_TEXT_FIELDS = (
+    "model",
+    "style",
+    "language",
+    "instruction",
+    "text_column",
+    "id_column",
+    "priority",
+    "webhook_url",
+)
 
 
 def _request_body() -> dict[str, Any]:
@@ -81,7 +90,7 @@ async def summarize(
 async def get_extracted_text(
     batch_id: str, item: str, services: ServicesDep, caller: CallerDep
 ) -> PlainTextResponse:
-    """The text that a result's `sections` index, in code points. `item` is the result's `id`."""
+    """The text that `sections` and `evidence` index, in code points. `item` is a result's `id`."""
 
     def read(tx: Transaction) -> str:
         result = read_batches.result(tx, find_batch(tx, batch_id, caller.sees).id, item)
@@ -119,6 +128,8 @@ async def _create(
 ) -> tuple[BatchRecord, bool]:
     """Also says whether the batch is new."""
     options = body.model_dump(exclude={"documents"}, exclude_defaults=True, by_alias=True)
+    # It is stored even when it is the default, because a batch with none is an earlier release's.
+    options["style"] = body.style
     if body.bare_row_ids is None:
         options["bare_row_ids"] = len(body.documents) == 1
     bulk_only = bool(caller.tokens_per_minute)
@@ -127,7 +138,7 @@ async def _create(
         spec["input"] = await asyncio.to_thread(_input_hash, services.database, body, form)
     webhook_url = destination_of(services.settings, body.webhook_url)
     new = NewBatch(caller.owner, SUMMARIES_ENDPOINT, None, spec, webhook_url, idempotency_key=key)
-    if first := await services.read(create_batches.find_repeat, new):
+    if first := await services.read(_find_repeat, new):
         return first, False
 
     model = await services.catalog.resolve(body.model)
@@ -141,6 +152,18 @@ async def _create(
     new = replace(new, model=model)
     batch = await asyncio.to_thread(create_batches.create_filled, services.database, new, new_items)
     return batch, batch.id == new.id
+
+
+def _find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
+    """A request that is repeated across an upgrade finds the batch that has no style stored."""
+    try:
+        return create_batches.find_repeat(tx, new)
+    except IdempotencyConflictError:
+        spec = new.spec.copy()
+        spec["options"] = dict(spec["options"])
+        if spec["options"].pop("style") != "auto":
+            raise
+        return create_batches.find_repeat(tx, replace(new, spec=spec))
 
 
 def _field(name: str, value: str) -> Any:

@@ -6,6 +6,7 @@ import json
 
 from playwright.sync_api import expect
 
+from solq.summaries.evidence import WEAK_BELOW
 from solq.summaries.flags import MEANINGS
 from solq_cli.commands.summarize.outputs import as_csv
 from tests.support.scripted_engine import counting
@@ -132,7 +133,7 @@ def test_results_are_paged_searched_and_saved_as_the_command_saves_them(page, co
     names = ["=1+1", "+x", "-2", "@a", " =a", "\ta", "a;=b", 'a,"b"\n=c', "＝a", "世\n- b c"]
     names += [f"plain {number}" for number in range(20)]
     documents = [{"id": name, "text": "Text."} for name in names]
-    batch = summarize(counting_service, documents, max_tokens=2)
+    batch = summarize(counting_service, documents, max_tokens=2, style="written")
     sign_in(page, counting_service, f"batches/{batch}")
     expect(page.get_by_role("button", name="All 30")).to_be_visible()
     expect(page.locator(".result")).to_have_count(25)
@@ -150,6 +151,24 @@ def test_results_are_paged_searched_and_saved_as_the_command_saves_them(page, co
     assert saved == rows("".join(as_csv(lambda: iter(results))))
     assert "'=1+1" in [row[0] for row in saved]
     assert page.evaluate("import('/static/views/batch.js').then((m) => m.FLAGS)") == MEANINGS
+
+
+def test_each_sentence_stands_beside_its_evidence_and_doubtful_ones_come_first(page, service):
+    text = f"The ferry {MARKUP} leaves at noon."
+    batch = summarize(service, [{"text": text}], max_tokens=90)
+    page.goto(f"{service.url}/#/batches/{batch}")
+    press(page, "Show evidence")
+    expect(page.locator(".evidence blockquote")).to_have_text(text)
+    assert not page.locator("main img").count()
+
+    supports = {"Sound.": WEAK_BELOW, "Weak.": WEAK_BELOW - 0.01, "Other.": None, "Wrong.": 0}
+    answer = service.http.get(f"/v1/batches/{batch}/results").json()
+    sentences = [{"text": text, "support": at, "evidence": []} for text, at in supports.items()]
+    answer["data"][0] |= {"style": "written", "sentences": sentences}
+    page.route(lambda url: "/results?limit" in url, lambda route: route.fulfill(json=answer))
+    page.reload()
+    expect(page.locator(".evidence p")).to_have_text(["Wrong.", "Weak.", "Sound.", "Other."])
+    expect(page.locator(".doubtful")).to_have_count(2)
 
 
 def test_a_job_is_cancelled_by_keyboard_while_the_list_changes(page, counting_service):

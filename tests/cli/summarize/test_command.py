@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import re
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from solq_cli.commands.summarize.ledger import digest
 from tests.solq.documents import samples
 from tests.solq.documents.samples import CHINESE
 from tests.support.processes import SOLQ, Solq, environment, run_solq
@@ -158,6 +160,38 @@ def test_it_finishes_alone_what_a_killed_server_began(tiny_model, tmp_path):
     assert (done.returncode, len(computed(tmp_path / "out.jsonl"))) == (0, 3), done.stderr
 
 
+def test_quotations_index_the_text_and_every_result_has_its_style(summarize, tiny_model, tmp_path):
+    text = "# 🌊 Tides\n\n=The river rose over the old\nbridge. It fell."
+    (tmp_path / "in.jsonl").write_text(f'{json.dumps({"text": text})}\n{{"text": ""}}\n')
+    summarize("in.jsonl", "--max-tokens=90", "--out=out.jsonl", "--out=out.csv")
+    done, failed = read_results(tmp_path / "out.jsonl")
+    assert {(each["model"], each["style"]) for each in (done, failed)} == {(tiny_model, "quoted")}
+    (piece,) = done["sentences"][0]["evidence"]
+    assert text[piece["start"] : piece["end"]] == "=The river rose over the old\nbridge."
+    assert '"\'=The river rose over the old bridge."' in (tmp_path / "out.csv").read_text()
+
+
+def test_a_ledger_from_before_styles_is_kept_until_a_style_is_named(
+    summarize, tiny_model, tmp_path
+):
+    write_notes(tmp_path / "in", range(2))
+    content = hashlib.sha256(b"Note 0 is about the river.").hexdigest()[:32]
+    settings = {"model": tiny_model, "max_tokens": 4, "temperature": 0}
+    settings |= dict.fromkeys(["instruction", "seed", "response_format"])
+    old = {"id": "item_0", "document_id": "in/0.txt", "status": "succeeded", "summary": "Old."}
+    old |= {"error": None, "characters": 26, "sections": [], "flags": [], "cached": False}
+    out = tmp_path / "out.jsonl"
+    record = f"result:{digest(content, digest(settings, 1))} {json.dumps(old)}"
+    (tmp_path / "out.jsonl.solq").write_text(f"solq ledger 1\n{record}\n")
+
+    assert "Kept 1 that an earlier" in summarize("in", "--out", out, "--out=out.html").stderr
+    kept, new = read_results(out)
+    assert (kept["summary"], kept["style"], kept["model"]) == ("Old.", "written", tiny_model)
+    assert new["style"] == "quoted"
+    assert "Kept" not in summarize("in", "--out", out, "--style=quoted").stderr
+    assert [result["style"] for result in read_results(out)] == ["quoted"] * 2
+
+
 def test_stdin_goes_to_stdout_under_a_schema(summarize, tmp_path):
     (tmp_path / "schema.json").write_text('{"enum": ["good", "bad"]}')
     rows = "key,note\nx,Same.\ny,Same.\n"
@@ -187,6 +221,7 @@ def test_a_dry_run_counts_and_writes_nothing(summarize, tmp_path):
         (["missing", "--out=out.csv"], "no file or folder 'missing'"),
         (["a.csv", "--out=out.xlsx"], ".jsonl, .csv, .md, .html"),
         (["a.csv", "--out=none/out.csv"], "no folder none"),
+        (["a.csv", "--style=quoted", "--language=German"], "Use the style `written`"),
         (["a.csv", "--out=a.csv"], "both an input and --out"),
     ],
 )

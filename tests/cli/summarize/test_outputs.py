@@ -8,7 +8,7 @@ from solq_cli.commands.summarize.outputs import write_output
 from tests.solq.documents.samples import CHINESE
 
 
-def result(document_id, summary=None, flags=(), error=None):
+def result(document_id, summary=None, flags=(), error=None, sentences=()):
     return {
         "document_id": document_id,
         "status": "failed" if error else "succeeded",
@@ -17,6 +17,9 @@ def result(document_id, summary=None, flags=(), error=None):
         "characters": 9,
         "sections": [{"start": start, "end": start + 3, "summary": summary} for start in (0, 3, 6)],
         "flags": list(flags),
+        "model": "small",
+        "style": "written",
+        "sentences": list(sentences),
     }
 
 
@@ -58,6 +61,21 @@ def test_the_report_is_self_contained_escaped_and_puts_trouble_first(tmp_path):
     assert page.xpath("//h3/text()") == ["c", "b", markup]
     assert not page.xpath("//script | //link | //*[@src]")
     assert page.xpath("//section[@id='clean']//li/p[2]/text()") == [markup] * 3
+
+
+def test_the_report_shows_each_sentence_beside_its_evidence_and_doubtful_ones_first(tmp_path):
+    supports = {"Sound.": 0.9, "Weak.": 0.5, "Translated.": None, "<b>Wrong.</b>": 0.1}
+    sentences = [
+        {"text": text, "support": support, "evidence": [{"start": 0, "end": 3, "text": f"{text}!"}]}
+        for text, support in supports.items()
+    ]
+    page = lxml.html.fromstring(
+        written(tmp_path / "o.html", result("a", "A.", sentences=sentences))
+    )
+    shown = [row.xpath(".//p/text() | .//blockquote/text()") for row in page.find_class("sentence")]
+    order = ["<b>Wrong.</b>", "Weak.", "Sound.", "Translated."]
+    assert shown == [[text, f"{text}!"] for text in order]
+    assert len(page.find_class("doubtful")) == 2
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -1,17 +1,20 @@
 """The chores on a real store, with a stand-in for the model."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from solq.batches.kinds import SUMMARIES_ENDPOINT
 from solq.batches.records import NewItem
-from solq.prompting.builder import ModelCard
+from solq.prompting.builder import ModelCard, PromptBuilder
 from solq.settings import Settings
 from solq.store import chores, files, model_cards
+from solq.store.batches import control as batch_control
 from solq.store.batches import create as create_batches
 from solq.store.batches import items
+from solq.store.batches import progress as batch_progress
 from solq.store.batches import read as read_batches
 from solq.store.batches.create import NewBatch
 from solq.store.db import schema
@@ -19,11 +22,13 @@ from solq.store.files import FileRecord
 from solq.store.jobs.finish import Outcome
 from solq_workers.chores import summaries
 from solq_workers.chores.runner import ChoreContext
+from tests.solq.documents.samples import CHINESE
 from tests.solq.store import rows
 from tests.support.tiny_model import CHAT_TEMPLATE
 
 START, ADVANCE = summaries.KINDS
 CONTEXT = 512
+GERMAN = "Der Drucker im zweiten Stock ist seit Montag kaputt und wird nicht repariert."
 
 
 @pytest.fixture
@@ -37,9 +42,17 @@ def context(database, tiny_model):
     return ChoreContext(settings, database, model_cards.PromptBuilders(), threading.Event())
 
 
-def new_batch(context, *inputs, **options):
+def register(context, **changes):
+    with context.database.write() as tx:
+        card = replace(context.prompt_builders.get(tx, rows.MODEL).card, **changes)
+        model_cards.register(tx, card)
+    context.prompt_builders.remember(PromptBuilder(card))
+
+
+def new_batch(context, *inputs, model=rows.MODEL, **options):
+    """With no `style`, it is stored as the release before styles stored it."""
     new = NewBatch(
-        "ann", SUMMARIES_ENDPOINT, rows.MODEL, {"options": options}, "https://example.com/hook"
+        "ann", SUMMARIES_ENDPOINT, model, {"options": options}, "https://example.com/hook"
     )
     new_items = [NewItem(at, {"id": str(at), **given}) for at, given in enumerate(inputs)]
     return create_batches.create_filled(context.database, new, new_items)
@@ -94,7 +107,7 @@ def test_a_summary_that_is_cut_off_ends_on_a_whole_sentence(context):
     (result,) = results(context, batch)
     assert (result["summary"], result["flags"]) == (
         "It rained for 3 days.",
-        ["cut_off", "new_number"],
+        ["cut_off", "new_number", "weak_support"],
     )
 
 
@@ -129,3 +142,97 @@ def test_what_can_never_run_fails_and_says_why(context):
     run_chores(context, START, START.give_up)
     codes = [results(context, batch)[0]["error"]["code"] for batch in (no_room, deleted, hopeless)]
     assert codes == ["context_length_exceeded", "file_not_found", "worker_failed"]
+    for batch in (no_room, deleted, hopeless):
+        assert (
+            results(context, batch)[0].items() >= {"model": rows.MODEL, "style": "written"}.items()
+        )
+
+
+@pytest.mark.parametrize(
+    ("parameters", "options", "style"),
+    [
+        (None, {}, "quoted"),
+        (1_999_999_999, {}, "quoted"),
+        (2_000_000_000, {}, "written"),
+        (None, {"instruction": "Be brief."}, "written"),
+        (None, {"language": "French"}, "written"),
+        (None, {"response_format": {"type": "json_object"}}, "written"),
+        (None, {"response_format": {"type": "text"}}, "quoted"),
+        (3_000_000_000, {"style": "quoted", "instruction": "Be brief."}, "quoted"),
+    ],
+)
+def test_the_style_follows_the_model_and_the_options(context, parameters, options, style):
+    register(context, parameters=parameters)
+    text = "The ferry leaves the island at noon."
+    batch = new_batch(context, {"text": text}, {"text": " "}, **{"style": "auto", **options})
+    run_jobs(context, "A boat goes.")
+    failed, done = results(context, batch)
+    assert failed.keys() == done.keys()
+    assert {(each["model"], each["style"]) for each in (failed, done)} == {(rows.MODEL, style)}
+    assert done["summary"] == (text if style == "quoted" else "A boat goes.")
+
+
+def test_a_long_quoted_summary_takes_one_round_and_draws_on_every_stretch(context):
+    text = "😀 " + " ".join(f"Sentence {number} is about the river." for number in range(300))
+    batch = new_batch(context, {"text": text}, style="quoted", max_tokens=200)
+    requests = run_jobs(context, "The moon is cheese.")
+    (result,) = results(context, batch)
+    assert len(requests) == len(result["sections"]) > 10
+    evidence = [passage for each in result["sentences"] for passage in each["evidence"]]
+    assert " ".join(text[each["start"] : each["end"]] for each in evidence) == result["summary"]
+    assert [round(4 * each["start"] / len(text)) for each in evidence] == [0, 1, 2, 3]
+    assert all(section["summary"] in text for section in result["sections"])
+    with context.database.read() as tx:
+        assert read_batches.get(tx, batch.id).jobs_left == 0
+
+
+def test_a_language_that_the_model_lacks_is_quoted_without_a_job(context):
+    register(context, name="SmolLM2", context_length=2048)
+    batch = new_batch(context, {"text": CHINESE}, {"text": GERMAN}, model="SmolLM2", style="auto")
+    run_chores(context, START)
+    found = [(each["summary"], each["flags"], each["cached"]) for each in results(context, batch)]
+    assert found == [(CHINESE, [], False), (GERMAN, [], False)]
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [
+        ({}, "three sentences. Write in German."),
+        ({"language": "fr"}, "three sentences. Write in French."),
+        ({"instruction": "Kurz."}, "Kurz. Write in German, unless another language was asked for."),
+    ],
+)
+def test_every_step_of_a_written_summary_names_the_language(context, options, ending):
+    batch = new_batch(context, {"text": f"{GERMAN} " * 12}, style="written", **options)
+    requests = run_jobs(context)
+    assert len(requests) > len(results(context, batch)[0]["sections"]) > 1
+    assert all(request["text"].endswith(ending) for request in requests)
+
+
+def test_a_translation_is_not_flagged_for_being_one(context):
+    batch = new_batch(context, {"text": GERMAN}, style="auto", language="Chinese")
+    run_jobs(context, "二楼的打印机坏了。")
+    (result,) = results(context, batch)
+    assert (result["flags"], result["sentences"][0]["support"]) == ([], None)
+
+
+def test_a_batch_from_before_styles_ends_as_it_began_even_when_retried(context):
+    batch = new_batch(context, {"text": GERMAN}, {"text": GERMAN})
+    run_chores(context, START)
+    with context.database.write() as tx:
+        for row in tx.execute(schema.items.select()).all():
+            then = ("characters", "sections", "flags", "cached", "usage")
+            progress = {name: row.progress[name] for name in then}
+            tx.execute(
+                schema.items.update().where(schema.items.c.id == row.id), {"progress": progress}
+            )
+    error = {"code": "engine_failed", "message": "It broke."}
+    rows.save(context.database, rows.claim(context.database)[0], "", Outcome("failed", error=error))
+    requests = run_jobs(context)
+    with context.database.write() as tx:
+        batch_control.retry_failed(tx, batch_progress.lock(tx, [batch.id])[batch.id])
+    requests += run_jobs(context)
+    prompt = f"{GERMAN}\n\nSummarize the text above in three sentences."
+    assert [request["text"] for request in requests] == [prompt] * 2
+    found = [(each["style"], each["summary"]) for each in results(context, batch)]
+    assert found == [("written", None), ("written", "Short."), ("written", "Short.")]

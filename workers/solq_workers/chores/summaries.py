@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from solq.api_errors import APIError
-from solq.batches.records import Item, ItemAction
+from solq.batches.records import BatchRecord, Finish, Item, ItemAction
 from solq.chores import ADVANCE_SUMMARY, START_SUMMARY, Chore
 from solq.documents.sandbox import Sandbox
 from solq.store import chores, fleet
 from solq.store.batches import items
-from solq.summaries.rounds import Rounds, failure
+from solq.summaries.rounds import Rounds, failure, stored_options
 from solq_workers.chores import item_actions, summary_files
 from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
 
@@ -31,28 +32,48 @@ def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
             elif action := summary_files.start(context, sandbox, item, rounds):
                 actions.append((item, action))
             if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                item_actions.save(context, actions)
+                _save(context, actions)
                 actions, saved_at = [], time.monotonic()
-    item_actions.save(context, actions)
+    _save(context, actions)
 
 
 def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
     actions = []
     for item, rounds in _plannable(context, held, needs_engine=False):
         text = item.input.get("text")
-        if text is None and len(item.jobs) == 1:
+        if text is None and rounds.is_in_last_round(item):
             with context.database.read() as tx:
                 text = items.text_of(tx, item.id)
         actions.append((item, rounds.next(item, text or "")))
-    item_actions.save(context, actions)
+    _save(context, actions)
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
     message = why_given_up("document")
     found = item_actions.load(context, held)
-    item_actions.save(
-        context, [(item, failure(item.input["id"], "worker_failed", message)) for item in found]
-    )
+    _save(context, [(item, failure(item.input["id"], "worker_failed", message)) for item in found])
+
+
+def _save(context: ChoreContext, actions: Sequence[tuple[Item, ItemAction]]) -> None:
+    """Gives every result its model and style, also one that failed before any job was made."""
+    labels: dict[str, dict[str, str]] = {}
+    labelled: list[tuple[Item, ItemAction]] = []
+    for item, action in actions:
+        if isinstance(action, Finish):
+            if item.batch.id not in labels:
+                labels[item.batch.id] = _labels(context, item.batch)
+            labelled.append((item, replace(action, result=labels[item.batch.id] | action.result)))
+        else:
+            labelled.append((item, action))
+    item_actions.save(context, labelled)
+
+
+def _labels(context: ChoreContext, batch: BatchRecord) -> dict[str, str]:
+    model = batch.model or context.settings.model
+    with context.database.read() as tx:
+        builder = context.prompt_builders.get(tx, model)
+    parameters = builder.card.parameters if builder else None
+    return {"model": model, "style": stored_options(batch).style_for(parameters)}
 
 
 def _plannable(
@@ -77,9 +98,7 @@ def _plannable(
             rounds = Rounds(batch, builder)
         except APIError as error:
             refusal = error.code, error.message
-            item_actions.save(
-                context, [(item, failure(item.input["id"], *refusal)) for item in own]
-            )
+            _save(context, [(item, failure(item.input["id"], *refusal)) for item in own])
         else:
             plannable += [(item, rounds) for item in own]
     return plannable

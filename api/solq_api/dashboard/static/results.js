@@ -49,6 +49,9 @@ export function describe(result) {
     text: result.summary ?? choice?.message?.content ?? choice?.text ?? parts?.join("") ?? "",
     error: (result.error ?? body?.error)?.message,
     flags: result.flags ?? [],
+    style: result.style,
+    model: result.model,
+    sentences: result.sentences ?? [],
   };
 }
 

@@ -87,7 +87,7 @@ class BatchRun:
         uploads = Uploads(self._client, self._memory)
         for key, entry in self._display.track("Uploading", self._memory.missing(entries).items()):
             text = None if entry.unread else survey.text(entry)
-            self._display.check_script(self._options.model or "", entry.id, text or "")
+            self._display.check_script(self._options, entry.id, text or "")
             uploads.add(key, entry, text)
         uploads.flush()
         if not uploads.documents:

@@ -1,7 +1,7 @@
 """The flags of `solq summarize`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,6 +21,17 @@ def summarize(
             metavar="FILE",
             help="A .csv, .jsonl, .md or .html file. May be repeated. Default: stdout",
         ),
+    ] = None,
+    style: Annotated[
+        Literal["auto", "quoted", "written"],
+        typer.Option(
+            help="quoted: the source's own sentences. written: the model's words. "
+            "auto quotes with a small model, unless there is an instruction, schema or language."
+        ),
+    ] = "auto",
+    language: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A written summary's language. Default: the source's"),
     ] = None,
     instruction: Annotated[
         str | None, typer.Option(help="What to focus on, or which form to take.")
@@ -55,6 +66,8 @@ def summarize(
     )
 
     options = {
+        "style": style,
+        "language": language,
         "instruction": instruction,
         "max_tokens": max_tokens,
         "text_column": text_column,

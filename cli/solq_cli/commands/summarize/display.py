@@ -1,14 +1,18 @@
 """The progress of `solq summarize`, with its one warning."""
 
 from solq.summaries.flags import is_foreign_to
+from solq.summaries.options import SummaryOptions
 from solq_cli.output.progress import ProgressDisplay
 
 
 class Display(ProgressDisplay):
     _warned_of_script = False
 
-    def check_script(self, model: str, document_id: str, text: str) -> None:
-        if not self._warned_of_script and is_foreign_to(model, text):
+    def check_script(self, options: SummaryOptions, document_id: str, text: str) -> None:
+        """A quoted summary needs no warning, and the models that this warns of are all small."""
+        if self._warned_of_script or options.style_for(None) == "quoted":
+            return
+        if is_foreign_to(options.model or "", text):
             self.warn_of_script(document_id)
 
     def warn_of_script(self, document_id: str) -> None:
@@ -16,5 +20,6 @@ class Display(ProgressDisplay):
             self._warned_of_script = True
             self.say(
                 f"Warning: {document_id} is not in the Latin script, and this model knows English "
-                "only. Try one that knows the language: --model Qwen/Qwen2.5-1.5B-Instruct."
+                "only. Use --style quoted, or a model that knows the language, such as "
+                "--model HuggingFaceTB/SmolLM3-3B."
             )

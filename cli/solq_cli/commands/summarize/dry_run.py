@@ -70,7 +70,9 @@ def forecast(
         options.instruction,
         options.max_tokens,
         options.json_keys,
+        options.language_request(None),
     )
+    is_quoted = options.style_for(_parameters(config)) == "quoted"
     found = Forecast(len(entries))
     missing = memory.missing(entries)
     faults: dict[str, tuple[str, str]] = {}
@@ -81,12 +83,12 @@ def forecast(
             faults[key] = read.error
             continue
         text = survey.text(read) or ""
-        display.check_script(model, entry.id, text)
+        display.check_script(options, entry.id, text)
         parts = tree.split(text)
         tokens = sum(part.tokens for part in parts)
         found.tokens += tokens
         found.to_summarize += 1
-        later_jobs, later_tokens = tree.forecast(len(parts))
+        later_jobs, later_tokens = (0, 0) if is_quoted else tree.forecast(len(parts))
         jobs = len(parts) + later_jobs
         prompts = tokens + len(parts) * tree.overhead + later_tokens
         cost += Work(jobs, prompts, jobs * tree.max_tokens / 2).cost
@@ -105,9 +107,14 @@ def forecast(
 
 
 def _guess_speed(config: dict[str, Any]) -> float:
+    return _CORE_SPEED * (os.cpu_count() or 1) / _parameters(config)
+
+
+def _parameters(config: dict[str, Any]) -> int:
+    """A rough count, without the embeddings."""
     hidden, inner = config.get("hidden_size", 1024), config.get("intermediate_size", 4096)
     parameters: int = config.get("num_hidden_layers", 32) * hidden * 3 * (hidden + inner)
-    return _CORE_SPEED * (os.cpu_count() or 1) / parameters
+    return parameters
 
 
 def load_tokenizer(model: str) -> Tokenizer:

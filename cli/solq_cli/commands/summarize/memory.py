@@ -28,7 +28,11 @@ _NOT_RUN = (
 class Memory:
     def __init__(self, ledger: Ledger, options: SummaryOptions) -> None:
         self.ledger = ledger
-        self._settings = digest(options.model_dump(include=_SHAPING), RECIPE_VERSION)
+        self._options = options
+        # At their defaults, these two leave the keys as they were before there were styles. So an
+        # earlier release's results are kept, and its open batch goes on.
+        newer = options.model_dump(include={"style", "language"}, exclude_defaults=True)
+        self._settings = digest(options.model_dump(include=_SHAPING) | newer, RECIPE_VERSION)
         self._fresh: set[str] = set()
 
     def key(self, entry: Entry) -> str:
@@ -49,12 +53,17 @@ class Memory:
 
     def results(self, entries: Sequence[Entry]) -> Iterator[Result]:
         seen = set()
+        labels = {"model": self._options.model, "style": self._style(entries)}
         for position, entry in enumerate(entries):
             key, own_id = self.key(entry), f"item_{digest(position, entry.id)[:28]}"
             if entry.error or key not in self.ledger:
-                yield {"id": own_id, **failed_result(entry.id, *(entry.error or _NOT_RUN))}
+                failure = failed_result(entry.id, *(entry.error or _NOT_RUN))
+                yield {"id": own_id, **labels, **failure}
                 continue
             result = self.ledger.get(key)
+            if "sentences" not in result:  # An earlier release made it.
+                result |= {"style": "written", "sentences": []}
+            result = {"id": result["id"], **labels, **result}
             reused = key in seen or key not in self._fresh
             yield result | {
                 "id": own_id if key in seen else result["id"],
@@ -63,6 +72,12 @@ class Memory:
                 "cached": result["cached"] or (reused and not result["error"]),
             }
             seen.add(key)
+
+    def _style(self, entries: Sequence[Entry]) -> str:
+        """For what never reached the service. Only the service knows the model's size."""
+        stored = (self.ledger.get(self.key(entry)) or {} for entry in entries if not entry.error)
+        styles = (result["style"] for result in stored if "style" in result)
+        return next(styles, self._options.style_for(None))
 
     def _is_settled(self, key: str) -> bool:
         result = self.ledger.get(key)

@@ -17,6 +17,7 @@ from typing import Any
 import jinja2
 
 from solq.errors import SolqError
+from solq.summaries.evidence import Sentence, is_doubtful
 from solq.summaries.flags import MEANINGS
 from solq_cli.commands.summarize.atomic import replacing
 from solq_cli.output.printing import plain
@@ -107,6 +108,8 @@ def as_html(results: Results) -> Iterator[str]:
         counts=Counter(map(standing, results())),
         results_in=lambda group: (result for result in results() if standing(result) == group),
         meanings=MEANINGS,
+        doubtful_first=_doubtful_first,
+        is_doubtful=is_doubtful,
     )
 
 
@@ -122,6 +125,11 @@ def standing(result: Result) -> str:
     if result["status"] != "succeeded":
         return "failed"
     return "flagged" if result["flags"] else "clean"
+
+
+def _doubtful_first(sentences: list[Sentence]) -> list[Sentence]:
+    """The least supported comes first, and those that are not doubtful keep their order."""
+    return sorted(sentences, key=lambda each: each["support"] if is_doubtful(each) else 1)
 
 
 def _error_text(result: Result) -> str:

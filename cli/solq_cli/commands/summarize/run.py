@@ -150,17 +150,27 @@ def _deliver(order: Order, results: outputs.Results, display: Display) -> int:
     for result in results():
         counts[outputs.standing(result)] += 1
         counts["reused"] += result["cached"]
+        counts["unchecked"] += _lacks_evidence(result, order)
         if result["error"]:
             failures.append(f"Failed {result['document_id']}: {result['error']['message']}")
         elif "english_only_model" in result["flags"]:
             display.warn_of_script(result["document_id"])
     _list(display, failures)
+    if counts["unchecked"]:
+        display.say(
+            f"Kept {counts['unchecked']:,} that an earlier release wrote, with no evidence. "
+            "To make them again, add --style quoted or --style written."
+        )
     written = f" Wrote {', '.join(map(str, order.outs))}." if order.outs else ""
     display.say(
         f"{counts['clean'] + counts['flagged']:,} summarized ({counts['reused']:,} reused, "
         f"{counts['flagged']:,} flagged), {counts['failed']:,} failed.{written}"
     )
     return SOME_FAILED if failures else 0
+
+
+def _lacks_evidence(result: outputs.Result, order: Order) -> bool:
+    return bool(result["summary"]) and not result["sentences"] and not order.schema
 
 
 def _list(display: Display, lines: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 import { batchPath, get } from "../api.js";
 import { h, paint } from "../dom.js";
+import { evidenceTable } from "../evidence.js";
 import { number } from "../format.js";
 import {
   action,
@@ -23,8 +24,10 @@ export const FLAGS = {
   looping: "The summary repeats itself.",
   other_script: "The summary is in another script than its source.",
   new_number: "The summary holds a number that its source lacks.",
+  weak_support: "A sentence of the summary is not close to anything in its source.",
   english_only_model: "The model knows English only, and the source is in another script.",
   scanned_pages: "Some pages are pictures, and were not read.",
+  ocr: "Some pages are pictures. They were read by OCR, which can misread words and numbers.",
 };
 const FILTERS = {
   All: () => true,
@@ -35,6 +38,7 @@ const FILTERS = {
 export function batchView({ root, id, signal, service }) {
   const results = new Results(id, describe);
   const choice = { filter: "All", search: "", start: 0 };
+  const toggled = new Set(); // the results whose evidence the reader has opened or closed
   let batch;
   let hasMore = false;
   let saving = null;
@@ -47,6 +51,11 @@ export function batchView({ root, id, signal, service }) {
 
   function choose(change) {
     Object.assign(choice, { start: 0 }, change);
+    draw();
+  }
+
+  function toggle(resultId) {
+    if (!toggled.delete(resultId)) toggled.add(resultId);
     draw();
   }
 
@@ -112,7 +121,9 @@ export function batchView({ root, id, signal, service }) {
       ),
       h(
         "div",
-        rows.length ? rows.slice(start, start + SHOWN).map(resultRow) : empty("Nothing matches."),
+        rows.length
+          ? rows.slice(start, start + SHOWN).map((row) => resultRow(row, toggled, toggle))
+          : empty("Nothing matches."),
       ),
       pager(
         ["Previous", "Next"],
@@ -134,7 +145,7 @@ export function batchView({ root, id, signal, service }) {
   };
 }
 
-function resultRow({ id, name, text, error, flags }) {
+function resultRow({ id, name, text, error, flags, style, model, sentences }, toggled, toggle) {
   return h(
     "article.result",
     { "data-key": id },
@@ -142,9 +153,11 @@ function resultRow({ id, name, text, error, flags }) {
       "h3",
       h("bdi", name),
       error && h("span.badge.bad", "failed"),
+      !error && style && h("span.badge.plain", { title: model }, style),
       flags.map((flag) => h("span.badge.warn", flag.replaceAll("_", " "))),
     ),
     error ? h("p.text-bad", error) : h("p.text", { dir: "auto" }, text),
     flags.length > 0 && h("p.text-warn.small", flags.map((flag) => FLAGS[flag]).join(" ")),
+    evidenceTable(sentences, style, toggled.has(id), () => toggle(id)),
   );
 }

@@ -8,6 +8,7 @@ import { field, form, modelField } from "./form.js";
 const LISTED = 8;
 const MOST_FILES = 10_000;
 const LONGEST_NAME = 100;
+const STYLES = ["auto", "quoted", "written"];
 
 export function summarizeView({ root, signal }) {
   const chosen = new Map(); // by path
@@ -115,6 +116,16 @@ export function summarizeView({ root, signal }) {
       h(
         "div.fields",
         model,
+        h(
+          "label",
+          "Style",
+          h(
+            "select",
+            { name: "style" },
+            STYLES.map((style) => h("option", { value: style }, style)),
+          ),
+        ),
+        field("Language", "input", { name: "language", placeholder: "the source's" }),
         field("Max tokens", "input", {
           name: "max_tokens",
           type: "number",
