@@ -1,6 +1,6 @@
 """ROUGE of solq's summaries beside the first three sentences, and how good the ETA was.
 
-    python -m benchmarks.summary_quality ARTICLES.jsonl
+    python -m benchmarks.summary_quality ARTICLES.jsonl [--style written] [--preamble FILE]
 
 Each line of the file has a `text`, and a `reference` summary.
 """
@@ -11,13 +11,19 @@ import statistics
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from rouge_score.rouge_scorer import RougeScorer
 
 from solq.settings import DEFAULT_MODEL
+from solq.summaries.evidence import checked_sentences, is_doubtful
+from solq.summaries.language import language_of
+from solq.summaries.quoting import Quoter
 from solq.summaries.sentences import SENTENCE_END
+from solq.summaries.splitting import count_tokens
+from solq_cli.commands.summarize.dry_run import load_tokenizer
 from tests.support.processes import Solq
 
 METRICS = ("rouge1", "rouge2", "rougeL")
@@ -35,11 +41,12 @@ def mean_f1(references: list[str], summaries: list[str]) -> str:
     return ", ".join(f"{name} {100 * mean:.1f}" for name, mean in means.items())
 
 
-def summarize(server: Solq, texts: list[str]) -> list[dict]:
+def summarize(server: Solq, texts: list[str], style: str) -> list[dict]:
     """Also prints the ETA at each quarter beside the time that was really left."""
     documents = [{"id": number, "text": text} for number, text in enumerate(texts)]
     began = time.monotonic()
-    batch = server.client.request("POST", "/v1/summaries", json={"documents": documents})
+    body = {"documents": documents, "style": style}
+    batch = server.client.request("POST", "/v1/summaries", json=body)
     path, forecasts = f"/v1/batches/{batch['id']}", {}
     while batch["status"] != "completed":
         time.sleep(0.1)
@@ -60,26 +67,56 @@ def summarize(server: Solq, texts: list[str]) -> list[dict]:
     return sorted(results, key=lambda result: int(result["document_id"]))
 
 
+def time_choosing_and_checking(model: str, texts: list[str], summaries: list[str]) -> None:
+    """Does a worker's share again, alone. The summaries stand in for the drafts."""
+    count = partial(count_tokens, load_tokenizer(model))
+    steps = {
+        "choosing": lambda text, draft: Quoter(text, 256, count).summary([len(text)], [draft]),
+        "checking": checked_sentences,
+    }
+    for name, step in steps.items():
+        began = time.monotonic()
+        for text, summary in zip(texts, summaries, strict=True):
+            language_of(text)
+            step(text, summary)
+        print(f"{name} takes {time.monotonic() - began:.2f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("articles", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--style", default="auto")
+    parser.add_argument("--preamble", type=Path, help="boilerplate to put before each article")
     parser.add_argument("--save", type=Path, help="write the results here, as JSON")
     arguments = parser.parse_args()
     with arguments.articles.open(encoding="utf-8") as lines:
         articles = [json.loads(line) for line in lines if line.strip()]
     texts, references = ([each[key] for each in articles] for key in ("text", "reference"))
+    if arguments.preamble:
+        texts = [f"{arguments.preamble.read_text('utf-8').strip()}\n\n{text}" for text in texts]
     with (
         tempfile.TemporaryDirectory() as folder,
         Solq("serve", model=arguments.model, data_dir=folder, threads=None) as server,
     ):
-        results = summarize(server.ready(), texts)
+        results = summarize(server.ready(), texts, arguments.style)
     if arguments.save:
         arguments.save.write_text(json.dumps(results))
-    print("solq:", mean_f1(references, [result["summary"] or "" for result in results]))
+    summaries = [result["summary"] or "" for result in results]
+    time_choosing_and_checking(arguments.model, texts, summaries)
+    print("solq:", mean_f1(references, summaries))
     print("first three sentences:", mean_f1(references, list(map(first_three_sentences, texts))))
     flags = Counter(flag for result in results for flag in result["flags"])
     print(f"cut off: {flags['cut_off']} of {len(results)}; all flags: {dict(flags)}")
+    sentences = [
+        (sentence, " ".join(sentence["text"].split()) in " ".join(text.split()))
+        for text, result in zip(texts, results, strict=True)
+        for sentence in result["sentences"]
+    ]
+    print(
+        f"{len(sentences)} sentences: {sum(found for _, found in sentences)} are in their source, "
+        f"and {sum(is_doubtful(sentence) for sentence, _ in sentences)} are doubtful"
+    )
 
 
 if __name__ == "__main__":

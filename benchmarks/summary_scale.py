@@ -56,10 +56,12 @@ def long(model: str, sizes: list[int], source: Path | None, folder: Path) -> Non
             assert (edges[0][0], edges[-1][1]) == (0, len(text))
             assert all(before[1] == after[0] for before, after in pairwise(edges))
             tokens = count_tokens(tokenizer, text)
+            starts = [each["start"] for one in result["sentences"] for each in one["evidence"]]
             print(
                 f"{tokens:,} tokens: {len(edges)} sections cover it all, {seconds:.1f} s, "
                 f"{1000 * seconds / tokens:.3f} s per 1,000 tokens, "
-                f"{result['usage']['cached_tokens']:,} tokens from a cache",
+                f"{result['usage']['cached_tokens']:,} tokens from a cache, "
+                f"evidence at {', '.join(f'{start / len(text):.0%}' for start in starts)}",
                 flush=True,
             )
 

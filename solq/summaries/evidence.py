@@ -12,7 +12,7 @@ from solq.summaries.passages import Passage, passages
 from solq.summaries.words import Term, Words, terms, triples
 
 # A sentence with less support is doubtful. `python -m benchmarks.summary_support` sets it.
-WEAK_BELOW = 0.79
+WEAK_BELOW = 0.78
 # The closest passages that are kept for each sentence while the source is read.
 _KEPT = 8
 _MOST_EVIDENCE = 3
@@ -100,24 +100,29 @@ def _covering(own: set[Term], closest: Sequence[Passage], words: Words) -> list[
 
 
 def _support(claim: str, evidence: Sequence[Passage], in_source: set[Term], words: Words) -> float:
-    """The mean of two shares, halved if a number, a name or a negation disagrees.
-
-    The first is of the claim's words and pairs in its closest passage. The second is of its
-    triples anywhere in the source, which is kinder to a sentence that joins two of the source's.
-    """
+    """The overlap with the source, halved if a number, a name or a negation disagrees."""
     if not evidence:
         return 0.0
     stems, closest = words.stems(claim), words.stems(evidence[0].text)
-    own = terms(stems)
-    near = len(own & terms(closest)) / len(own)
-    runs = triples(stems)
-    anywhere = len(runs & in_source) / len(runs) if runs else near
-    disagrees = (
-        _has_other_number(claim, " ".join(passage.text for passage in evidence))
-        or not in_source.issuperset(words.stems(" ".join(_NAME.findall(claim))))
-        or _has_other_negation(stems, closest)
+    own, its, runs = terms(stems), terms(closest), triples(stems)
+    copied = runs & in_source
+    near = len(own & its) / len(own)
+    overlap = (
+        0.4 * near
+        # Triples count wherever they stand, which is fair to a sentence that joins two.
+        + 0.45 * (len(copied) / len(runs) if runs else near)
+        # What a sentence leaves out of its passage may be a condition or a doubt.
+        + 0.1 * len(own & its) / len(its)
+        # The first word is often the subject, which a model is apt to swap.
+        + 0.05 * (stems[0] in its)
     )
-    return round((near + anywhere) / (4 if disagrees else 2), 2)
+    backing = [passage.text for passage in evidence] + [" ".join(run) for run in copied]
+    disagrees = (
+        _has_other_number(claim, "\n".join(backing))
+        or not in_source.issuperset(words.stems(" ".join(_NAME.findall(claim))))
+        or _has_other_negation(stems, closest, copied)
+    )
+    return round(overlap / 2 if disagrees else overlap, 2)
 
 
 def _has_other_number(claim: str, evidence: str) -> bool:
@@ -126,11 +131,11 @@ def _has_other_number(claim: str, evidence: str) -> bool:
     return bool(new_digits) and has_new_number(evidence, claim)
 
 
-def _has_other_negation(claim: Sequence[str], passage: Sequence[str]) -> bool:
+def _has_other_negation(claim: Sequence[str], passage: Sequence[str], copied: set[Term]) -> bool:
     """A dropped negation counts only in or just before the stretch that the claim follows."""
     pairs = set(pairwise(claim))
     followed = [at for at, pair in enumerate(pairwise(passage)) if pair in pairs]
     stretch = passage[max(0, followed[0] - 1) : followed[-1] + 2] if followed else []
     if _NEGATIONS.isdisjoint(claim):
         return not _NEGATIONS.isdisjoint(stretch)
-    return _NEGATIONS.isdisjoint(passage)
+    return all(map(_NEGATIONS.isdisjoint, (passage, *copied)))

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { number } from "./format.js";
 
 // The service flags a sentence with less support. A test holds the two values together.
-export const WEAK_BELOW = 0.79;
+export const WEAK_BELOW = 0.78;
 
 const isDoubtful = ({ support }) => support !== null && support < WEAK_BELOW;
 
