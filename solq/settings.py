@@ -10,7 +10,6 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_PORT = 8750
 
 Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
-Kernels = Literal["auto", "avx512", "avx2", "torch"]
 Speculation = Literal["auto", "off"]
 
 
@@ -40,7 +39,7 @@ class Settings(BaseSettings):
     other_models: Names = []
     device: str = "auto"
     precision: Precision = "auto"
-    kernels: Kernels = "auto"
+    kernels: str = "auto"  # The engine knows its instruction sets, and refuses any other name.
     speculation: Speculation = "auto"
     threads: int | None = Field(default=None, ge=1)
     max_batch: int | None = Field(default=None, ge=1)

@@ -16,6 +16,7 @@ from solq_cli.commands.generate import generate
 from solq_cli.commands.stats import stats
 from solq_cli.commands.summarize.command import summarize
 from solq_cli.output.printing import plain
+from solq_cli.runtime.engines import GIVEN_FACTORY, EngineFactory
 
 app = typer.Typer(
     help="A self-hosted, durable job queue for LLM generation.",
@@ -57,9 +58,10 @@ def _options(
     pass
 
 
-def main() -> None:
+def main(make_engine: EngineFactory | None = None) -> None:
     # The tokenizer's thread pool would compete with the engine's.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    GIVEN_FACTORY.set(make_engine)
     try:
         app(prog_name="solq")
     except SolqError as error:

@@ -17,36 +17,29 @@ Command = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 # By setting: its flag, its type and its help.
-_FLAGS: dict[str, tuple[str, type, str]] = {
+_SERVICE_FLAGS: dict[str, tuple[str, type, str]] = {
     "data_dir": ("--data-dir", Path, "Where the database is kept. Default: ~/.local/share/solq"),
     "listen_host": ("--host", str, "The address to listen on. Default: 127.0.0.1"),
     "listen_port": ("--port", int, f"The port to listen on. Default: {DEFAULT_PORT}"),
     "url": ("--url", str, "A running service. Default: the local one, or else none is needed."),
     "api_key": ("--api-key", str, "The key for that service."),
+}
+_ENGINE_FLAGS: dict[str, tuple[str, type, str]] = {
     "model": ("--model", str, f"A Hugging Face name or a folder. Default: {DEFAULT_MODEL}"),
     "device": ("--device", str, "auto, cpu, cuda or cuda:N."),
     "precision": ("--precision", str, "auto, int8, bf16, fp16 or fp32."),
-    "kernels": ("--kernels", str, "On a CPU: auto, avx512, avx2 or torch."),
+    "kernels": ("--kernels", str, "On a CPU: auto, torch, or one that `solq doctor` lists."),
     "speculation": ("--speculation", str, "auto or off."),
     "threads": ("--threads", int, "CPU threads for the engine."),
     "max_batch": ("--max-batch", int, "The most jobs in the engine at once."),
     "max_context": ("--max-context", int, "The most tokens in a prompt and its answer."),
     "kv_cache_mb": ("--kv-cache-mb", int, "Memory for the KV cache."),
 }
+_FLAGS = _SERVICE_FLAGS | _ENGINE_FLAGS
 
 LISTENING = ("listen_host", "listen_port")
 CLIENT = ("url", "api_key", "data_dir")
-ENGINE = (
-    "model",
-    "device",
-    "precision",
-    "kernels",
-    "speculation",
-    "threads",
-    "max_batch",
-    "max_context",
-    "kv_cache_mb",
-)
+ENGINE = tuple(_ENGINE_FLAGS)
 
 
 def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command], Command]:

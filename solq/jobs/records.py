@@ -1,11 +1,14 @@
 """A job as it goes into the store, and as it comes out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from solq.ids import new_id
 from solq.jobs.lifecycle import State
 from solq.jobs.request import JobRequest
+
+_LEAST_LOGPROB = -9999.0  # JSON has no infinity
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class NewJob:
 
 @dataclass(frozen=True)
 class Segment:
+    """A piece of a job's output, as one save wrote it. Its field names are stored as JSON."""
+
     position: int
     token_ids: list[int]
     text: str
@@ -82,3 +87,18 @@ class JobRecord:
     @property
     def logprobs(self) -> list[dict[str, Any]]:
         return [entry for segment in self.segments for entry in segment.logprobs or ()]
+
+
+def logprob_entry(
+    spelling: bytes, logprob: float, top: Iterable[tuple[bytes, float]]
+) -> dict[str, Any]:
+    """One token of `Segment.logprobs`, with the likeliest alternatives to it."""
+
+    def token(spelling: bytes, logprob: float) -> dict[str, Any]:
+        return {
+            "token": spelling.decode(errors="replace"),
+            "logprob": max(_LEAST_LOGPROB, logprob),
+            "bytes": list(spelling),
+        }
+
+    return token(spelling, logprob) | {"top_logprobs": [token(*each) for each in top]}

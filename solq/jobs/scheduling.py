@@ -29,8 +29,8 @@ class Capacity:
     """
 
     max_batch: int
-    kv_tokens: int
-    step_tokens: int
+    kv_tokens: float  # infinite if the engine sets no limit, as is the next
+    step_tokens: float
     holds_suspect: bool = False
     _held: list[_Held] = field(default_factory=lambda: [_Held() for _ in PRIORITIES])
 
@@ -54,7 +54,7 @@ class Capacity:
             return True  # Even into a full engine, which then preempts.
         if priority == LOW and (
             held.jobs >= max(1, self.max_batch - reserved)
-            or held.kv_tokens >= self.kv_tokens - self.kv_tokens // _RESERVED_SHARE
+            or held.kv_tokens >= self.kv_tokens * (1 - 1 / _RESERVED_SHARE)
         ):
             return False
         return (

@@ -96,7 +96,6 @@ if __name__ == "__main__":
             sys.exit()
     else:
         from solq_cli.main import main
-        from solq_workers.engines import local
+        from solq_workers.engines.local import LocalEngine
 
-        local.ENGINE_COMMAND = PROGRAM
-        main()
+        main(lambda settings: LocalEngine(settings, PROGRAM))

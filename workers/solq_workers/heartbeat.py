@@ -11,7 +11,7 @@ from solq.fleet import WorkerRecord
 from solq.logs import RecurringWarning
 from solq.store import counters, fleet
 from solq.store.db.database import Database
-from solq_engine.protocol import Progress
+from solq_workers.engines.base import Progress
 
 _BEATS_PER_LEASE = 5
 _BEATS_PER_SPEED_READING = 5
@@ -20,10 +20,9 @@ _BEATS_PER_SPEED_READING = 5
 class Heartbeat:
     """Has a thread of its own, so that no slow step elsewhere costs the worker its jobs."""
 
-    def __init__(
-        self, database: Database, lease_seconds: float, describe: Callable[[], WorkerRecord | None]
-    ) -> None:
-        self._database, self._lease_seconds, self._describe = database, lease_seconds, describe
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self._database, self._lease_seconds = database, lease_seconds
+        self._describe: Callable[[], WorkerRecord | None] = lambda: None
         self._lock = threading.Lock()
         self._unsaved: Counter[str] = Counter()
         self._generated = 0
@@ -45,7 +44,9 @@ class Heartbeat:
         in_contact = time.monotonic() - self._in_contact_since
         return self.holds_lease and in_contact >= self._lease_seconds
 
-    def start(self) -> None:
+    def start(self, describe: Callable[[], WorkerRecord | None]) -> None:
+        """While `describe` returns None, the lease is not renewed."""
+        self._describe = describe
         self._thread.start()
 
     def beat_soon(self) -> None:
@@ -57,18 +58,10 @@ class Heartbeat:
         self._thread.join()
 
     def count(self, progress: Progress) -> None:
-        generated = sum(len(output.token_ids) for output in progress.outputs)
+        generated = sum(update.tokens for update in progress.updates)
         with self._lock:
             self._generated += generated
-            self._unsaved.update(
-                generated_tokens=generated,
-                computed_tokens=progress.computed_tokens,
-                steps=progress.steps,
-                step_microseconds=round(progress.step_seconds * 1e6),
-                drafted_tokens=progress.drafted_tokens,
-                accepted_draft_tokens=progress.accepted_draft_tokens,
-                preemptions=progress.preemptions,
-            )
+            self._unsaved.update(progress.counts, generated_tokens=generated)
 
     def _run(self) -> None:
         warning = RecurringWarning("waiting for the database")

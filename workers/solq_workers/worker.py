@@ -1,19 +1,23 @@
-"""A worker: one engine, the jobs in it, and a share of the chores and the upkeep."""
+"""A worker: one engine, the jobs in it, and a share of the chores and the maintenance."""
 
 import threading
 from collections.abc import Collection
 
 from solq.errors import SolqError
+from solq.ids import new_id
 from solq.logs import RecurringWarning
 from solq.messaging import topics
 from solq.messaging.bus import MessageBus
 from solq.settings import Settings
 from solq.store import chores, fleet
 from solq.store.db.database import Database
+from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
 from solq_workers.chores import batch_closing, request_file, request_lines, summaries, webhooks
 from solq_workers.chores.runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming
+from solq_workers.engines.base import Engine
+from solq_workers.heartbeat import Heartbeat
 from solq_workers.jobs.loop import Cancellations, Drain, JobLoop, Ticket, Watched
 from solq_workers.maintenance import Maintenance
 
@@ -36,32 +40,34 @@ class Worker:
         settings: Settings,
         database: Database,
         bus: MessageBus,
+        engine: Engine,
         prompt_builders: PromptBuilders,
         only_owner: str | None = None,
     ) -> None:
         self._settings, self._database, self._bus = settings, database, bus
         self._stopping = threading.Event()
-        self._loop = loop = JobLoop(settings, database, prompt_builders, self._pass_on, only_owner)
+        self._claimant = claimant = Claimant(
+            new_id("worker"), settings.model, "", only_owner, settings.max_attempts
+        )
+        self._heartbeat = heartbeat = Heartbeat(database, settings.lease_seconds)
+        self._loop = JobLoop(
+            settings, database, engine, claimant, heartbeat, prompt_builders, self._pass_on
+        )
         self._chores = ChoreRunner(
             ChoreContext(settings, database, prompt_builders, self._stopping),
             CHORE_KINDS,
-            loop.claimant,
-            lambda: loop.heartbeat.holds_lease,
+            claimant,
+            lambda: heartbeat.holds_lease,
             bus.publish,
         )
         self._maintenance = Maintenance(
-            settings,
-            database,
-            loop.heartbeat,
-            self._chores,
-            loop.claimant,
-            self._stopping,
+            settings, database, heartbeat, self._chores, claimant, self._stopping
         )
 
     @property
     def is_ready(self) -> bool:
         """As other processes see it."""
-        published = self._loop.heartbeat.published
+        published = self._heartbeat.published
         return published is not None and published.state == "ready"
 
     @property
@@ -72,14 +78,11 @@ class Worker:
         """Raises if this process had better exit than carry on."""
         if self.has_drained and not self._stopping.is_set():
             raise SolqError("The worker has stopped. The log above says why.")
-        # An engine that has never started is misconfigured, and retrying would hide that.
-        supervisor = self._loop.supervisor
-        if supervisor.cannot_start and not self._loop.claimant.fingerprint:
-            raise SolqError(supervisor.last_error)
+        self._loop.check()
 
     def start(self) -> None:
         self._loop.thread.start()
-        self._loop.heartbeat.start()
+        self._heartbeat.start(self._loop.describe)
         self._maintenance.thread.start()
         self._bus.listen(self._on_topics)
         consume(
@@ -101,9 +104,9 @@ class Worker:
         self._loop.thread.join()
         self._maintenance.thread.join()
         self._chores.wait_until_idle(_CHORE_GRACE_SECONDS)
-        self._loop.heartbeat.stop()
-        if self._loop.heartbeat.published:
-            worker_id = self._loop.claimant.worker_id
+        self._heartbeat.stop()
+        if self._heartbeat.published:
+            worker_id = self._claimant.worker_id
             with RecurringWarning("cannot sign off").catching(), self._database.write() as tx:
                 chores.hand_back(tx, worker_id)
                 fleet.leave(tx, worker_id)

@@ -16,6 +16,7 @@ from solq.logs import RecurringWarning
 from solq.settings import Settings
 from solq_cli.options import ENGINE, LISTENING, with_settings
 from solq_cli.runtime import data_folder
+from solq_cli.runtime.engines import engine_for
 
 if TYPE_CHECKING:
     from solq.store.db.database import Database
@@ -53,7 +54,7 @@ def serve(settings: Settings) -> None:
         listener = listen(settings.listen_host, settings.listen_port)
         url = local_url(listener)
         address_file.write_text(url)
-        node.start_worker()
+        node.start_worker(engine_for(settings))
         node.start_api(listener)
         log.info("loading the model; its first use downloads it", model=settings.model, url=url)
         node.run_until(lambda: bool(signals.count or (node.worker and node.worker.is_ready)))
@@ -101,7 +102,7 @@ def worker(
     from solq_cli.runtime.node import Node
 
     with Node(settings) as node:
-        node.start_worker()
+        node.start_worker(engine_for(settings))
         log.info("loading the model; its first use downloads it", model=settings.model)
         _run_then_drain(node, signals, settings)
 

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from solq.settings import Settings, reveal
 from solq_cli.runtime import data_folder
+from solq_cli.runtime.engines import engine_for
 from solq_client.client import Client
 
 _FIRST_CONTACT_SECONDS = 2
@@ -73,7 +74,7 @@ def _embedded(settings: Settings, api_key: str, work: str | None) -> Iterator[st
         make_current(settings, node.database)
         listener = listen("127.0.0.1", 0)
         if work:
-            node.start_worker()
+            node.start_worker(engine_for(settings))
         node.start_api(listener)
         if worker := node.worker:
             with Console(stderr=True, markup=False).status("Loading the model"):

@@ -12,6 +12,7 @@ from solq.store.model_cards import PromptBuilders
 from solq_api.dependencies import Services
 from solq_api.server import Server
 from solq_cli.runtime.storage import open_database
+from solq_workers.engines.base import Engine
 from solq_workers.worker import Worker
 
 _CHECK_SECONDS = 0.02
@@ -28,9 +29,14 @@ class Node:
         self.worker: Worker | None = None
         self._server: Server | None = None
 
-    def start_worker(self) -> None:
+    def start_worker(self, engine: Engine) -> None:
         self.worker = Worker(
-            self._settings, self.database, self._bus, self._prompt_builders, self._only_owner
+            self._settings,
+            self.database,
+            self._bus,
+            engine,
+            self._prompt_builders,
+            self._only_owner,
         )
         self.worker.start()
 

@@ -1,85 +1,122 @@
-"""One run of the engine's process, and the pipe to it."""
+"""The built-in engine, which runs as a child process. This translates to and from its protocol."""
 
-import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from multiprocessing import Pipe
-from queue import SimpleQueue
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any
 
-from solq_engine.protocol import Command, EngineConfig, Progress, Ready, StartFailed
+from solq.jobs.records import logprob_entry
+from solq.prompting.builder import ModelCard
+from solq.settings import Settings
+from solq_engine import protocol
+from solq_workers.engines.base import (
+    Abort,
+    Command,
+    Event,
+    Generate,
+    Progress,
+    Ready,
+    StartFailed,
+    Stopped,
+    Update,
+)
+from solq_workers.engines.child_process import ChildProcess, Exited, Message
 
 # -P keeps the user's working folder off the module path.
-ENGINE_COMMAND = (sys.executable, "-P", "-m", "solq_engine")
+_COMMAND = (sys.executable, "-P", "-m", "solq_engine")
+_DETAILS = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
+_COUNTS = ("steps", "computed_tokens", "drafted_tokens", "accepted_draft_tokens", "preemptions")
 
 
-@dataclass(frozen=True)
-class Exited:
-    cause: str
+class LocalEngine:
+    def __init__(self, settings: Settings, command: Sequence[str] = _COMMAND) -> None:
+        self._config, self._command = engine_config(settings), command
+        self._process: ChildProcess | None = None
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
 
-EngineEvent = Ready | StartFailed | Progress | Exited
+    def start(self, report: Callable[[Event], None]) -> None:
+        self._process = ChildProcess(
+            self._command, self._config, lambda message: report(self._event(message))
+        )
 
+    def send(self, commands: Sequence[Command]) -> None:
+        assert self._process
+        self._process.send([_translate(command) for command in commands])
 
-class EngineProcess:
-    """Threads do the reading and writing, so that a hung engine cannot block its worker."""
-
-    def __init__(self, config: EngineConfig, report: Callable[[EngineEvent], None]) -> None:
-        self._pipe, far_end = Pipe()
-        with far_end:
-            self._process = subprocess.Popen(
-                [*ENGINE_COMMAND, str(far_end.fileno())],
-                pass_fds=[far_end.fileno()],
-                stdin=subprocess.DEVNULL,
-            )
-        self.pid = self._process.pid
-        self._report = report
-        self._killed_because: str | None = None
-        self._outgoing: SimpleQueue[EngineConfig | list[Command] | None] = SimpleQueue()
-        self._outgoing.put(config)
-        self._writer = threading.Thread(target=self._write, name="engine-in", daemon=True)
-        self._writer.start()
-        threading.Thread(target=self._read, name="engine-out", daemon=True).start()
-
-    def send(self, commands: list[Command]) -> None:
-        if commands:
-            self._outgoing.put(commands)
-
-    def kill(self, cause: str) -> None:
-        """`Exited` follows, with this cause."""
-        self._killed_because = cause
-        self._process.kill()
+    def stop(self, cause: str) -> None:
+        assert self._process
+        self._process.kill(cause)
 
     def wait(self) -> None:
+        assert self._process
         self._process.wait()
 
-    def _write(self) -> None:
-        with suppress(OSError):
-            while (message := self._outgoing.get()) is not None:
-                self._pipe.send(message)
-
-    def _read(self) -> None:
-        try:
-            with suppress(EOFError, OSError):
-                while True:
-                    self._report(self._pipe.recv())
-        finally:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
-            self._process.kill()
-            status = self._process.wait()
-            self._outgoing.put(None)
-            self._writer.join()
-            self._pipe.close()
-            self._report(Exited(self._killed_because or _describe_exit(status)))
+    def _event(self, message: Message) -> Event:
+        if isinstance(message, Exited):
+            return Stopped(message.cause)
+        if isinstance(message, protocol.StartFailed):
+            return StartFailed(message.message)
+        if isinstance(message, protocol.Ready):
+            return _ready(self._config.model, message)
+        counts = {name: getattr(message, name) for name in _COUNTS}
+        counts["step_microseconds"] = round(message.step_seconds * 1e6)
+        return Progress([_update(each) for each in message.outputs], message.kv_tokens_used, counts)
 
 
-def _describe_exit(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "the engine was killed, perhaps for lack of memory"
-    if status < 0:
-        return f"the engine crashed ({signal.strsignal(-status)})"
-    return f"the engine exited with status {status}"
+def engine_config(settings: Settings) -> protocol.EngineConfig:
+    return protocol.EngineConfig(**_same_named(protocol.EngineConfig, settings))
+
+
+def _same_named(target: type, source: object) -> dict[str, Any]:
+    """A setting or a sampling option crosses into the engine by having one name on both sides."""
+    names = (field.name for field in fields(target))
+    return {name: getattr(source, name) for name in names if hasattr(source, name)}
+
+
+def _translate(command: Command) -> protocol.Command:
+    if isinstance(command, Abort):
+        return protocol.Abort(command.id)
+    if not isinstance(command, Generate):
+        return protocol.Pace(command.seconds)
+    job, request = command.job, command.request
+    sampling: dict[str, Any] = _same_named(protocol.Sampling, request) | {
+        "max_tokens": command.prompt.max_tokens,
+        "top_k": max(0, request.top_k),
+        "seed": job.seed,
+        "stop": request.stop_strings,
+        "grammar": command.grammar,
+    }
+    return protocol.Add(
+        command.id,
+        command.prompt.token_ids,
+        protocol.Sampling(**sampling),
+        job.priority,
+        job.output_token_ids,
+        cache_salt=job.owner,
+    )
+
+
+def _ready(model: str, engine: protocol.Ready) -> Ready:
+    card = ModelCard(name=model, **_same_named(ModelCard, engine))
+    details = {name: getattr(engine, name) for name in _DETAILS}
+    details["fallbacks"] = engine.skipped_paths
+    return Ready(card, engine.max_batch, engine.kv_tokens, engine.step_tokens, details)
+
+
+def _update(output: protocol.Output) -> Update:
+    logprobs = [
+        logprob_entry(entry.token, entry.logprob, entry.top) for entry in output.logprobs or ()
+    ]
+    return Update(
+        output.id,
+        output.text,
+        len(output.token_ids),
+        output.token_ids,
+        logprobs or None,
+        output.cached_tokens,
+        output.finish_reason,
+        output.error,
+    )

@@ -1,14 +1,13 @@
 """Keeps an engine running: replaces a dead or hung one, and is the model's circuit breaker."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import structlog
 
 from solq.jobs.lifecycle import backoff_seconds
 from solq.settings import Settings
-from solq_engine.protocol import Command, EngineConfig, Progress, Ready, StartFailed
-from solq_workers.engines.local import EngineEvent, EngineProcess
+from solq_workers.engines.base import Command, Engine, Event, Progress, Ready, StartFailed
 
 log = structlog.get_logger()
 
@@ -16,27 +15,12 @@ _LONGEST_GAP_SECONDS = 2
 _SLOWEST_RELOAD = 5  # times the first load
 
 
-def engine_config(settings: Settings) -> EngineConfig:
-    return EngineConfig(
-        model=settings.model,
-        device=settings.device,
-        precision=settings.precision,
-        kernels=settings.kernels,
-        speculation=settings.speculation,
-        threads=settings.threads,
-        max_batch=settings.max_batch,
-        max_context=settings.max_context,
-        kv_cache_mb=settings.kv_cache_mb,
-    )
-
-
 class Supervisor:
-    """Belongs to the runner's thread, which passes every engine event to `observe`."""
+    """Belongs to the job loop's thread, which passes every engine event to `observe`."""
 
-    def __init__(self, settings: Settings, report: Callable[[EngineEvent], None]) -> None:
-        self._settings = settings
-        self._report = report
-        self.process: EngineProcess | None = None
+    def __init__(self, settings: Settings, engine: Engine, report: Callable[[Event], None]) -> None:
+        self._settings, self._engine, self._report = settings, engine, report
+        self._is_running = False
         self.ready: Ready | None = None
         self.last_error: str | None = None
         self.cannot_start = False
@@ -46,23 +30,28 @@ class Supervisor:
         self._made_at = self._checked_at = time.monotonic()
 
     @property
+    def pid(self) -> int | None:
+        return self._engine.pid if self._is_running else None
+
+    @property
     def breaker_is_open(self) -> bool:
         """One bad job causes up to `max_attempts` crashes; more point at the engine itself.
 
-        Each restart that gets as far as `Ready` is a trial, which one finished job passes.
+        The breaker closes while a restarted engine is ready, and for good once a job succeeds.
         """
         keeps_crashing = self._crashes_in_a_row > self._settings.max_attempts
         return self.ready is None and (self.cannot_start or keeps_crashing)
 
     def check(self, has_work: bool) -> None:
+        """Starts the engine when that is due, and stops one that has hung."""
         now, patience = time.monotonic(), self._settings.engine_hang_seconds
-        # In a longer gap between checks, it was this process that slept.
+        # A longer gap between checks means that this process slept, and not the engine.
         self._silent_seconds += min(now - self._checked_at, _LONGEST_GAP_SECONDS)
         self._checked_at = now
-        if self.process is None:
+        if not self._is_running:
             if now >= self._restart_at:
-                self.process = EngineProcess(engine_config(self._settings), self._report)
-                self._silent_seconds = 0
+                self._engine.start(self._report)
+                self._is_running, self._silent_seconds = True, 0
             return
         # The first start may have a download in it, so only a later one can be overdue.
         if self.ready is None and self._first_load_seconds:
@@ -70,13 +59,13 @@ class Supervisor:
         elif not has_work:
             self._silent_seconds = 0
         if self._silent_seconds > patience:
-            self.process.kill(f"the engine hung for {patience:.0f} s")
+            self._engine.stop(f"the engine hung for {patience:.0f} s")
 
-    def observe(self, event: EngineEvent) -> None:
+    def observe(self, event: Event) -> None:
         now = self._checked_at = time.monotonic()
         self._silent_seconds = 0
         if isinstance(event, Progress):
-            if any(output.finish_reason for output in event.outputs):
+            if any(update.finish_reason for update in event.updates):
                 self._crashes_in_a_row = 0
         elif isinstance(event, Ready):
             self.ready, self.cannot_start = event, False
@@ -88,15 +77,15 @@ class Supervisor:
                 self.last_error = event.cause
                 log.error("engine stopped", cause=event.cause)
             self.cannot_start = self.ready is None
-            self.process = self.ready = None
+            self._is_running, self.ready = False, None
             self._crashes_in_a_row += 1
             self._restart_at = now + backoff_seconds(self._crashes_in_a_row, first=0.1)
 
-    def send(self, commands: list[Command]) -> None:
-        if self.process:
-            self.process.send(commands)
+    def send(self, commands: Sequence[Command]) -> None:
+        if self._is_running and commands:
+            self._engine.send(commands)
 
     def stop(self) -> None:
-        if self.process:
-            self.process.kill("the worker stopped")
-            self.process.wait()
+        if self._is_running:
+            self._engine.stop("the worker stopped")
+            self._engine.wait()

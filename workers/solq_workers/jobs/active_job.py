@@ -1,7 +1,5 @@
 """A job while a worker holds it: its way into the engine, and its tokens' way back to SQL."""
 
-from typing import Any
-
 from solq.api_errors import APIError
 from solq.jobs.lifecycle import LOW, is_suspect, must_run_alone
 from solq.jobs.records import JobRecord, Segment
@@ -12,9 +10,7 @@ from solq.prompting.grammar import grammar_for
 from solq.store.jobs.claims import expected_length
 from solq.store.jobs.finish import Outcome
 from solq.store.jobs.leases import Save
-from solq_engine.protocol import Add, Output, Sampling, TokenLogprob
-
-_LEAST_LOGPROB = -9999.0  # JSON has no infinity
+from solq_workers.engines.base import Generate, Update
 
 
 class ActiveJob:
@@ -32,7 +28,7 @@ class ActiveJob:
         self._cached_tokens = 0
         self._unsaved = Segment(record.completion_tokens, [], "")
 
-    def prepare(self, prompts: PromptBuilder) -> Add | None:
+    def prepare(self, prompts: PromptBuilder) -> Generate | None:
         """None if the job cannot run, in which case it has its outcome."""
         record = self.record
         request = JobRequest.model_validate(record.request)
@@ -46,29 +42,7 @@ class ActiveJob:
         self._prompt_ids, self.in_engine = prompt.token_ids, True
         self._is_truncated = prompt.is_truncated
         self._has_less_room = prompt.max_tokens != request.max_tokens
-        sampling = Sampling(
-            max_tokens=prompt.max_tokens,
-            temperature=request.temperature,
-            top_p=request.top_p,
-            top_k=max(0, request.top_k),
-            min_p=request.min_p,
-            seed=record.seed,
-            stop=request.stop_strings,
-            repetition_penalty=request.repetition_penalty,
-            presence_penalty=request.presence_penalty,
-            frequency_penalty=request.frequency_penalty,
-            ignore_eos=request.ignore_eos,
-            grammar=grammar,
-            logprobs=request.logprobs,
-        )
-        return Add(
-            self.engine_id,
-            prompt.token_ids,
-            sampling,
-            record.priority,
-            record.output_token_ids,
-            cache_salt=record.owner,
-        )
+        return Generate(self.engine_id, record, request, prompt, grammar)
 
     def count_against(self, capacity: Capacity) -> None:
         capacity.holds_suspect |= self.is_suspect
@@ -77,22 +51,20 @@ class ActiveJob:
             self.record.priority, prompt + written, expected_length(prompt, written), self._started
         )
 
-    def receive(self, output: Output) -> None:
-        unsaved, logprobs = self._unsaved, None
-        if output.logprobs is not None:
-            logprobs = (unsaved.logprobs or []) + [_describe(entry) for entry in output.logprobs]
+    def receive(self, update: Update) -> None:
+        unsaved = self._unsaved
         self._unsaved = Segment(
             unsaved.position,
-            unsaved.token_ids + output.token_ids,
-            unsaved.text + output.text,
-            logprobs or unsaved.logprobs,
+            unsaved.token_ids + update.token_ids,
+            unsaved.text + update.text,
+            (unsaved.logprobs or []) + (update.logprobs or []) or None,
         )
         self._started = True
-        self._cached_tokens = max(self._cached_tokens, output.cached_tokens)
-        if output.error:
-            self.outcome = Outcome.failure(*output.error)
-        elif output.finish_reason:
-            self.outcome = Outcome("succeeded", output.finish_reason)
+        self._cached_tokens = max(self._cached_tokens, update.cached_tokens)
+        if update.error:
+            self.outcome = Outcome.failure(*update.error)
+        elif update.finish_reason:
+            self.outcome = Outcome("succeeded", update.finish_reason)
 
     @property
     def has_unsaved(self) -> bool:
@@ -125,14 +97,3 @@ class ActiveJob:
     def fail_without_its_tokens(self, code: str, message: str) -> None:
         self._unsaved = Segment(self._unsaved.position, [], "")
         self.outcome = Outcome.failure(code, message)
-
-
-def _describe(entry: TokenLogprob) -> dict[str, Any]:
-    def token(spelling: bytes, logprob: float) -> dict[str, Any]:
-        return {
-            "token": spelling.decode(errors="replace"),
-            "logprob": max(_LEAST_LOGPROB, logprob),
-            "bytes": list(spelling),
-        }
-
-    return token(entry.token, entry.logprob) | {"top_logprobs": [token(*top) for top in entry.top]}

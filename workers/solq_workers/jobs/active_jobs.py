@@ -1,5 +1,6 @@
 """The jobs that a worker holds: claiming them, saving their tokens, and letting them go."""
 
+import math
 import time
 from collections.abc import Callable, Container, Iterable, Sequence
 
@@ -13,12 +14,12 @@ from solq.prompting.builder import PromptBuilder
 from solq.store.db.database import Database
 from solq.store.jobs import claims, leases, result_cache
 from solq.store.jobs.claims import Claimant
-from solq_engine.protocol import Abort, Command, Output, Pace, Ready
+from solq_workers.engines.base import Abort, Command, Pace, Ready, Update
 from solq_workers.jobs.active_job import ActiveJob
 
 log = structlog.get_logger()
 
-# Each save takes CPU time from the engine, so only jobs that someone follows are saved often.
+# Each save takes CPU time from the engine, so only jobs that someone watches are saved often.
 WATCHED_SAVE_SECONDS = 0.05
 UNWATCHED_SAVE_SECONDS = 1.0
 _SAVE_SECONDS_PER_WATCHED_JOB = 0.004
@@ -28,7 +29,7 @@ _UNWATCHED_PACE = Pace(UNWATCHED_SAVE_SECONDS / 4)
 
 
 class ActiveJobs:
-    """Belongs to the runner's thread. After `StoreUnavailableError`, any call may be repeated."""
+    """Belongs to the job loop's thread. After `StoreUnavailableError`, any call may be repeated."""
 
     def __init__(
         self, database: Database, claimant: Claimant, send: Callable[[list[Command]], None]
@@ -43,10 +44,10 @@ class ActiveJobs:
     def engine_has_work(self) -> bool:
         return any(job.in_engine and not job.outcome for job in self.jobs.values())
 
-    def receive(self, outputs: Iterable[Output]) -> None:
-        for output in outputs:
-            if job := self.jobs.get(output.id):
-                job.receive(output)
+    def receive(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            if job := self.jobs.get(update.id):
+                job.receive(update)
 
     def note_watched(self, job_ids: Container[str]) -> None:
         for job in self.jobs.values():
@@ -54,7 +55,9 @@ class ActiveJobs:
 
     def capacity(self, engine: Ready) -> Capacity | None:
         """None while a job has to run alone."""
-        capacity = Capacity(engine.max_batch, engine.kv_tokens, engine.step_tokens)
+        capacity = Capacity(
+            engine.max_jobs, engine.kv_tokens or math.inf, engine.step_tokens or math.inf
+        )
         for job in self.jobs.values():
             if job.runs_alone:
                 return None
@@ -82,8 +85,8 @@ class ActiveJobs:
             if job.in_engine or job.outcome or (job.runs_alone and len(self.jobs) > 1):
                 continue
             try:
-                if add := job.prepare(prompts):
-                    commands.append(add)
+                if generate := job.prepare(prompts):
+                    commands.append(generate)
             except Exception:
                 log.exception("cannot prepare job", job_id=job.record.id)
                 job.fail_without_its_tokens("internal_error", _see_log("prepared"))

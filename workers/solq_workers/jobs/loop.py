@@ -11,8 +11,8 @@ from typing import Any
 
 import structlog
 
+from solq.errors import SolqError
 from solq.fleet import WorkerRecord, WorkerState
-from solq.ids import new_id
 from solq.jobs.lifecycle import PRIORITIES
 from solq.logs import RecurringWarning
 from solq.prompting.builder import PromptBuilder
@@ -20,8 +20,8 @@ from solq.settings import Settings
 from solq.store.db.database import Database
 from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
-from solq_engine.protocol import Progress, Ready
-from solq_workers.engines.local import EngineEvent, Exited
+from solq_workers.engines.base import Engine, Progress, Ready, Stopped
+from solq_workers.engines.base import Event as EngineEvent
 from solq_workers.engines.supervisor import Supervisor
 from solq_workers.heartbeat import Heartbeat
 from solq_workers.jobs.active_jobs import ActiveJobs
@@ -32,7 +32,7 @@ log = structlog.get_logger()
 # Tickets and notifications can be lost, so SQL is asked this often regardless.
 POLL_SECONDS = 1.0
 _RETRY_SECONDS = 0.2
-_SHOWN_OF_ENGINE = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
+_DETAILS = ("device", "precision", "attention", "threads", "max_batch", "kv_tokens")
 
 
 @dataclass(frozen=True)
@@ -64,20 +64,19 @@ class JobLoop:
         self,
         settings: Settings,
         database: Database,
+        engine: Engine,
+        claimant: Claimant,
+        heartbeat: Heartbeat,
         prompt_builders: PromptBuilders,
         pass_on: Callable[[Ticket], None],
-        only_owner: str | None = None,
     ) -> None:
         self._settings, self._database, self._pass_on = settings, database, pass_on
         self._events: SimpleQueue[Event] = SimpleQueue()
         self.post = self._events.put
-        self.claimant = Claimant(
-            new_id("worker"), settings.model, "", only_owner, settings.max_attempts
-        )
-        self.supervisor = Supervisor(settings, self.post)
-        self.heartbeat = Heartbeat(database, settings.lease_seconds, self._describe)
-        self._active = ActiveJobs(database, self.claimant, self.supervisor.send)
-        self._registration = Registration(database, self.claimant, prompt_builders)
+        self._claimant, self._heartbeat = claimant, heartbeat
+        self._supervisor = Supervisor(settings, engine, self.post)
+        self._active = ActiveJobs(database, self._claimant, self._supervisor.send)
+        self._registration = Registration(database, self._claimant, prompt_builders)
         self._prompts: PromptBuilder | None = None  # set once the running engine is registered
         self._tickets: list[Ticket] = []
         self._crash: str | None = None
@@ -86,15 +85,20 @@ class JobLoop:
         self._kv_tokens_used = 0
         self._started_at = time.time()
         self._turned_at = time.monotonic()
-        self.thread = threading.Thread(target=self._run, name="runner", daemon=True)
+        self.thread = threading.Thread(target=self._run, name="job-loop", daemon=True)
 
     @property
     def state(self) -> WorkerState:
         if self._drain_until is not None:
             return "draining"
-        if self.supervisor.breaker_is_open:
+        if self._supervisor.breaker_is_open:
             return "failing"
         return "ready" if self._prompts else "loading"
+
+    def check(self) -> None:
+        """An engine that has never started is misconfigured, and retrying would hide that."""
+        if self._supervisor.cannot_start and not self._claimant.fingerprint:
+            raise SolqError(self._supervisor.last_error)
 
     def _run(self) -> None:
         warning = RecurringWarning("cannot claim or save jobs")
@@ -105,14 +109,14 @@ class JobLoop:
             pause = _RETRY_SECONDS
             with warning.catching():
                 if not self._crash:
-                    self.supervisor.check(self._active.engine_has_work)
+                    self._supervisor.check(self._active.engine_has_work)
                 pause = self._turn()
             self._turned_at = time.monotonic()
             if self.state != state:
-                self.heartbeat.beat_soon()
-        self.supervisor.stop()
+                self._heartbeat.beat_soon()
+        self._supervisor.stop()
         with warning.catching():  # Failing that, the lease runs out.
-            if self.heartbeat.published:
+            if self._heartbeat.published:
                 self._active.release()
 
     def _has_drained(self) -> bool:
@@ -138,27 +142,27 @@ class JobLoop:
         elif isinstance(event, Drain):
             self._drain_until = time.monotonic() + event.seconds
         else:
-            self.supervisor.observe(event)
+            self._supervisor.observe(event)
             if isinstance(event, Progress):
-                self._active.receive(event.outputs)
-                self.heartbeat.count(event)
+                self._active.receive(event.updates)
+                self._heartbeat.count(event)
                 self._kv_tokens_used = event.kv_tokens_used
-            elif isinstance(event, Exited):
+            elif isinstance(event, Stopped):
                 self._crash = event.cause if self._active.jobs else None
                 self._prompts, self._kv_tokens_used = None, 0
 
     def _turn(self) -> float:
         """Does what is due, and says how long the next turn can wait."""
-        active, engine = self._active, self.supervisor.ready
+        active, engine = self._active, self._supervisor.ready
         tickets, self._tickets = self._tickets, []
         if self._crash:
             active.release_after_crash(self._crash)
             self._crash = None
         active.save()
-        if not engine or not self.heartbeat.holds_lease:
+        if not engine or not self._heartbeat.holds_lease:
             self._decline(tickets)
             return _RETRY_SECONDS
-        self._prompts = self._prompts or self._take_up(engine)
+        self._prompts = self._prompts or self._register(engine)
         if time.monotonic() >= self._poll_at:
             active.compare_with_database()
             self._registration.keep(self._prompts.card)
@@ -173,25 +177,25 @@ class JobLoop:
         for ticket in set(tickets):
             self._pass_on(ticket)
 
-    def _take_up(self, engine: Ready) -> PromptBuilder:
-        prompts = self._registration.begin(engine)
-        self.claimant.fingerprint = engine.fingerprint
-        log.info("model ready", model=self.claimant.model, **self._engine_facts(engine))
+    def _register(self, engine: Ready) -> PromptBuilder:
+        prompts = self._registration.begin(engine.card)
+        self._claimant.fingerprint = engine.card.fingerprint
+        log.info("model ready", model=self._claimant.model, **self._engine_facts(engine))
         return prompts
 
-    def _describe(self) -> WorkerRecord | None:
-        """Called on the heartbeat's thread. A runner that is stuck lets its lease run out."""
+    def describe(self) -> WorkerRecord | None:
+        """Called on the heartbeat's thread. A loop that is stuck lets its lease run out."""
         if time.monotonic() - self._turned_at > max(60, self._settings.engine_hang_seconds):
             return None
-        claimant, engine, process = self.claimant, self.supervisor.ready, self.supervisor.process
+        claimant, engine = self._claimant, self._supervisor.ready
         report = self._engine_facts(engine) | {
             "host": socket.gethostname(),
             "pid": os.getpid(),
-            "engine_pid": process and process.pid,
+            "engine_pid": self._supervisor.pid,
             "requested_device": self._settings.device,
             "running_jobs": len(self._active.jobs),
             "kv_tokens_used": self._kv_tokens_used,
-            "last_error": self.supervisor.last_error,
+            "last_error": self._supervisor.last_error,
         }
         return WorkerRecord(
             claimant.worker_id,
@@ -205,7 +209,7 @@ class JobLoop:
 
     @staticmethod
     def _engine_facts(engine: Ready | None) -> dict[str, Any]:
-        facts = {
-            name: getattr(engine, name, None) for name in (*_SHOWN_OF_ENGINE, "context_length")
-        }
-        return facts | {"fallbacks": engine.skipped_paths if engine else []}
+        if engine is None:
+            return dict.fromkeys((*_DETAILS, "context_length")) | {"fallbacks": []}
+        known = {"context_length": engine.card.context_length, **engine.details}
+        return dict.fromkeys(_DETAILS) | {"fallbacks": []} | known

@@ -1,4 +1,4 @@
-"""The APIs check prompts against a model's card in SQL, which must be some living worker's."""
+"""Keeps the model's card in SQL, where the APIs read it, equal to that of some living worker."""
 
 import math
 import time
@@ -8,7 +8,6 @@ from solq.store import fleet, model_cards
 from solq.store.db.database import Database
 from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
-from solq_engine.protocol import Ready
 
 _CHECK_SECONDS = 5
 
@@ -18,18 +17,8 @@ class Registration:
         self._database, self._claimant, self._builders = database, claimant, builders
         self._checked_at = -math.inf
 
-    def begin(self, engine: Ready) -> PromptBuilder:
+    def begin(self, card: ModelCard) -> PromptBuilder:
         """A worker that runs only one command's jobs leaves a server's card in place."""
-        card = ModelCard(
-            self._claimant.model,
-            engine.fingerprint,
-            engine.context_length,
-            engine.vocab_size,
-            engine.tokenizer_json,
-            engine.chat_template,
-            engine.special_tokens,
-            engine.parameters,
-        )
         prompts = PromptBuilder(card)
         self._builders.remember(prompts)
         if self._claimant.only_owner:

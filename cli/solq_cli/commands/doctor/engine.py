@@ -12,7 +12,7 @@ from solq_cli.commands.doctor.storage import GB, is_writable_folder, nearest_exi
 from solq_engine import diagnosis
 from solq_engine.errors import StartError
 from solq_engine.protocol import EngineConfig
-from solq_workers.engines.supervisor import engine_config
+from solq_workers.engines.local import engine_config
 
 _NATIVE = "native kernels"
 

@@ -1,0 +1,109 @@
+"""What a worker asks of an engine, which is whatever makes the tokens.
+
+The worker calls `start`, and the engine answers `Ready`, or `StartFailed` and then `Stopped`. Once
+it is ready, the worker sends commands and the engine reports `Progress`, until it reports
+`Stopped`. The worker may then start it again. One test suite holds every engine to this.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from solq.jobs.records import JobRecord
+from solq.jobs.request import JobRequest
+from solq.prompting.builder import ModelCard, Prompt
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Starts a job, or continues it after the output that `job` has saved."""
+
+    id: str
+    job: JobRecord
+    request: JobRequest
+    prompt: Prompt
+    grammar: str | None  # its `response_format`, compiled by llguidance
+
+
+@dataclass(frozen=True)
+class Abort:
+    """Drops a job. An unknown id is ignored."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long `Progress` may be held back from now on. First tokens and endings never are."""
+
+    seconds: float
+
+
+Command = Generate | Abort | Pace
+
+
+@dataclass(frozen=True)
+class Ready:
+    """What the engine can do."""
+
+    card: ModelCard
+    max_jobs: int  # that the worker may hold for it
+    kv_tokens: int | None = None  # None sets no limit, here and in the next
+    step_tokens: int | None = None  # prompt tokens that it reads at once
+    details: Mapping[str, Any] = field(default_factory=dict)  # shown by `GET /v1/workers`
+
+
+@dataclass(frozen=True)
+class StartFailed:
+    message: str  # names the cause and the remedy
+
+
+@dataclass
+class Update:
+    """A job's new output. Its text is final: no later update takes any of it back."""
+
+    id: str
+    text: str = ""
+    tokens: int = 0  # at least 1 if there is text; an end token counts
+    token_ids: list[int] = field(default_factory=list)  # empty if the engine does not tell them
+    logprobs: list[dict[str, Any]] | None = None  # in the shape of OpenAI's chat completions
+    cached_tokens: int = 0  # prompt tokens that did not have to be computed
+    finish_reason: str | None = None  # `stop` or `length`; the job has succeeded
+    error: tuple[str, str] | None = None  # code and message; the job has failed
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Sent, even if empty, while the engine has jobs. An engine that falls silent is replaced."""
+
+    updates: list[Update]
+    kv_tokens_used: int = 0
+    counts: Mapping[str, int] = field(default_factory=dict)  # to add to the engine's counters
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The engine has dropped all of its jobs."""
+
+    cause: str
+
+
+Event = Ready | StartFailed | Progress | Stopped
+
+
+class Engine(Protocol):
+    """Only `wait` may block. `report` may be called on any thread."""
+
+    @property
+    def pid(self) -> int | None:
+        """Of its process on this machine, if it has one."""
+
+    def start(self, report: Callable[[Event], None]) -> None: ...
+
+    def send(self, commands: Sequence[Command]) -> None: ...
+
+    def stop(self, cause: str) -> None:
+        """`Stopped` follows, with this cause."""
+
+    def wait(self) -> None:
+        """After `stop`, until it has let go of all that it held."""
