@@ -55,7 +55,8 @@ class Fleet:
             return None
         for worker in serving:
             if worker.state == "failing":
-                return f"the engine for {model} to recover: {worker.report.get('last_error')}"
+                cause = str(worker.report.get("last_error")).rstrip(".")
+                return f"the engine for {model} to recover: {cause}"
         return f"a worker that serves {model}; start one with `solq worker --model {model}`"
 
     def obstacle(self, model: str, owner: str, fingerprint: str | None = None) -> str | None:
@@ -65,6 +66,8 @@ class Fleet:
         ready = [worker for worker in self.serving(model, owner) if worker.state == "ready"]
         if not ready:
             return f"{model} to load"
+        if all(worker.report.get("waiting_for") for worker in ready):
+            return str(ready[0].report["waiting_for"])
         if fingerprint and all(worker.fingerprint != fingerprint for worker in ready):
             return "a worker with the weights and precision that wrote this job's output so far"
         return None

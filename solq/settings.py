@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -11,12 +12,35 @@ DEFAULT_PORT = 8750
 
 Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
 Speculation = Literal["auto", "off"]
+UpstreamKind = Literal["auto", "vllm", "sglang", "llamacpp", "ollama", "openai"]
 
 
 def _split_commas(value: object) -> object:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
     return value
+
+
+def _check_upstream(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.username is not None or parts.query:
+        raise ValueError("it may hold no password or query; put a key in SOLQ_UPSTREAM_API_KEY")
+    is_plain = url.isprintable() and " " not in url and not parts.fragment
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or parts.port == 0
+        or not is_plain
+    ):
+        raise ValueError("it must look like http://127.0.0.1:8000")
+    return url
+
+
+def _check_key(key: SecretStr) -> SecretStr:
+    text = key.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("a key is plain ASCII; check what was pasted")
+    return SecretStr(text)
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
@@ -46,6 +70,10 @@ class Settings(BaseSettings):
     max_context: int | None = Field(default=None, ge=16)
     kv_cache_mb: int | None = Field(default=None, ge=1)
 
+    upstream: Annotated[str, AfterValidator(_check_upstream)] | None = None
+    upstream_kind: UpstreamKind = "auto"
+    upstream_api_key: Annotated[SecretStr, AfterValidator(_check_key)] | None = None
+
     lease_seconds: float = Field(default=5, ge=1)
     # Two tries before a job is a suspect, and a last one alone.
     max_attempts: int = Field(default=4, ge=3)
@@ -71,6 +99,11 @@ class Settings(BaseSettings):
     output_price: float = Field(default=0, ge=0)
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def first_token_seconds(self) -> float:
+        """How long an upstream that is at work may take to begin an answer."""
+        return 5 * self.engine_hang_seconds
 
     @property
     def configured_models(self) -> list[str]:

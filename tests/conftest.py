@@ -6,7 +6,11 @@ import signal
 
 import pytest
 
-pytest_plugins = ["tests.support.scripted_services", "tests.support.openai_services"]
+pytest_plugins = [
+    "tests.support.scripted_services",
+    "tests.support.openai_services",
+    "tests.support.upstream_fixtures",
+]
 
 
 def pytest_configure():

@@ -1,4 +1,4 @@
-"""Races solq against its peers, and prints the tables of docs/performance.md."""
+"""Races solq against its peers, and prints the figures behind docs/performance.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Who races, and with which settings. docs/performance.md lists the settings that were tried."""
+"""Who races, and with the best settings that short trials found."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager

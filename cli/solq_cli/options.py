@@ -34,6 +34,8 @@ _ENGINE_FLAGS: dict[str, tuple[str, type, str]] = {
     "max_batch": ("--max-batch", int, "The most jobs in the engine at once."),
     "max_context": ("--max-context", int, "The most tokens in a prompt and its answer."),
     "kv_cache_mb": ("--kv-cache-mb", int, "Memory for the KV cache."),
+    "upstream": ("--upstream", str, "Generate on the server at this URL, and load no model."),
+    "upstream_kind": ("--upstream-kind", str, "auto, vllm, sglang, llamacpp, ollama or openai."),
 }
 _FLAGS = _SERVICE_FLAGS | _ENGINE_FLAGS
 
@@ -49,6 +51,8 @@ def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command]
         @wraps(command)
         def run(**arguments: Any) -> None:
             settings = _load_settings({name: arguments.pop(name) for name in names})
+            if "upstream" not in names:  # SOLQ_UPSTREAM is for the commands that generate.
+                settings = settings.model_copy(update={"upstream": None})
             chosen = "log_level" in settings.model_fields_set
             configure_logging(settings.log_format, settings.log_level if chosen else log_level)
             command(settings, **arguments)
@@ -82,4 +86,5 @@ def _load_settings(flags: dict[str, Any]) -> Settings:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         source = _FLAGS[name][0] if name in given else f"SOLQ_{name.upper()}"
-        raise SolqError(f"{source} is not valid: {problem['msg']}.") from None
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise SolqError(f"{source} is not valid: {reason}.") from None

@@ -36,10 +36,11 @@ class Segment:
     token_ids: list[int]
     text: str
     logprobs: list[dict[str, Any]] | None = None  # in the shape of OpenAI's chat completions
+    tokens: int | None = None  # how many it holds, where an upstream did not tell all their ids
 
     @property
     def end(self) -> int:
-        return self.position + len(self.token_ids)
+        return self.position + (len(self.token_ids) if self.tokens is None else self.tokens)
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ class MessageBus:
     def listen(self, listener: Listener) -> None:
         """`listener` is called on any thread, and must return at once."""
         if self.redis and not self._listeners:
-            threading.Thread(target=self._receive, name="news", daemon=True).start()
+            threading.Thread(target=self._receive, name="notifications", daemon=True).start()
         self._listeners.append(listener)
 
     def close(self) -> None:

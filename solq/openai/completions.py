@@ -14,6 +14,8 @@ _STATUS_OF_FAILURE = {
     **dict.fromkeys(("context_length_exceeded", "invalid_request", "invalid_token_id"), 400),
     **dict.fromkeys(("invalid_messages", "no_chat_template"), 400),
     **dict.fromkeys(("unsupported_schema", "grammar_failed"), 400),
+    **dict.fromkeys(("unsupported_feature", "upstream_refused"), 400),
+    "schema_violation": 502,
 }
 
 

@@ -4,7 +4,8 @@ import json
 import re
 import secrets
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NoReturn
@@ -16,6 +17,8 @@ from tokenizers import Tokenizer
 from solq.api_errors import APIError
 from solq.jobs.request import JobRequest, Message
 
+BUILTIN = "builtin"
+
 
 @dataclass(frozen=True)
 class ModelCard:
@@ -24,22 +27,25 @@ class ModelCard:
     name: str
     fingerprint: str
     context_length: int
-    vocab_size: int
-    tokenizer_json: str
-    chat_template: str | None
-    special_tokens: dict[str, str]
-    parameters: int | None = None  # unknown in a card that an earlier release stored
+    # An upstream's card has none of these four, since that server tokenizes the prompts.
+    vocab_size: int = 0
+    tokenizer_json: str = ""
+    chat_template: str | None = None
+    special_tokens: dict[str, str] = field(default_factory=dict)
+    parameters: int | None = None  # None if the engine does not tell
+    engine: str = BUILTIN  # or the kind of upstream
+    unsupported: list[str] = field(default_factory=list)  # names of `upstream.FEATURES`
+    context_is_assumed: bool = (
+        False  # It then guides the splitting of documents and limits nothing.
+    )
 
 
 @dataclass(frozen=True)
 class Prompt:
-    token_ids: list[int]
+    token_ids: list[int]  # empty for an upstream
+    size: int  # in tokens; estimated for an upstream
     max_tokens: int
     is_truncated: bool
-
-    @property
-    def size(self) -> int:
-        return len(self.token_ids)
 
 
 class PromptBuilder:
@@ -68,8 +74,6 @@ class PromptBuilder:
         Truncation depends on the context's length, so it passes the tokens that it has kept.
         """
         context = self.card.context_length
-        # Only a `max_tokens` that the user chose is a demand; the default gives way.
-        demanded = request.max_tokens if "max_tokens" in request.model_fields_set else None
         is_truncated = False
         if begun_with:
             token_ids = begun_with
@@ -83,11 +87,8 @@ class PromptBuilder:
             token_ids = self._encode_chat(chat, submitted_at)
         if not token_ids:
             raise APIError(400, "invalid_request", "The prompt has no tokens.", request.input_field)
-        if len(token_ids) + (demanded or 1) > context:
-            answer = f" and `max_tokens` asks for {demanded} more" if demanded else ""
-            raise self._too_long(f"{len(token_ids)} tokens{answer}", request.input_field)
-        max_tokens = min(request.max_tokens or context, context - len(token_ids))
-        return Prompt(token_ids, max_tokens, is_truncated)
+        max_tokens = answer_room(self.card, request, len(token_ids))
+        return Prompt(token_ids, len(token_ids), max_tokens, is_truncated)
 
     def _encode_raw(self, prompt: str | list[int]) -> list[int]:
         if isinstance(prompt, str):
@@ -125,9 +126,7 @@ class PromptBuilder:
 
     def _drop_oldest(self, chat: list[Message], room: int, submitted_at: float) -> list[Message]:
         """Keeps the system messages and the most turns that fit, the last one at least."""
-
-        def from_turn(start: int) -> list[Message]:
-            return [message for message in chat[:start] if message.role == "system"] + chat[start:]
+        starts, from_turn = chats_by_length(chat)
 
         def fits(start: int) -> bool:
             try:
@@ -137,7 +136,6 @@ class PromptBuilder:
                     raise
                 return False
 
-        starts = [0] + [index for index, message in enumerate(chat) if message.role == "user"]
         return from_turn(starts[bisect_left(starts, True, hi=len(starts) - 1, key=fits)])
 
     def _encode(
@@ -145,18 +143,10 @@ class PromptBuilder:
     ) -> list[int]:
         fewest = len(text) // self._longest_token
         if fewest > self.card.context_length:  # Tokenizing megabytes would take seconds.
-            raise self._too_long(f"at least {fewest} tokens", None)
+            raise too_long(self.card, f"at least {fewest} tokens", None)
         # The batch call is the one that lets other threads run.
         (encoding,) = tokenizer.encode_batch_fast([text], add_special_tokens=add_special_tokens)
         return list(encoding.ids)
-
-    def _too_long(self, size: str, param: str | None) -> APIError:
-        message = (
-            f"The prompt has {size}, but the context of {self.card.name} holds "
-            f"{self.card.context_length} tokens, answer included. Shorten the prompt, lower "
-            "`max_tokens`, or set `truncate` to `oldest_turns` for a chat."
-        )
-        return APIError(400, "context_length_exceeded", message, param)
 
     def _render(self, chat: list[Message], submitted_at: float) -> str:
         try:
@@ -188,6 +178,35 @@ class PromptBuilder:
             r"({%-?\s*)(end)?generation(\s*-?%})", r"\1\2with\3", self.card.chat_template
         )
         return environment.from_string(source)
+
+
+def answer_room(card: ModelCard, request: JobRequest, prompt_tokens: int) -> int:
+    """The most tokens that the answer may have. Raises `APIError` if the request does not fit."""
+    # Only a `max_tokens` that the user chose is a demand; the default gives way.
+    demanded = request.max_tokens if "max_tokens" in request.model_fields_set else None
+    if prompt_tokens + (demanded or 1) > card.context_length:
+        answer = f" and `max_tokens` asks for {demanded} more" if demanded else ""
+        least = "" if card.engine == BUILTIN else "at least "
+        raise too_long(card, f"{least}{prompt_tokens} tokens{answer}", request.input_field)
+    return min(request.max_tokens or card.context_length, card.context_length - prompt_tokens)
+
+
+def too_long(card: ModelCard, size: str, param: str | None) -> APIError:
+    message = (
+        f"The prompt has {size}, but the context of {card.name} holds "
+        f"{card.context_length} tokens, answer included. Shorten the prompt, lower "
+        "`max_tokens`, or set `truncate` to `oldest_turns` for a chat."
+    )
+    return APIError(400, "context_length_exceeded", message, param)
+
+
+def chats_by_length(chat: list[Message]) -> tuple[list[int], Callable[[int], list[Message]]]:
+    """Where a shortened chat may start, longest first, and the chat for each such start."""
+
+    def from_turn(start: int) -> list[Message]:
+        return [message for message in chat[:start] if message.role == "system"] + chat[start:]
+
+    return [0] + [at for at, message in enumerate(chat) if message.role == "user"], from_turn
 
 
 def read_tokenizer(tokenizer_json: str) -> Tokenizer:

@@ -14,12 +14,19 @@ MAX_SCHEMA_BYTES = 256_000
 
 def grammar_for(response_format: ResponseFormat | None) -> str | None:
     """Raises `APIError` for a schema that decoding could not guarantee."""
+    schema = schema_of(response_format)
+    if schema is None:
+        return None
+    # That key could make the compiler lenient, and so void the guarantee.
+    exact = with_exact_formats(schema).items()
+    return _compile(dumps({key: value for key, value in exact if key != "x-guidance"}))
+
+
+def schema_of(response_format: ResponseFormat | None) -> dict[str, Any] | None:
     if response_format is None or response_format.type == "text":
         return None
     given = response_format.json_schema
-    schema = with_exact_formats(given.definition) if given else {"type": "object"}
-    # That key could make the compiler lenient, and so void the guarantee.
-    return _compile(dumps({key: value for key, value in schema.items() if key != "x-guidance"}))
+    return given.definition if given else {"type": "object"}
 
 
 @lru_cache(maxsize=64)

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from solq.fleet import ModelRecord
 from solq.prompting.builder import ModelCard, PromptBuilder
+from solq.prompting.upstream import builder_for
 from solq.store import fleet
 from solq.store.db.database import Transaction
 from solq.store.db.schema import models
@@ -43,5 +44,5 @@ class PromptBuilders:
         if builder := self.loaded(model):
             return builder
         card = tx.execute(sa.select(models.c.card).where(models.c.name == name)).scalar_one()
-        self.remember(PromptBuilder(ModelCard(**card)))
+        self.remember(builder_for(ModelCard(**card)))
         return self._loaded[name]

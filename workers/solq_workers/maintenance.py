@@ -41,11 +41,12 @@ class Maintenance:
             _RETENTION: self._remove_expired,
         }
         self._retention_at = 0.0
-        self.thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self.thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
 
     def _run(self) -> None:
         warnings = {
-            name: RecurringWarning(f"upkeep failed: {name}") for name in ("chores", *self._duties)
+            name: RecurringWarning(f"maintenance failed: {name}")
+            for name in ("chores", *self._duties)
         }
         while not self._stopping.wait(_ROUND_SECONDS):
             if not self._heartbeat.holds_lease:

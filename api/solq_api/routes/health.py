@@ -31,6 +31,13 @@ class Worker(BaseModel):
     host: str
     pid: int
     engine_pid: int | None
+    engine: str | None = Field(default=None, description="`builtin`, or the kind of upstream.")
+    engine_version: str | None = Field(default=None, description="Of an upstream that tells it.")
+    resume: Literal["continue", "restart"] | None = Field(
+        default=None,
+        description="Whether a job goes on from its saved text, or is shown only once it is whole.",
+    )
+    waiting_for: str | None = Field(default=None, description="Why a ready worker claims nothing.")
     requested_device: str
     device: str | None
     precision: str | None

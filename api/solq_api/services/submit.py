@@ -13,6 +13,7 @@ from solq.jobs.records import JobRecord, NewJob
 from solq.jobs.request import JobRequest
 from solq.prompting.builder import Prompt, PromptBuilder
 from solq.prompting.grammar import grammar_for
+from solq.prompting.upstream import check_features
 from solq.settings import Settings
 from solq.store.db.database import Database
 from solq.store.jobs import backlog, result_cache, submissions
@@ -96,6 +97,8 @@ class Submitter:
         model = await self._catalog.resolve(request.model)
         if request.fallback_model:
             await self._catalog.resolve(request.fallback_model, "fallback_model")
+            if fallback := await self._catalog.prompt_builder(request.fallback_model):
+                check_features(fallback.card, request)
         builder = await self._catalog.prompt_builder(model)
         if request.response_format or request.estimate_prompt_tokens() > _SHORT_PROMPT_TOKENS:
             prompt = await asyncio.to_thread(_check, request, builder)
@@ -105,7 +108,8 @@ class Submitter:
             request,
             caller.owner,
             model,
-            prompt.token_ids if prompt else None,
+            (prompt.token_ids or None) if prompt else None,
+            prompt.size if prompt else None,
             idempotency_key=idempotency_key,
             envelope=envelope,
         )

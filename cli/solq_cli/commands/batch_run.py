@@ -19,6 +19,7 @@ from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 from solq_cli.output.printing import print_json
 from solq_cli.output.progress import ProgressDisplay, batch_note
 from solq_cli.runtime.connection import Connection, connect, find_service
+from solq_cli.runtime.engines import with_upstream_model
 from solq_client.client import Client
 
 _POLL_SECONDS = 0.5
@@ -52,7 +53,7 @@ def run(
     """
     display = ProgressDisplay()
     try:
-        batch = _run(settings, _read(file), out, display)
+        batch = _run(with_upstream_model(settings), _read(file), out, display)
     except OSError as error:
         raise SolqError(f"Cannot use {error.filename or out}: {error.strerror}.") from None
     except KeyboardInterrupt:

@@ -11,6 +11,7 @@ from solq.settings import Settings
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 from solq_cli.output.printing import plain, print_json
 from solq_cli.runtime.connection import connect
+from solq_cli.runtime.engines import with_upstream_model
 from solq_client.client import Client
 from solq_client.types import JobOptions
 
@@ -41,6 +42,7 @@ def generate(
         options["max_tokens"] = max_tokens
     if seed is not None:
         options["seed"] = seed
+    settings = with_upstream_model(settings)
     if settings.chosen_model:
         options["model"] = settings.chosen_model
     with connect(settings, work=new_id("generate")) as service:

@@ -16,7 +16,7 @@ from solq.logs import RecurringWarning
 from solq.settings import Settings
 from solq_cli.options import ENGINE, LISTENING, with_settings
 from solq_cli.runtime import data_folder
-from solq_cli.runtime.engines import engine_for
+from solq_cli.runtime.engines import engine_for, with_upstream_model
 
 if TYPE_CHECKING:
     from solq.store.db.database import Database
@@ -43,6 +43,7 @@ class _Signals:
 @with_settings(*LISTENING, "data_dir", *ENGINE, log_level="info")
 def serve(settings: Settings) -> None:
     """Run everything on this machine: the API, a worker and its engine."""
+    settings = with_upstream_model(settings)
     signals = _Signals()
     from solq_api.server import listen, local_url
     from solq_cli.runtime.node import Node
@@ -56,7 +57,7 @@ def serve(settings: Settings) -> None:
         address_file.write_text(url)
         node.start_worker(engine_for(settings))
         node.start_api(listener)
-        log.info("loading the model; its first use downloads it", model=settings.model, url=url)
+        log.info(_starting(settings), model=settings.model, url=url)
         node.run_until(lambda: bool(signals.count or (node.worker and node.worker.is_ready)))
         if not signals.count:
             log.info("solq is ready", url=url)
@@ -98,12 +99,13 @@ def worker(
     if check:
         _check_worker(settings)
         return
+    settings = with_upstream_model(settings)
     signals = _Signals()
     from solq_cli.runtime.node import Node
 
     with Node(settings) as node:
         node.start_worker(engine_for(settings))
-        log.info("loading the model; its first use downloads it", model=settings.model)
+        log.info(_starting(settings), model=settings.model)
         _run_then_drain(node, signals, settings)
 
 
@@ -128,6 +130,12 @@ def migrate(settings: Settings) -> None:
             time.sleep(_IDLE_CHECK_SECONDS)
     changed = run_migrations(database)
     print(f"The schema is {'now' if changed else 'already'} at {REVISION}.", file=sys.stderr)
+
+
+def _starting(settings: Settings) -> str:
+    if settings.upstream:
+        return "asking the upstream what it can do"
+    return "loading the model; its first use downloads it"
 
 
 def _run_then_drain(node: "Node", signals: _Signals, settings: Settings) -> None:

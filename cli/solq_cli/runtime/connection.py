@@ -9,6 +9,7 @@ import httpx
 from pydantic import SecretStr
 from rich.console import Console
 
+from solq.errors import SolqError
 from solq.settings import Settings, reveal
 from solq_cli.runtime import data_folder
 from solq_cli.runtime.engines import engine_for
@@ -45,6 +46,12 @@ def connect(settings: Settings, work: str | None = None) -> Iterator[Connection]
 
 
 def find_service(settings: Settings) -> str | None:
+    if settings.upstream:  # A running service might generate somewhere else.
+        if settings.url:
+            raise SolqError(
+                "Give --url or --upstream, not both. A running service has an engine already."
+            )
+        return None
     if url := settings.url or data_folder.server_address(settings.data_dir):
         return url
     if "data_dir" in settings.model_fields_set:

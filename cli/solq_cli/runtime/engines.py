@@ -16,7 +16,21 @@ GIVEN_FACTORY: ContextVar[EngineFactory | None] = ContextVar("factory", default=
 
 def engine_for(settings: Settings) -> "Engine":
     """The one that the settings ask for, unless `main` was given a factory."""
+    if factory := GIVEN_FACTORY.get():
+        return factory(settings)
+    if settings.upstream:
+        from solq_workers.engines.upstream.engine import UpstreamEngine
+
+        return UpstreamEngine(settings)
     from solq_workers.engines.local import LocalEngine
 
-    factory: EngineFactory = GIVEN_FACTORY.get() or LocalEngine
-    return factory(settings)
+    return LocalEngine(settings)
+
+
+def with_upstream_model(settings: Settings) -> Settings:
+    """With `--upstream` and no `--model`, the model is the only one that the upstream has."""
+    if not settings.upstream or settings.chosen_model:
+        return settings
+    from solq_workers.engines.upstream.discovery import only_model
+
+    return settings.model_copy(update={"model": only_model(settings)})

@@ -27,6 +27,7 @@ class Save:
     cached_tokens: int = 0
     prompt_token_ids: list[int] | None = None
     depends_on_context: bool = False  # A worker with a longer one would write something else.
+    has_final_counts: bool = False  # An upstream tells the prompt's true length only at the end.
 
 
 def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> set[str]:
@@ -38,7 +39,7 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
         tx, [save.job_id for save in saves], may_end=[save.job_id for save in saves if save.outcome]
     )
     lost = set()
-    firsts, laters, uncached, segments, ended = [], [], [], [], []
+    firsts, laters, counted, uncached, segments, ended = [], [], [], [], [], []
     for save in saves:
         job = locked.get(save.job_id)
         if (
@@ -48,7 +49,7 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
         ):
             lost.add(save.job_id)
             continue
-        if save.segment.token_ids:
+        if save.segment.end > save.segment.position:
             change: dict[str, object] = {
                 "job_id": save.job_id,
                 "completion_tokens": save.segment.end,
@@ -68,11 +69,15 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
             job.update(change)
             segments.append((save.job_id, save.segment))
             tx.notifications.topics.add(save.job_id)
+        if save.has_final_counts:
+            counts = {"prompt_tokens": save.prompt_tokens, "cached_tokens": save.cached_tokens}
+            job.update(counts)
+            counted.append(counts | {"job_id": save.job_id})
         if save.depends_on_context and job["request_hash"]:
             uncached.append({"job_id": save.job_id, "request_hash": None})
         if save.outcome:
             ended.append((job, save.outcome))
-    for changes in (firsts, laters, uncached):
+    for changes in (firsts, laters, counted, uncached):
         tx.execute_each(finish.UPDATE, changes)
     outputs.append(tx, segments)
     finish.end(tx, ended)
@@ -84,10 +89,11 @@ def held_by(tx: Transaction, worker_id: str) -> dict[str, int]:
     return {row.id: row.epoch for row in tx.execute(_HELD, {"id": worker_id})}
 
 
-def hand_back_if_held(tx: Transaction, epochs: Mapping[str, int]) -> None:
+def hand_back_if_held(tx: Transaction, epochs: Mapping[str, int], delay: float = 0) -> None:
     """Requeues jobs at no cost to their retry budget."""
     locked = finish.lock(tx, list(epochs), may_end=()).values()
-    _requeue(tx, [job for job in locked if _held(job, epochs[job["id"]])])
+    held = [job for job in locked if _held(job, epochs[job["id"]])]
+    _requeue(tx, [job | {"not_before": tx.now + delay} for job in held] if delay else held)
 
 
 def retry_if_held(

@@ -29,6 +29,8 @@ def append(tx: Transaction, segments: Sequence[tuple[str, Segment]]) -> None:
         content: dict[str, Any] = {"token_ids": segment.token_ids, "text": segment.text}
         if segment.logprobs is not None:
             content["logprobs"] = segment.logprobs
+        if segment.tokens is not None:
+            content["tokens"] = segment.tokens
         rows.append({"job_id": job_id, "position": segment.position, "content": content})
     tx.execute_each(outputs.insert(), rows)
 

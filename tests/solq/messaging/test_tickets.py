@@ -10,16 +10,16 @@ from tests.support.waiting import PATIENCE_SECONDS
 # Celery keeps state for the whole process, hence a process of its own.
 PROGRAM = """
 import queue, sys
-from solq.messenger import Messenger
-from solq.news import News
+from solq.messaging.bus import MessageBus
+from solq.messaging.topics import Notifications
 from solq_workers.consumer import consume
 
-calls, messenger = queue.SimpleQueue(), Messenger(sys.argv[1] or None)
-consume(messenger.tickets, "model", 2, lambda *ticket: calls.put(ticket), calls.put)
+calls, bus = queue.SimpleQueue(), MessageBus(sys.argv[1] or None)
+consume(bus.tickets, "model", 2, lambda *ticket: calls.put(ticket), calls.put)
 for turn in range(10):  # More than the prefetch, so acknowledging must work too.
-    messenger.tell(News(job_tickets={("model", turn % 3), ("another model", 1)}))
+    bus.publish(Notifications(job_tickets={("model", turn % 3), ("another model", 1)}))
     assert calls.get() == (turn % 3, 0)
-    messenger.tell(News(chore_tickets={"kind"}))
+    bus.publish(Notifications(chore_tickets={"kind"}))
     assert calls.get() == "kind"
 """
 

@@ -56,6 +56,16 @@ class Ready:
 @dataclass(frozen=True)
 class StartFailed:
     message: str  # names the cause and the remedy
+    may_pass: bool = False  # No mistake in the settings: `Ready` may yet follow.
+
+
+@dataclass(frozen=True)
+class Interruption:
+    """The engine has dropped one job, which goes back to the queue."""
+
+    cause: str
+    is_jobs_fault: bool = False  # It costs the job an attempt.
+    was_refused: bool = False  # The engine was too busy for it.
 
 
 @dataclass
@@ -70,6 +80,25 @@ class Update:
     cached_tokens: int = 0  # prompt tokens that did not have to be computed
     finish_reason: str | None = None  # `stop` or `length`; the job has succeeded
     error: tuple[str, str] | None = None  # code and message; the job has failed
+    interruption: Interruption | None = None
+    # From an engine that tokenizes the prompt itself:
+    prompt_tokens: int | None = None
+    prompt_token_ids: list[int] | None = None
+    depends_on_context: bool = False  # With a longer one, the output would be another.
+
+    def extend(self, later: "Update") -> None:
+        self.text += later.text
+        self.tokens += later.tokens
+        self.token_ids += later.token_ids
+        if later.logprobs:
+            self.logprobs = self.logprobs or []
+            self.logprobs += later.logprobs
+        self.cached_tokens = max(self.cached_tokens, later.cached_tokens)
+        self.finish_reason, self.error = later.finish_reason, later.error
+        self.interruption = later.interruption
+        self.prompt_tokens = later.prompt_tokens or self.prompt_tokens
+        self.prompt_token_ids = later.prompt_token_ids or self.prompt_token_ids
+        self.depends_on_context |= later.depends_on_context
 
 
 @dataclass(frozen=True)
@@ -82,13 +111,23 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Throttled:
+    """Replaces `Ready.max_jobs`. With 0, the worker claims nothing."""
+
+    max_jobs: int
+    waiting_for: str | None  # set until the engine takes jobs again
+
+
+@dataclass(frozen=True)
 class Stopped:
     """The engine has dropped all of its jobs."""
 
     cause: str
+    is_outage: bool = False  # What it depends on is down, which costs its jobs no attempt.
+    retry_after: float | None = None
 
 
-Event = Ready | StartFailed | Progress | Stopped
+Event = Ready | StartFailed | Progress | Throttled | Stopped
 
 
 class Engine(Protocol):

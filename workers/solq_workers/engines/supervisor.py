@@ -2,17 +2,28 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import structlog
 
 from solq.jobs.lifecycle import backoff_seconds
 from solq.settings import Settings
-from solq_workers.engines.base import Command, Engine, Event, Progress, Ready, StartFailed
+from solq_workers.engines.base import (
+    Command,
+    Engine,
+    Event,
+    Progress,
+    Ready,
+    StartFailed,
+    Throttled,
+)
 
 log = structlog.get_logger()
 
 _LONGEST_GAP_SECONDS = 2
 _SLOWEST_RELOAD = 5  # times the first load
+_LONGEST_PAUSE = 30
+_LONGEST_PAUSE_IN_AN_OUTAGE = 5  # Asking an upstream costs far less than loading a model.
 
 
 class Supervisor:
@@ -23,7 +34,8 @@ class Supervisor:
         self._is_running = False
         self.ready: Ready | None = None
         self.last_error: str | None = None
-        self.cannot_start = False
+        self.cannot_start = self.may_pass = False
+        self.waiting_for: str | None = None
         self._crashes_in_a_row = 0
         self._restart_at = 0.0
         self._first_load_seconds = self._silent_seconds = 0.0
@@ -71,15 +83,23 @@ class Supervisor:
             self.ready, self.cannot_start = event, False
             self._first_load_seconds = self._first_load_seconds or now - self._made_at
         elif isinstance(event, StartFailed):
-            self.last_error, self.cannot_start = event.message, True
+            if event.may_pass and event.message != self.last_error:
+                log.warning("waiting for the engine", cause=event.message)
+            self.last_error, self.cannot_start, self.may_pass = event.message, True, event.may_pass
+        elif isinstance(event, Throttled):
+            assert self.ready
+            self.ready = replace(self.ready, max_jobs=event.max_jobs)
+            self.waiting_for = event.waiting_for
         else:
             if self.ready or not self.cannot_start:
                 self.last_error = event.cause
                 log.error("engine stopped", cause=event.cause)
-            self.cannot_start = self.ready is None
-            self._is_running, self.ready = False, None
+            self.cannot_start = self.ready is None or event.is_outage
+            self._is_running, self.ready, self.waiting_for = False, None, None
             self._crashes_in_a_row += 1
-            self._restart_at = now + backoff_seconds(self._crashes_in_a_row, first=0.1)
+            longest = _LONGEST_PAUSE_IN_AN_OUTAGE if event.is_outage else _LONGEST_PAUSE
+            pause = backoff_seconds(self._crashes_in_a_row, first=0.1, longest=longest)
+            self._restart_at = now + max(pause, event.retry_after or 0)
 
     def send(self, commands: Sequence[Command]) -> None:
         if self._is_running and commands:

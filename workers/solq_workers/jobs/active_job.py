@@ -5,12 +5,12 @@ from solq.jobs.lifecycle import LOW, is_suspect, must_run_alone
 from solq.jobs.records import JobRecord, Segment
 from solq.jobs.request import JobRequest
 from solq.jobs.scheduling import Capacity
-from solq.prompting.builder import PromptBuilder
+from solq.prompting.builder import Prompt, PromptBuilder
 from solq.prompting.grammar import grammar_for
 from solq.store.jobs.claims import expected_length
 from solq.store.jobs.finish import Outcome
 from solq.store.jobs.leases import Save
-from solq_workers.engines.base import Generate, Update
+from solq_workers.engines.base import Generate, Interruption, Update
 
 
 class ActiveJob:
@@ -23,10 +23,16 @@ class ActiveJob:
         self.is_suspect = is_suspect(record.failures)
         self.in_engine = False
         self.outcome: Outcome | None = None
-        self._started = self._is_truncated = self._has_less_room = False
-        self._prompt_ids: list[int] = []
-        self._cached_tokens = 0
-        self._unsaved = Segment(record.completion_tokens, [], "")
+        self.interruption: Interruption | None = None
+        self._started = self._has_less_room = False
+        self._prompt: Prompt | None = None
+        self._saved_tokens = record.completion_tokens
+        self._unsaved = Update(self.engine_id)
+
+    @property
+    def tokens(self) -> int:
+        """Of its output so far, saved or not."""
+        return self._saved_tokens + self._unsaved.tokens
 
     def prepare(self, prompts: PromptBuilder) -> Generate | None:
         """None if the job cannot run, in which case it has its outcome."""
@@ -39,28 +45,20 @@ class ActiveJob:
         except APIError as error:
             self.outcome = Outcome.failure(error.code, error.message)
             return None
-        self._prompt_ids, self.in_engine = prompt.token_ids, True
-        self._is_truncated = prompt.is_truncated
+        self._prompt, self.in_engine = prompt, True
         self._has_less_room = prompt.max_tokens != request.max_tokens
         return Generate(self.engine_id, record, request, prompt, grammar)
 
     def count_against(self, capacity: Capacity) -> None:
         capacity.holds_suspect |= self.is_suspect
-        prompt, written = len(self._prompt_ids) or self.record.size, self._unsaved.end
-        capacity.hold(
-            self.record.priority, prompt + written, expected_length(prompt, written), self._started
-        )
+        prompt = self._prompt.size if self._prompt else self.record.size
+        expected = expected_length(prompt, self.tokens)
+        capacity.hold(self.record.priority, prompt + self.tokens, expected, self._started)
 
     def receive(self, update: Update) -> None:
-        unsaved = self._unsaved
-        self._unsaved = Segment(
-            unsaved.position,
-            unsaved.token_ids + update.token_ids,
-            unsaved.text + update.text,
-            (unsaved.logprobs or []) + (update.logprobs or []) or None,
-        )
+        self._unsaved.extend(update)
         self._started = True
-        self._cached_tokens = max(self._cached_tokens, update.cached_tokens)
+        self.interruption = update.interruption
         if update.error:
             self.outcome = Outcome.failure(*update.error)
         elif update.finish_reason:
@@ -68,32 +66,37 @@ class ActiveJob:
 
     @property
     def has_unsaved(self) -> bool:
-        return bool(self._unsaved.token_ids or self.outcome)
+        return bool(self._unsaved.tokens or self.outcome)
 
     @property
     def is_urgent(self) -> bool:
         """Someone waits for a result, and for an interactive job's first token."""
-        first = self._unsaved.position == 0 and bool(self._unsaved.token_ids)
-        return self.outcome is not None or (first and self.record.priority != LOW)
+        if self.outcome:
+            return True
+        is_first = not self._saved_tokens and self.record.priority != LOW
+        return bool(self._unsaved.tokens and (is_first or self.interruption))
 
     def to_save(self) -> Save:
-        record = self.record
+        record, unsaved = self.record, self._unsaved
+        prompt = self._prompt or Prompt([], 0, 0, False)
         ran_out = self._has_less_room and self.outcome == Outcome("succeeded", "length")
-        keeps_prompt = self._is_truncated or record.request.get("return_token_ids")
+        keeps_prompt = prompt.is_truncated or record.request.get("return_token_ids")
+        count = None if unsaved.tokens == len(unsaved.token_ids) else unsaved.tokens
         return Save(
             record.id,
             record.epoch,
-            self._unsaved,
+            Segment(self._saved_tokens, unsaved.token_ids, unsaved.text, unsaved.logprobs, count),
             self.outcome,
-            len(self._prompt_ids),
-            self._cached_tokens,
-            self._prompt_ids if keeps_prompt else None,
-            depends_on_context=self._is_truncated or ran_out,
+            unsaved.prompt_tokens or prompt.size,
+            unsaved.cached_tokens,
+            (unsaved.prompt_token_ids or prompt.token_ids) if keeps_prompt else None,
+            depends_on_context=prompt.is_truncated or ran_out or unsaved.depends_on_context,
+            has_final_counts=bool(unsaved.finish_reason and unsaved.prompt_tokens),
         )
 
     def mark_saved(self) -> None:
-        self._unsaved = Segment(self._unsaved.end, [], "")
+        self._saved_tokens, self._unsaved = self.tokens, Update(self.engine_id)
 
     def fail_without_its_tokens(self, code: str, message: str) -> None:
-        self._unsaved = Segment(self._unsaved.position, [], "")
+        self._unsaved = Update(self.engine_id)
         self.outcome = Outcome.failure(code, message)

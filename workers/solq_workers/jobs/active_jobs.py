@@ -14,8 +14,9 @@ from solq.prompting.builder import PromptBuilder
 from solq.store.db.database import Database
 from solq.store.jobs import claims, leases, result_cache
 from solq.store.jobs.claims import Claimant
-from solq_workers.engines.base import Abort, Command, Pace, Ready, Update
+from solq_workers.engines.base import Abort, Command, Pace, Ready, Stopped, Update
 from solq_workers.jobs.active_job import ActiveJob
+from solq_workers.jobs.setbacks import Setbacks
 
 log = structlog.get_logger()
 
@@ -39,6 +40,7 @@ class ActiveJobs:
         self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
         self._pace = _UNWATCHED_PACE
         self._saved_at = {True: 0.0, False: 0.0}  # by `is_watched`
+        self._outages, self._refusals = Setbacks(), Setbacks()
 
     @property
     def engine_has_work(self) -> bool:
@@ -54,7 +56,9 @@ class ActiveJobs:
             job.is_watched |= job.record.id in job_ids
 
     def capacity(self, engine: Ready) -> Capacity | None:
-        """None while a job has to run alone."""
+        """None while a job has to run alone, or the engine takes none."""
+        if not engine.max_jobs:
+            return None
         capacity = Capacity(
             engine.max_jobs, engine.kv_tokens or math.inf, engine.step_tokens or math.inf
         )
@@ -75,15 +79,15 @@ class ActiveJobs:
         for record in records:
             if record.id not in copied:
                 job = ActiveJob(record, self._claimant.max_attempts)
+                # An engine that went down under it twice may be going down because of it.
+                job.runs_alone |= self._outages.keep_coming(record.id, job.tokens)
                 self.jobs[job.engine_id] = job
         return bool(copied)
 
     def instruct_engine(self, prompts: PromptBuilder) -> None:
         """Starts the jobs that were claimed, and says how soon their tokens are wanted."""
         commands: list[Command] = []
-        for job in self.jobs.values():
-            if job.in_engine or job.outcome or (job.runs_alone and len(self.jobs) > 1):
-                continue
+        for job in self._startable():
             try:
                 if generate := job.prepare(prompts):
                     commands.append(generate)
@@ -98,7 +102,7 @@ class ActiveJobs:
 
     def seconds_until_save(self) -> float:
         waiting = {job.is_watched for job in self.jobs.values() if job.has_unsaved}
-        if any(job.is_urgent for job in self.jobs.values()):
+        if any(job.is_urgent or job.interruption for job in self.jobs.values()):
             return 0
         return min(map(self._seconds_until_due, waiting), default=UNWATCHED_SAVE_SECONDS)
 
@@ -114,6 +118,7 @@ class ActiveJobs:
             self._save_together(saving)
             for lane in due & {job.is_watched for job in saving}:
                 self._saved_at[lane] = began
+        self._requeue_interrupted()
 
     def compare_with_database(self) -> None:
         """Drops what was cancelled or rescued, and returns claims whose answer never arrived."""
@@ -128,18 +133,48 @@ class ActiveJobs:
             with self._database.write() as tx:
                 leases.hand_back_if_held(tx, epochs)
 
-    def release_after_crash(self, cause: str) -> None:
-        """Only the jobs that were in the engine are charged an attempt."""
+    def release_after(self, stop: Stopped) -> None:
+        """A crash costs the jobs that were in the engine an attempt.
+
+        An outage costs none, except to a job that ran alone because outages kept following it.
+        """
         self.save(everything=True)
-        running = {job.record.id: job.record.epoch for job in self.jobs.values() if job.in_engine}
+        running = [job for job in self.jobs.values() if job.in_engine]
+        charged = {
+            job.record.id: job.record.epoch
+            for job in running
+            if not stop.is_outage or self._outages.keep_coming(job.record.id, job.tokens)
+        }
         with self._database.write() as tx:
-            leases.retry_if_held(tx, running, self._claimant.max_attempts, cause)
+            leases.retry_if_held(tx, charged, self._claimant.max_attempts, stop.cause)
+        for job in running if stop.is_outage else ():
+            self._outages.note(job.record.id, job.tokens)
         self.release()
 
     def release(self) -> None:
         self.save(everything=True)
         self._drop(list(self.jobs.values()))
         self.compare_with_database()
+
+    def _startable(self) -> list[ActiveJob]:
+        running = [job for job in self.jobs.values() if job.in_engine]
+        waiting = [job for job in self.jobs.values() if not (job.in_engine or job.outcome)]
+        if any(job.runs_alone for job in running):
+            return []
+        return [job for job in waiting if not job.runs_alone] or ([] if running else waiting[:1])
+
+    def _requeue_interrupted(self) -> None:
+        interrupted = [(job, why) for job in self.jobs.values() if (why := job.interruption)]
+        for job, why in interrupted:
+            job_id, epochs = job.record.id, {job.record.id: job.record.epoch}
+            with self._database.write() as tx:
+                if why.is_jobs_fault:
+                    leases.retry_if_held(tx, epochs, self._claimant.max_attempts, why.cause)
+                else:
+                    leases.hand_back_if_held(tx, epochs, self._refusals.delay(job_id, job.tokens))
+            if why.was_refused:
+                self._refusals.note(job_id, job.tokens)
+            self._drop([job])
 
     def _seconds_until_due(self, is_watched: bool) -> float:
         interval = UNWATCHED_SAVE_SECONDS

@@ -79,7 +79,7 @@ class JobLoop:
         self._registration = Registration(database, self._claimant, prompt_builders)
         self._prompts: PromptBuilder | None = None  # set once the running engine is registered
         self._tickets: list[Ticket] = []
-        self._crash: str | None = None
+        self._stop: Stopped | None = None
         self._drain_until: float | None = None
         self._poll_at = 0.0
         self._kv_tokens_used = 0
@@ -97,8 +97,9 @@ class JobLoop:
 
     def check(self) -> None:
         """An engine that has never started is misconfigured, and retrying would hide that."""
-        if self._supervisor.cannot_start and not self._claimant.fingerprint:
-            raise SolqError(self._supervisor.last_error)
+        supervisor = self._supervisor
+        if supervisor.cannot_start and not (supervisor.may_pass or self._claimant.fingerprint):
+            raise SolqError(supervisor.last_error)
 
     def _run(self) -> None:
         warning = RecurringWarning("cannot claim or save jobs")
@@ -108,7 +109,7 @@ class JobLoop:
             self._take_events(pause)
             pause = _RETRY_SECONDS
             with warning.catching():
-                if not self._crash:
+                if not self._stop:
                     self._supervisor.check(self._active.engine_has_work)
                 pause = self._turn()
             self._turned_at = time.monotonic()
@@ -148,16 +149,16 @@ class JobLoop:
                 self._heartbeat.count(event)
                 self._kv_tokens_used = event.kv_tokens_used
             elif isinstance(event, Stopped):
-                self._crash = event.cause if self._active.jobs else None
+                self._stop = event if self._active.jobs else None
                 self._prompts, self._kv_tokens_used = None, 0
 
     def _turn(self) -> float:
         """Does what is due, and says how long the next turn can wait."""
         active, engine = self._active, self._supervisor.ready
         tickets, self._tickets = self._tickets, []
-        if self._crash:
-            active.release_after_crash(self._crash)
-            self._crash = None
+        if self._stop:
+            active.release_after(self._stop)
+            self._stop = None
         active.save()
         if not engine or not self._heartbeat.holds_lease:
             self._decline(tickets)
@@ -195,6 +196,7 @@ class JobLoop:
             "requested_device": self._settings.device,
             "running_jobs": len(self._active.jobs),
             "kv_tokens_used": self._kv_tokens_used,
+            "waiting_for": self._supervisor.waiting_for,
             "last_error": self._supervisor.last_error,
         }
         return WorkerRecord(
@@ -211,5 +213,6 @@ class JobLoop:
     def _engine_facts(engine: Ready | None) -> dict[str, Any]:
         if engine is None:
             return dict.fromkeys((*_DETAILS, "context_length")) | {"fallbacks": []}
-        known = {"context_length": engine.card.context_length, **engine.details}
+        card = engine.card
+        known = {"engine": card.engine, "context_length": card.context_length, **engine.details}
         return dict.fromkeys(_DETAILS) | {"fallbacks": []} | known

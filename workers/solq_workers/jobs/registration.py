@@ -4,6 +4,7 @@ import math
 import time
 
 from solq.prompting.builder import ModelCard, PromptBuilder
+from solq.prompting.upstream import builder_for
 from solq.store import fleet, model_cards
 from solq.store.db.database import Database
 from solq.store.jobs.claims import Claimant
@@ -19,7 +20,7 @@ class Registration:
 
     def begin(self, card: ModelCard) -> PromptBuilder:
         """A worker that runs only one command's jobs leaves a server's card in place."""
-        prompts = PromptBuilder(card)
+        prompts = builder_for(card)
         self._builders.remember(prompts)
         if self._claimant.only_owner:
             self._register_if_stale(card)

@@ -9,6 +9,8 @@ import typer
 
 from solq.settings import Settings, reveal
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
+from solq_cli.runtime.connection import find_service
+from solq_cli.runtime.engines import with_upstream_model
 
 _ENGINE = tuple(name for name in ENGINE if name != "speculation")
 
@@ -53,12 +55,14 @@ def bench(
 
     loaded = load_workloads(questions, documents)
     card = ScoreCard([each for name, each in loaded.items() if not workload or name in workload])
-    if settings.url:
+    settings = with_upstream_model(settings)
+    if settings.url and find_service(settings):
         api_keys = itertools.repeat(reveal(settings.api_key))
         card.run(Target(settings.url, api_keys, settings.chosen_model), rounds)
     else:
         typer.echo(f"Starting a service with {settings.model}", err=True)
         engine = settings.model_dump(include=set(_ENGINE))
+        engine["upstream_api_key"] = reveal(settings.upstream_api_key)
         runs = 2 * rounds * len(card.workloads)  # each has a warm-up
         with private_service(settings.data_dir, runs, **engine) as (service, child):
             card.run(service, rounds, child)

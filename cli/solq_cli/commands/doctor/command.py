@@ -37,6 +37,18 @@ def _findings(settings: Settings) -> Iterator[Finding]:
 
     system = f"{platform.system()} {platform.machine()}"
     yield Finding("python", "ok", f"{platform.python_version()} on {system}")
+    if settings.upstream:
+        from solq_cli.commands.doctor.upstream import check_upstream
+
+        if model := (yield from check_upstream(settings)):
+            settings = settings.model_copy(update={"model": model})
+    else:
+        yield from _check_builtin_engine(settings)
+    yield from check_storage(settings)
+    yield check_webhooks(settings)
+
+
+def _check_builtin_engine(settings: Settings) -> Iterator[Finding]:
     try:
         import torch
     except (ImportError, OSError) as error:
@@ -48,5 +60,3 @@ def _findings(settings: Settings) -> Iterator[Finding]:
         build = f"CUDA {torch.version.cuda}" if torch.version.cuda else "the CPU only"
         yield Finding("torch", "ok", f"{torch.__version__}, built for {build}")
         yield from check_engine(settings)
-    yield from check_storage(settings)
-    yield check_webhooks(settings)

@@ -100,6 +100,9 @@ def _check_workers(settings: Settings, database: Database) -> Finding:
         if worker.state == "failing":
             detail = f"The engine on {worker.report['host']} fails: {worker.report['last_error']}"
             return Finding("workers", "warn", detail, "Run `solq doctor` there, and read its log.")
+        if reason := worker.report.get("waiting_for"):
+            detail = f"The worker on {worker.report['host']} is waiting for {reason}"
+            return Finding("workers", "warn", detail, "Lower --max-batch, if this lasts.")
     serving = sum(worker.model == settings.model for worker in workers)
     detail = f"{serving} running for {settings.model}"
     if not serving and settings.database_url:

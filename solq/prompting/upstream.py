@@ -1,0 +1,119 @@
+"""Checks and sizes a request for an upstream, whose tokenizer solq does not have."""
+
+import re
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers
+
+from solq.api_errors import APIError
+from solq.jobs.request import JobRequest
+from solq.prompting.builder import BUILTIN, ModelCard, Prompt, PromptBuilder, answer_room
+
+_TEMPLATE_TOKENS = 64  # enough for a default system message
+_TOKENS_PER_TURN = 8
+_CHARACTERS_COUNTED = 100_000  # The rest of a longer text is taken to be like these.
+_WORD = re.compile(r"\w\S*")
+
+
+class Feature(NamedTuple):
+    field: str
+    is_used: Callable[[JobRequest], object]
+    wording: str | None = None
+
+
+# What an upstream may lack. A card stores these names.
+FEATURES = {
+    "messages": Feature("messages", lambda job: job.prompt is None, "a chat"),
+    "prompt": Feature("prompt", lambda job: job.prompt is not None, "a raw `prompt`"),
+    "token_prompt": Feature(
+        "prompt", lambda job: isinstance(job.prompt, list), "a `prompt` of token ids"
+    ),
+    "response_format": Feature(
+        "response_format", lambda job: job.response_format and job.response_format.type != "text"
+    ),
+    "logprobs": Feature("logprobs", lambda job: job.logprobs is not None),
+    "top_k": Feature("top_k", lambda job: job.top_k > 1),  # 1 is the same as greedy.
+    "min_p": Feature("min_p", lambda job: job.min_p),
+    "repetition_penalty": Feature("repetition_penalty", lambda job: job.repetition_penalty != 1),
+    "presence_penalty": Feature("presence_penalty", lambda job: job.presence_penalty),
+    "frequency_penalty": Feature("frequency_penalty", lambda job: job.frequency_penalty),
+    "ignore_eos": Feature("ignore_eos", lambda job: job.ignore_eos),
+    "truncate": Feature("truncate", lambda job: job.truncate != "error"),
+    "return_token_ids": Feature("return_token_ids", lambda job: job.return_token_ids),
+}
+
+
+class UpstreamPromptBuilder(PromptBuilder):
+    """Its counts are estimates, good for planning and limits. The upstream's are stored."""
+
+    def __init__(self, card: ModelCard) -> None:
+        self.card = card
+
+    @cached_property
+    def plain_tokenizer(self) -> Tokenizer:
+        return estimating_tokenizer()
+
+    def build(
+        self, request: JobRequest, submitted_at: float, begun_with: list[int] | None = None
+    ) -> Prompt:
+        """Refuses only what is sure to be too long. The upstream decides about the rest."""
+        card = self.card
+        check_features(card, request)
+        if not card.context_is_assumed and request.truncate == "error":
+            answer_room(card, request, fewest_tokens(request))
+        size = estimate_tokens(request)
+        if not card.context_is_assumed:
+            size = min(size, card.context_length - 1)
+        return Prompt([], size, request.max_tokens or max(1, card.context_length - size), False)
+
+
+def builder_for(card: ModelCard) -> PromptBuilder:
+    return PromptBuilder(card) if card.engine == BUILTIN else UpstreamPromptBuilder(card)
+
+
+def check_features(card: ModelCard, request: JobRequest) -> None:
+    """Raises `APIError` if the request uses something that the model's engine lacks."""
+    for name, feature in FEATURES.items():
+        if name in card.unsupported and feature.is_used(request):
+            message = (
+                f"{card.name} runs on an upstream of the kind {card.engine}, which does not "
+                f"support {feature.wording or f'`{feature.field}`'}. Leave that out, or use "
+                "another model."
+            )
+            raise APIError(400, "unsupported_feature", message, feature.field)
+
+
+def estimate_tokens(request: JobRequest) -> int:
+    if isinstance(request.prompt, list):
+        return len(request.prompt)
+    text = _text_of(request)
+    sample = text[:_CHARACTERS_COUNTED]
+    counted = len(estimating_tokenizer().encode_batch_fast([sample])[0]) * len(text) // len(sample)
+    template = _TEMPLATE_TOKENS + _TOKENS_PER_TURN * len(request.chat) if request.chat else 1
+    return counted + template
+
+
+def fewest_tokens(request: JobRequest) -> int:
+    """Tokenizers split at spaces, so each word takes at least one token."""
+    if isinstance(request.prompt, list):
+        return len(request.prompt)
+    # Templates may drop the reasoning from an assistant's earlier turns.
+    turns = (message.content for message in request.chat if message.role != "assistant")
+    return sum(1 for _ in _WORD.finditer(request.prompt or "\n".join(turns)))
+
+
+@cache
+def estimating_tokenizer() -> Tokenizer:
+    """Errs on the high side: a token for up to four ASCII letters, and one for any other byte."""
+    tokenizer = Tokenizer(models.WordLevel({"?": 0}, unk_token="?"))
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    # After that step, a space is spelled Ġ.
+    in_pieces = pre_tokenizers.Split(Regex("Ġ?[A-Za-z][a-z]{0,3}|Ġ{1,8}|."), "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([as_bytes, in_pieces])
+    return tokenizer
+
+
+def _text_of(request: JobRequest) -> str:
+    return str(request.prompt or "\n".join(message.content for message in request.chat))

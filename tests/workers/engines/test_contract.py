@@ -1,0 +1,239 @@
+"""What `engines/base.py` promises, for every engine: built in, scripted, and on real servers."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import count
+from queue import SimpleQueue
+from types import SimpleNamespace
+
+import pytest
+
+from solq.api_errors import APIError
+from solq.jobs.request import JobRequest
+from solq.prompting.grammar import grammar_for
+from solq.prompting.upstream import builder_for
+from solq.settings import Settings
+from solq_workers.engines.base import Abort, Generate, Pace, Progress, Ready, Stopped, Update
+from solq_workers.engines.local import LocalEngine
+from solq_workers.engines.upstream.engine import UpstreamEngine
+from tests.support.scripted_engine import PROGRAM
+from tests.support.scripted_upstream import ScriptedUpstream
+from tests.support.waiting import PATIENCE_SECONDS
+
+pytestmark = pytest.mark.timeout(1200)
+
+SCRIPTED_UPSTREAMS = {
+    "scripted-sglang": ("sglang", {}),
+    "scripted-sglang-incremental": ("sglang", {"incremental": True}),
+    "scripted-vllm": ("vllm", {}),
+    "scripted-vllm-behind-a-proxy": ("vllm", {"hides": ["/tokenize"]}),
+    "scripted-openai": ("openai", {}),
+}
+REAL = ["llamacpp", "ollama", "vllm", "llamacpp-as-openai"]
+RESTARTING = {"scripted-vllm-behind-a-proxy", "scripted-openai", "llamacpp-as-openai"}
+QUESTION = "Tell me a long story about a river."
+SCHEMA = {
+    "type": "object",
+    "properties": {"k": {"enum": ["v", "w"]}},
+    "required": ["k"],
+    "additionalProperties": False,
+}
+
+
+@dataclass
+class Driver:
+    """Stands in for the worker."""
+
+    name: str
+    engine: object
+    events: SimpleQueue = field(default_factory=SimpleQueue)
+    ids: count = field(default_factory=count)
+
+    def start(self):
+        self.engine.start(self.events.put)
+        self.ready = self.events.get(timeout=PATIENCE_SECONDS)
+        assert isinstance(self.ready, Ready), self.ready
+        self.prompts = builder_for(self.ready.card)
+        self.engine.send([Pace(0.01)])
+
+    def send(self, saved=None, **fields):
+        fields = {"max_tokens": 12, "temperature": 0} | fields
+        if not fields.keys() & {"prompt", "messages"}:
+            fields.setdefault("text", QUESTION)
+        request, saved = JobRequest.model_validate(fields), saved or Update("")
+        job = SimpleNamespace(
+            id="job",
+            seed=request.seed or 1,
+            priority=1,
+            owner="ann",
+            output=saved.text,
+            completion_tokens=saved.tokens,
+            output_token_ids=list(saved.token_ids),
+        )
+        prompt, grammar = self.prompts.build(request, 0), grammar_for(request.response_format)
+        command = Generate(str(next(self.ids)), job, request, prompt, grammar)
+        self.engine.send([command])
+        return command.id
+
+    def updates(self):
+        while True:
+            event = self.events.get(timeout=PATIENCE_SECONDS)
+            assert isinstance(event, Progress), event
+            for update in event.updates:
+                assert not update.interruption and (update.tokens or not update.text), update
+                yield update
+
+    def finish(self, *ids):
+        wholes = {id: Update(id) for id in ids}
+        while not all(whole.finish_reason or whole.error for whole in wholes.values()):
+            event = self.events.get(timeout=PATIENCE_SECONDS)
+            assert isinstance(event, Progress), event
+            for update in event.updates:
+                assert not update.interruption and (update.tokens or not update.text), update
+                if update.id in wholes:
+                    wholes[update.id].extend(update)
+        return list(wholes.values())
+
+    def run(self, saved=None, **fields):
+        return self.finish(self.send(saved, **fields))[0]
+
+    def stop(self):
+        self.engine.stop("the test is over")
+        self.engine.wait()
+        while not isinstance(event := self.events.get(timeout=PATIENCE_SECONDS), Stopped):
+            pass
+        return event
+
+
+@pytest.fixture(scope="module", params=["builtin", "scripted", *SCRIPTED_UPSTREAMS, *REAL])
+def driver(request, real_upstream):
+    name = request.param
+    with ExitStack() as stack:
+        if name == "builtin":
+            engine = LocalEngine(Settings(model=request.getfixturevalue("real_model"), threads=1))
+        elif name == "scripted":
+            engine = LocalEngine(Settings(model=request.getfixturevalue("tiny_model")), PROGRAM)
+        elif name in REAL:
+            kind, _, forced = name.partition("-as-")
+            server = stack.enter_context(real_upstream(kind))
+            engine = UpstreamEngine(Settings(upstream=server.url, upstream_kind=forced or "auto"))
+        else:
+            kind, quirks = SCRIPTED_UPSTREAMS[name]
+            server = stack.enter_context(ScriptedUpstream(kind, **quirks))
+            engine = UpstreamEngine(Settings(upstream=f"{server.url}/v1"))
+        driver = Driver(name, engine)
+        driver.start()
+        yield driver
+        driver.stop()
+
+
+@pytest.fixture
+def capable(driver):
+    if driver.name == "scripted":
+        pytest.skip("the scripted engine only counts")
+    return driver
+
+
+def test_it_says_what_it_is_and_can_do(driver):
+    kind = driver.name.removeprefix("scripted-").split("-as-")[-1].split("-")[0]
+    assert driver.ready.card.engine == kind.replace("scripted", "builtin")
+    assert driver.ready.details["resume"] == (
+        "restart" if driver.name in RESTARTING else "continue"
+    )
+    assert {"messages", "prompt", "response_format", "logprobs"}.isdisjoint(
+        driver.ready.card.unsupported
+    )
+
+
+def test_jobs_of_every_form_run_together_and_keep_to_their_caps(driver):
+    chat = [{"role": "system", "content": "Be thorough."}, {"role": "user", "content": QUESTION}]
+    ids = [
+        driver.send(max_tokens=5),
+        driver.send(messages=chat, max_tokens=6, temperature=0.7, seed=5),
+        driver.send(prompt="Once upon a time", max_tokens=7),
+    ]
+    ended = driver.finish(*ids)
+    assert [(each.tokens, each.finish_reason) for each in ended] == [
+        (cap, "length") for cap in (5, 6, 7)
+    ]
+    assert all(each.text.strip() and each.error is None for each in ended)
+    if driver.ready.card.engine != "builtin":
+        assert 3 < ended[2].prompt_tokens < ended[0].prompt_tokens < 60
+
+
+def test_a_job_continues_from_its_saved_output_within_its_cap(driver):
+    saved = driver.run(max_tokens=5)
+    rest = driver.run(saved, max_tokens=12)
+    if driver.name in RESTARTING:
+        assert (rest.error[0], rest.text) == ("cannot_continue", "")
+        return
+    whole = driver.run(max_tokens=12)
+    assert (saved.tokens + rest.tokens, rest.finish_reason) == (12, "length")
+    # A server's arithmetic differs between reading and writing, so later words may differ too.
+    assert (saved.text + rest.text).startswith(whole.text[: len(saved.text) + 2])
+    assert rest.prompt_tokens == whole.prompt_tokens
+
+
+def test_text_is_streamed_only_if_it_can_be_continued(driver):
+    job_id = driver.send(max_tokens=16)
+    first = next(update for update in driver.updates() if update.id == job_id)
+    assert bool(first.finish_reason) == (driver.name in RESTARTING)
+    driver.engine.send([Abort(job_id)])
+
+
+def test_an_aborted_job_does_not_end(driver):
+    aborted = driver.send(max_tokens=1000, text=f"{QUESTION} hold")
+    driver.engine.send([Abort(aborted), Abort("unknown")])
+    other = driver.send(max_tokens=4)
+    ending = next(update for update in driver.updates() if update.finish_reason or update.error)
+    assert ending.id == other
+
+
+def test_a_stop_string_ends_the_text_even_across_tokens(capable):
+    text = capable.run(max_tokens=6).text
+    space = text.index(" ", 3)
+    stop = text[space - 1 : space + 2]
+    stopped = capable.run(max_tokens=6, stop=["never said", stop])
+    assert (stopped.text, stopped.finish_reason) == (text[: text.index(stop)], "stop")
+    if capable.name != "llamacpp-as-openai":  # That route drops a near miss at the cap.
+        assert capable.run(max_tokens=6, stop=f"{text[-2:]} never said").text == text
+
+
+def test_a_schema_binds_the_output(capable):
+    bound = {"type": "json_schema", "json_schema": {"schema": SCHEMA}}
+    ended = capable.run(text="Answer in JSON.", response_format=bound, max_tokens=40)
+    assert ended.finish_reason == "stop" and json.loads(ended.text)["k"] in ("v", "w")
+
+
+@pytest.mark.parametrize("alternatives", [0, 2])
+def test_logprobs_spell_the_text(capable, alternatives):
+    if (capable.name, alternatives) == ("llamacpp-as-openai", 0):
+        alternatives = 1  # That route of llama.cpp's sends nothing for 0.
+    ended = capable.run(max_tokens=4, logprobs=alternatives)
+    assert b"".join(bytes(entry["bytes"]) for entry in ended.logprobs).decode() == ended.text
+    assert [len(entry["top_logprobs"]) for entry in ended.logprobs] == [alternatives] * 4
+    assert all(-20 < entry["logprob"] <= 0 for entry in ended.logprobs)
+
+
+def test_a_prompt_that_is_too_long_is_refused_and_not_cut(driver):
+    if driver.name == "scripted-openai":
+        pytest.skip("it has no context")
+    # One long word, so that only a real tokenizer can tell.
+    text = (
+        "7" * (driver.ready.card.context_length + 100) if driver.name != "scripted" else "7#" * 9999
+    )
+    try:
+        code = driver.run(text=text).error[0]
+    except APIError as error:
+        code = error.code
+    assert code == "context_length_exceeded"
+
+
+def test_it_stops_with_the_cause_and_starts_again(driver):
+    fingerprint = driver.ready.card.fingerprint
+    driver.send(max_tokens=1000, text=f"{QUESTION} hold")
+    assert driver.stop().cause == "the test is over"
+    driver.start()
+    assert driver.ready.card.fingerprint == fingerprint
+    assert driver.run(max_tokens=2).tokens == 2

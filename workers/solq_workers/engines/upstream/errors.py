@@ -1,0 +1,73 @@
+"""The ways in which a request to an upstream fails. They differ in who has to pay for it."""
+
+import re
+
+from solq.errors import SolqError
+
+_TOO_LONG = re.compile(r"context|too long|too many tokens|maximum (\w+ )?length", re.IGNORECASE)
+_REMEDIES = {
+    401: "Check SOLQ_UPSTREAM_API_KEY",
+    403: "Check SOLQ_UPSTREAM_API_KEY",
+    404: "Check --upstream and --model",
+}
+
+
+class UpstreamError(SolqError):
+    """`quote` holds the server's own words. They may repeat a user's text, so no log shows them."""
+
+    def __init__(self, cause: str, status: int | None = None, quote: str = "") -> None:
+        super().__init__(cause)
+        self.status, self.quote = status, quote
+
+    @property
+    def in_full(self) -> str:
+        said = f" ({self.quote})" if self.quote else ""
+        remedy = _REMEDIES.get(self.status or 0)
+        if isinstance(self, OutageError) and self.status is None:
+            remedy = "Start it, or check --upstream"
+        return f"{self}{said}. {remedy}" if remedy else f"{self}{said}"
+
+
+class OutageError(UpstreamError):
+    """No job could run now. The worker hands its jobs back, and waits for the upstream."""
+
+
+class BusyError(UpstreamError):
+    """The upstream wants fewer requests. This job goes back to the queue at no cost."""
+
+    retry_after: float | None = None
+
+
+class BrokenError(UpstreamError):
+    """The answer failed, hung or ended early. If the upstream is healthy, the job is to blame."""
+
+
+class RefusedError(UpstreamError):
+    """The upstream will never take this request, so the job fails."""
+
+    def __init__(
+        self, cause: str, status: int | None = None, quote: str = "", code: str | None = None
+    ) -> None:
+        super().__init__(cause, status, quote)
+        too_long = status == 413 or _TOO_LONG.search(quote)
+        self.code = code or ("context_length_exceeded" if too_long else "upstream_refused")
+
+
+def error_for(address: str, status: int, quote: str, retry_after: float | None) -> UpstreamError:
+    cause = f"the upstream at {address} answered {status}"
+    if status in (401, 403):  # Such answers often quote a part of the key.
+        return OutageError(cause, status)
+    if status in (404, 408) or status < 400:
+        return OutageError(cause, status, quote)
+    if status in (429, 503):
+        busy = BusyError(cause, status, quote)
+        busy.retry_after = retry_after
+        return busy
+    return (RefusedError if status < 500 else BrokenError)(cause, status, quote)
+
+
+def as_sentence(error: SolqError) -> str:
+    """With the server's own words, so only for a job's owner or about a probe."""
+    if not isinstance(error, UpstreamError):
+        return str(error)
+    return f"{error.in_full[0].upper()}{error.in_full[1:]}."

@@ -1,0 +1,116 @@
+"""Decides which of a server's pieces may be shown, so that no text has to be taken back."""
+
+import json
+
+import jsonschema_rs
+
+from solq.json_text import Json, replace_surrogates
+from solq_workers.engines.base import Update
+from solq_workers.engines.upstream.errors import BrokenError, RefusedError
+from solq_workers.engines.upstream.servers.base import Call, Piece, Saved
+
+
+class Output:
+    """Holds pieces back until they end on a whole character and on no possible stop string.
+
+    So what is saved never ends inside either, and a job can continue from it with no other state.
+    """
+
+    def __init__(
+        self, job_id: str, call: Call, saved: Saved, is_withheld: bool, prompt_tokens: int | None
+    ) -> None:
+        self._id, self._call, self._saved, self._is_withheld = job_id, call, saved, is_withheld
+        self._stop = call.request.stop_strings
+        self._held = Update(job_id)
+        self._unmatched = ""  # the end of the held text, where a stop string may yet begin
+        self._released_tokens = self._cached_tokens = 0
+        self._completion_tokens: int | None = None
+        self._counted_prompt = self.prompt_tokens = prompt_tokens
+        self._finish_reason: str | None = None
+        self.hit_stop_string = False
+
+    @property
+    def has_ended(self) -> bool:
+        return self._finish_reason is not None
+
+    @property
+    def tokens(self) -> int:
+        """Of this call, so far."""
+        return self._released_tokens + self._held.tokens
+
+    def push(self, piece: Piece) -> Update | None:
+        """What this piece releases."""
+        held, text = self._held, piece.text
+        held.text += text if text.isascii() else replace_surrogates(text)
+        held.tokens += piece.tokens
+        held.token_ids += piece.token_ids
+        if piece.logprobs:
+            held.logprobs = held.logprobs or []
+            held.logprobs += map(self._likeliest, piece.logprobs)
+        self._note_counts(piece)
+        self._finish_reason = piece.finish_reason or self._finish_reason
+        if self._stop and text:
+            self._match(text)
+        if self._is_withheld or self.has_ended or self._unmatched or not (text and held.tokens):
+            return None
+        self._held = Update(self._id)
+        self._released_tokens += held.tokens
+        held.prompt_tokens = self.prompt_tokens
+        return held
+
+    def finish(self) -> Update:
+        """The rest, once the stream is over. Raises unless the job has succeeded."""
+        if self._finish_reason == "content_filter":
+            raise RefusedError("the upstream's filter stopped the answer", code="upstream_refused")
+        if self._finish_reason not in ("stop", "length"):
+            raise BrokenError("the upstream's stream ended before its answer did")
+        last = self._held
+        if self._call.schema is not None and self._finish_reason == "stop":
+            self._validate(last.text, self._call.schema)
+        if self._completion_tokens is not None and not self.hit_stop_string:
+            last.tokens = max(0, self._completion_tokens - self._released_tokens)
+        # Text is stored by the position of its tokens, and a job that succeeds has at least one.
+        if last.text or not (self._released_tokens or self._saved.tokens):
+            last.tokens = max(1, last.tokens)
+        last.finish_reason, last.prompt_tokens = self._finish_reason, self.prompt_tokens
+        last.cached_tokens = min(self._cached_tokens, self.prompt_tokens or 0)
+        return last
+
+    def _note_counts(self, piece: Piece) -> None:
+        if piece.completion_tokens is not None:
+            self._completion_tokens = piece.completion_tokens
+        self.prompt_tokens = self._counted_prompt or piece.prompt_tokens or self.prompt_tokens
+        self._cached_tokens = piece.cached_tokens or self._cached_tokens
+
+    def _match(self, text: str) -> None:
+        text = self._unmatched + text
+        if matches := [at for string in self._stop if (at := text.find(string)) >= 0]:
+            self._held.text = self._held.text[: min(matches) - len(text)]
+            self._finish_reason, self.hit_stop_string = "stop", True
+            return
+        starts = range(max(0, len(text) - max(map(len, self._stop))), len(text))
+        ends = (text[at:] for at in starts)
+        self._unmatched = next((e for e in ends if any(s.startswith(e) for s in self._stop)), "")
+
+    def _likeliest(self, entry: Json) -> Json:
+        """Servers add the chosen token to the alternatives, or cannot be asked for none."""
+        top = sorted(entry["top_logprobs"], key=lambda each: -each["logprob"])
+        return entry | {"top_logprobs": top[: self._call.request.logprobs]}
+
+    def _validate(self, text: str, schema: Json) -> None:
+        """Servers skip the parts of a schema that they cannot enforce, and do not say so."""
+        if self.hit_stop_string:  # The user asked for this cut.
+            return
+        try:
+            validator = jsonschema_rs.validator_for(
+                schema, validate_formats=True, retriever=_refuse_to_fetch
+            )
+            validator.validate(json.loads(text))
+        except ValueError as error:
+            reason = str(error).partition("\n")[0][:300]
+            cause = "the upstream's answer does not follow the schema"
+            raise RefusedError(cause, quote=reason, code="schema_violation") from None
+
+
+def _refuse_to_fetch(uri: str) -> Json:
+    raise ValueError(f"{uri} is outside the schema")

@@ -1,0 +1,138 @@
+"""Ollama, through its own routes. Those under `/v1` cut a long prompt in silence.
+
+`/api/chat` can be asked only to render a chat, and `/api/generate` continues that text.
+"""
+
+import json
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from solq.jobs.request import Message
+from solq.json_text import Json
+from solq_workers.engines.upstream.connection import Connection
+from solq_workers.engines.upstream.servers.base import (
+    NEED_TOKENS,
+    Call,
+    ContinuingServer,
+    Facts,
+    Listing,
+    Piece,
+    Rendered,
+    Saved,
+    as_json,
+    fields_of,
+    without_nulls,
+)
+from solq_workers.engines.upstream.servers.openai import read_logprobs
+
+_SLOTS = 1  # It does not tell its OLLAMA_NUM_PARALLEL. This is the default.
+
+
+class Ollama(ContinuingServer):
+    kind = "ollama"
+    lacks = NEED_TOKENS | {"ignore_eos"}
+    may_ignore_penalties = True  # One of its two runners does, and the model decides which runs.
+    _own_stops: tuple[str, ...] = ()
+
+    @classmethod
+    async def recognizes(cls, connection: Connection, listing: Listing) -> bool:
+        get = connection.get_if_offered
+        return "version" in await get("/api/version") and "models" in await get("/api/tags")
+
+    @classmethod
+    def listed_name(cls, model: str) -> str:
+        return model if ":" in model.rpartition("/")[2] else f"{model}:latest"
+
+    async def describe(self) -> Facts:
+        shown = await self._connection.post("/api/show", {"model": self.model})
+        stops = re.findall(r'(?m)^stop +(".*")$', shown.get("parameters", ""))
+        self._own_stops = tuple(map(json.loads, stops))
+        # A request with no prompt loads the model, and only a loaded one shows its context.
+        await self._connection.post("/api/generate", self._body({}) | {"stream": False})
+        running = (await self._connection.get("/api/ps"))["models"]
+        loaded: Json = next((each for each in running if each["name"] == self.model), {})
+        tags = (await self._connection.get("/api/tags"))["models"]
+        return Facts(
+            {each["name"]: each["digest"] for each in tags}[self.model],
+            _SLOTS,
+            loaded.get("context_length"),
+            shown.get("model_info", {}).get("general.parameter_count"),
+            (await self._connection.get("/api/version"))["version"],
+        )
+
+    async def render(self, prompt: str | list[Message]) -> Rendered:
+        if isinstance(prompt, str):
+            return Rendered(prompt)
+        # A version that does not know the debugging field generates instead, hence the cap.
+        body = self._body({"num_predict": 1}) | {"messages": as_json(prompt), "stream": False}
+        answer = await self._connection.post("/api/chat", body | {"_debug_render_only": True})
+        return Rendered(answer["_debug_info"]["rendered_template"])
+
+    def generate(self, call: Call) -> AsyncGenerator[Piece]:
+        if call.request.prompt is None:
+            return self._stream("/api/chat", call, {"messages": as_json(call.request.chat)})
+        return self._stream("/api/generate", call, {"prompt": call.request.prompt, "raw": True})
+
+    async def continue_from(
+        self, call: Call, prompt: Rendered, saved: Saved
+    ) -> AsyncGenerator[Piece]:
+        assert prompt.text
+        prompt_tokens = uncounted = 0
+        if saved.text:
+            # An event may hold several tokens and does not say so, so `saved.tokens` may be short.
+            prompt_tokens = await self._count(prompt.text)
+            saved_tokens = await self._count(prompt.text + saved.text) - prompt_tokens
+            uncounted = max(0, saved_tokens - saved.tokens)
+            if call.max_tokens is not None:
+                uncounted = min(uncounted, call.max_tokens)
+                call = replace(call, max_tokens=call.max_tokens - uncounted)
+            reason = "length" if call.max_tokens == 0 else None
+            yield Piece(tokens=uncounted, prompt_tokens=prompt_tokens, finish_reason=reason)
+            if reason:
+                return
+        given = {"prompt": prompt.text + saved.text, "raw": True}
+        async with aclosing(self._stream("/api/generate", call, given)) as pieces:
+            async for piece in pieces:
+                if saved.text and piece.completion_tokens is not None:
+                    piece.prompt_tokens = prompt_tokens
+                    piece.completion_tokens += uncounted
+                yield piece
+
+    async def _count(self, text: str) -> int:
+        body = self._body({"num_predict": 1}) | {"prompt": text, "raw": True, "stream": False}
+        return int((await self._connection.post("/api/generate", body))["prompt_eval_count"])
+
+    def _body(self, options: Json) -> Json:
+        return {
+            "model": self.model,
+            # With these two, it refuses what is too long, and drops none of it.
+            "truncate": False,
+            "shift": False,
+            "think": False,
+            "options": without_nulls(options | {"num_ctx": self._max_context}),
+        }
+
+    async def _stream(self, route: str, call: Call, given: Json) -> AsyncGenerator[Piece]:
+        request = call.request
+        options = fields_of(request, "temperature", "top_p", "min_p")
+        options |= fields_of(request, "presence_penalty", "frequency_penalty")
+        options |= {"top_k": max(0, request.top_k), "seed": call.seed}
+        options |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": -1}
+        options |= {"num_predict": call.max_tokens or -1, "stop": self._own_stops + call.stop}
+        body = self._body(options) | given | {"format": call.schema}
+        if request.logprobs is not None:
+            body |= {"logprobs": True, "top_logprobs": request.logprobs}
+        async with aclosing(self._connection.events(route, without_nulls(body))) as events:
+            async for event in events:
+                text = event["message"]["content"] if "message" in event else event["response"]
+                logprobs = read_logprobs(event.get("logprobs"))
+                yield Piece(
+                    text,
+                    len(logprobs) or int(bool(text)),
+                    logprobs=logprobs,
+                    finish_reason=event.get("done_reason", "stop") if event["done"] else None,
+                    completion_tokens=event.get("eval_count"),
+                    prompt_tokens=event.get("prompt_eval_count"),
+                )

@@ -1,0 +1,102 @@
+"""SGLang. `/tokenize` renders a chat, and `/generate` takes and streams token ids."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from solq.jobs.records import logprob_entry
+from solq.json_text import Json
+from solq_workers.engines.upstream.servers.base import (
+    Call,
+    Facts,
+    Piece,
+    Rendered,
+    Saved,
+    without_nulls,
+)
+from solq_workers.engines.upstream.servers.vllm import Vllm
+
+_SLOTS = 256
+
+
+class Sglang(Vllm):
+    """Its `/tokenize`, and its additions to OpenAI's routes, are the same as vLLM's."""
+
+    kind = "sglang"
+
+    async def describe(self) -> Facts:
+        get = self._connection.get_if_offered
+        info = await get("/server_info") or await get("/get_server_info")
+        # It would cut a prompt of this length or more under --allow-auto-truncate.
+        limits = (self._listed_context(), info.get("max_req_input_len"))
+        return Facts(
+            [info.get("model_path"), info.get("quantization")],
+            info.get("max_running_requests") or _SLOTS,
+            min(filter(None, limits), default=None),
+            version=info.get("version"),
+        )
+
+    async def continue_from(
+        self, call: Call, prompt: Rendered, saved: Saved
+    ) -> AsyncGenerator[Piece]:
+        assert prompt.token_ids
+        sampling = self._sampling(call)
+        del sampling["chat_template_kwargs"]
+        sampling["sampling_seed"] = sampling.pop("seed")
+        sampling["max_new_tokens"] = call.max_tokens
+        sampling["json_schema"] = None if call.schema is None else json.dumps(call.schema)
+        body = {
+            "input_ids": prompt.token_ids + await self._whole_characters(saved),
+            "sampling_params": without_nulls(sampling),
+            "stream": True,
+        }
+        if call.request.logprobs is not None:
+            body |= {"return_logprob": True, "return_text_in_logprobs": True}
+            body["top_logprobs_num"] = call.request.logprobs
+        tokens = characters = 0
+        async with aclosing(self._connection.events("/generate", body)) as events:
+            async for event in events:
+                piece = self._piece(event, tokens, characters)
+                tokens, characters = tokens + piece.tokens, characters + len(piece.text)
+                yield piece
+
+    async def _whole_characters(self, saved: Saved) -> list[int]:
+        """It may send a token that ends inside a character, along with the text before that."""
+        if not saved.token_ids:
+            return []
+        last = {"model": self.model, "tokens": saved.token_ids[-8:]}
+        if not (await self._connection.post("/detokenize", last))["text"].endswith("\ufffd"):
+            return saved.token_ids
+        body = {"model": self.model, "prompt": saved.text, "add_special_tokens": False}
+        token_ids: list[int] = (await self._connection.post("/tokenize", body))["tokens"]
+        return token_ids
+
+    def _piece(self, event: Json, tokens: int, characters: int) -> Piece:
+        """`tokens` and `characters` count what the earlier events held."""
+        meta = event["meta_info"]
+        finish = meta.get("finish_reason") or {}
+        if finish.get("type") == "abort":  # A full queue, for one, is reported this way.
+            raise self._connection.error(finish.get("status_code") or 500, finish.get("message"))
+        # Each event repeats all the output so far, unless it has --incremental-streaming-output.
+        if len(event["output_ids"]) != meta["completion_tokens"]:
+            tokens = characters = 0
+        token_ids = event["output_ids"][tokens:]
+        chosen = (meta.get("output_token_logprobs") or [])[tokens:]
+        tops = (meta.get("output_top_logprobs") or [])[tokens:] or [None] * len(chosen)
+        return Piece(
+            event["text"][characters:],
+            len(token_ids),
+            token_ids,
+            [
+                logprob_entry(*_token(entry), map(_token, top or ()))
+                for entry, top in zip(chosen, tops, strict=True)
+            ],
+            finish.get("type"),
+            cached_tokens=meta.get("cached_tokens"),
+        )
+
+
+def _token(entry: list[Any]) -> tuple[bytes, float]:
+    logprob, _token_id, spelling = entry
+    return spelling.encode(errors="replace"), float("-inf") if logprob is None else logprob

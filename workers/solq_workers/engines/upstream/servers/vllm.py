@@ -1,0 +1,63 @@
+"""vLLM. `/tokenize` renders a chat, and `/v1/completions` takes and streams token ids."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from solq.jobs.request import Message
+from solq.json_text import Json
+from solq_workers.engines.upstream.errors import BrokenError
+from solq_workers.engines.upstream.servers.base import (
+    NO_THINKING,
+    Call,
+    ContinuingServer,
+    Facts,
+    Piece,
+    Rendered,
+    Saved,
+    as_json,
+    fields_of,
+)
+from solq_workers.engines.upstream.servers.openai import OpenAI
+
+_SLOTS = 256  # It does not tell its --max-num-seqs. This is the default on most GPUs.
+
+
+class Vllm(OpenAI, ContinuingServer):
+    kind = "vllm"
+    lacks = frozenset()
+
+    async def describe(self) -> Facts:
+        version = (await self._connection.get_if_offered("/version")).get("version")
+        weights = self._listing.models[self.model].get("root")
+        return Facts(weights, _SLOTS, self._listed_context(), version=version)
+
+    async def render(self, prompt: str | list[Message]) -> Rendered:
+        given = {"prompt": prompt} if isinstance(prompt, str) else {"messages": as_json(prompt)}
+        body = {"model": self.model, **given, **NO_THINKING}
+        return Rendered(token_ids=(await self._connection.post("/tokenize", body))["tokens"])
+
+    async def continue_from(
+        self, call: Call, prompt: Rendered, saved: Saved
+    ) -> AsyncGenerator[Piece]:
+        assert prompt.token_ids
+        body = self._sampling(call) | {
+            "prompt": prompt.token_ids + saved.token_ids,
+            "max_tokens": call.max_tokens,
+            "logprobs": call.request.logprobs,
+            "response_format": self._response_format(call),
+            "return_token_ids": True,
+        }
+        async with aclosing(self._stream("/completions", body)) as pieces:
+            async for piece in pieces:
+                if piece.text and not piece.token_ids and not piece.finish_reason:
+                    raise BrokenError("this version of vLLM does not stream token ids")
+                yield piece
+
+    def _sampling(self, call: Call) -> Json:
+        # Every field is sent, since vLLM takes its defaults from the model's generation config.
+        body = fields_of(call.request, "temperature", "top_p", "min_p", "repetition_penalty")
+        body |= fields_of(call.request, "presence_penalty", "frequency_penalty")
+        # A seed gives a request a generator of its own, which slows the sampling of a whole batch.
+        seed = None if call.request.seed is None else call.seed
+        body |= {"top_k": max(0, call.request.top_k) or -1, "seed": seed}
+        return body | {"ignore_eos": call.ignores_eos, **NO_THINKING}

@@ -1,0 +1,32 @@
+"""Remembers the setbacks that cost a job no attempt, so that no job can repeat one for ever."""
+
+from solq.jobs.lifecycle import backoff_seconds
+
+_FREE = 2
+_MOST_REMEMBERED = 10_000
+
+
+class Setbacks:
+    """Counts, for each job, those in a row between which its output did not grow."""
+
+    def __init__(self) -> None:
+        self._by_job: dict[str, tuple[int, int]] = {}  # its tokens then, and the count
+
+    def note(self, job_id: str, tokens: int) -> None:
+        count = self._count(job_id, tokens) + 1
+        self._by_job.pop(job_id, None)
+        self._by_job[job_id] = tokens, count
+        if len(self._by_job) > _MOST_REMEMBERED:
+            del self._by_job[next(iter(self._by_job))]
+
+    def keep_coming(self, job_id: str, tokens: int) -> bool:
+        return self._count(job_id, tokens) >= _FREE
+
+    def delay(self, job_id: str, tokens: int) -> float:
+        """Lets other jobs pass one that is refused again and again."""
+        extra = self._count(job_id, tokens) - _FREE
+        return backoff_seconds(extra, first=4, longest=120) if extra > 0 else 0
+
+    def _count(self, job_id: str, tokens: int) -> int:
+        tokens_then, count = self._by_job.get(job_id, (tokens, 0))
+        return count if tokens == tokens_then else 0
