@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 KERNELS := $(shell find engine -name '*.cpp' -o -name '*.h')
 
-.PHONY: serve test lint wheel-check chaos bench
+.PHONY: serve test lint wheel-check chaos bench gpu-check model-check test-vllm
 
 serve: $(INSTALLED)
 	$(BIN)/solq serve $(ARGS)
@@ -19,6 +19,16 @@ lint: $(INSTALLED)
 
 wheel-check: $(INSTALLED)
 	$(BIN)/python -m tests.check_wheel
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check --no-gpu
+
+model-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.engine_quality --model HuggingFaceTB/SmolLM3-3B --count 4 \
+		--max-kl 0.01 $(ARGS)
+
+test-vllm: $(INSTALLED)
+	$(BIN)/pytest --vllm -k 'vllm and not scripted' tests/workers/engines tests/system $(ARGS)
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.chaos $(ARGS)

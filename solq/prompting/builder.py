@@ -56,6 +56,9 @@ class PromptBuilder:
         self._special_ids = {token.content: number for number, token in added if token.special}
         spellings = "|".join(map(re.escape, sorted(self._special_ids, key=len, reverse=True)))
         self._special = re.compile(f"({spellings or '(?!)'})")
+        # SmolLM3's template, for one, turns thinking on if a message holds "/think" anywhere.
+        switches = re.findall(r"""["'](/\w+)["'] in """, card.chat_template or "")
+        self._control = re.compile("|".join([spellings or "(?!)", *switches]))
         self._longest_token = max(map(len, self._tokenizer.get_vocab()))
 
     @cached_property
@@ -101,7 +104,7 @@ class PromptBuilder:
         return prompt
 
     def _encode_chat(self, chat: list[Message], submitted_at: float) -> list[int]:
-        if not any(self._special.search(message.content) for message in chat):
+        if not any(self._control.search(message.content) for message in chat):
             return self._encode(self._tokenizer, self._render(chat, submitted_at))
         # Hide what the user spelled, so that only the template's own special tokens are found.
         nonce = secrets.token_hex(16)
@@ -111,7 +114,7 @@ class PromptBuilder:
             return hidden.setdefault(match[0], f"{nonce}{len(hidden):06}")
 
         masked = [
-            Message(role=message.role, content=self._special.sub(hide, message.content))
+            Message(role=message.role, content=self._control.sub(hide, message.content))
             for message in chat
         ]
         spellings = list(hidden)
@@ -149,6 +152,16 @@ class PromptBuilder:
         return list(encoding.ids)
 
     def _render(self, chat: list[Message], submitted_at: float) -> str:
+        """Where the template drops a later system message, all of them are joined in the first."""
+        text = self._fill_template(chat, submitted_at)
+        systems = [message for message in chat if message.role == "system"]
+        if all(message.content.strip() in text for message in systems if message is not chat[0]):
+            return text
+        first = Message(role="system", content="\n\n".join(each.content for each in systems))
+        others = (message for message in chat if message.role != "system")
+        return self._fill_template([first, *others], submitted_at)
+
+    def _fill_template(self, chat: list[Message], submitted_at: float) -> str:
         try:
             return self._template.render(
                 messages=[{"role": message.role, "content": message.content} for message in chat],

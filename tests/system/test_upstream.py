@@ -366,7 +366,7 @@ def test_the_commands_need_no_server(tmp_path):
         (["--upstream", "{url}"], "has several models. Pass --model with: a, b."),
         (["--upstream", "{url}", "--model", "c"], "has no model 'c'. Pass --model with: a, b."),
         (["--upstream", "{url}/wrong", "--model", "a"], "answered 404"),
-        (["--upstream", "{url}", "--model", "a", "--upstream-kind", "ollama"], "answered 404"),
+        (["--upstream", "{url}", "--upstream-kind", "ollama"], "does not answer as ollama does"),
         (["--upstream", "{nobody}"], "does not answer"),
         (["--upstream", "localhost:8000"], "must look like http://"),
         (["--upstream", "http://me:secret@localhost"], "SOLQ_UPSTREAM_API_KEY"),

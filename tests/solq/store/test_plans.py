@@ -13,7 +13,7 @@ from solq.jobs.records import Segment
 from solq.jobs.scheduling import Capacity
 from solq.store import fleet, maintenance, retention
 from solq.store.db import schema
-from solq.store.jobs import backlog, claims, fallbacks, leases, result_cache, submissions
+from solq.store.jobs import backlog, claims, fallbacks, finish, leases, result_cache, submissions
 from solq.store.jobs import read as read_jobs
 from tests.solq.store import rows
 
@@ -73,7 +73,7 @@ def counting_work(database, tx):
 def measure(database, last):
     rows.submit(database, priority="high")
     (running,) = rows.claim(database)
-    finish = leases.Save(running.id, running.epoch, Segment(0, [1], "a"), rows.SUCCESS)
+    last_save = leases.Save(running.id, running.epoch, Segment(0, [1], "a"), rows.SUCCESS)
     claimant = claims.Claimant("worker", rows.MODEL, rows.WEIGHTS)
     operations = {
         "submit": lambda tx: submissions.submit(tx, [rows.new_job(idempotency_key="key")]),
@@ -81,7 +81,7 @@ def measure(database, last):
         "claim nothing": lambda tx: claims.claim(
             tx, claims.Claimant("idle", "other", "weights"), Capacity(8, 10**6, 512)
         ),
-        "finish": lambda tx: leases.save_if_held(tx, [finish], rows.WEIGHTS),
+        "finish": lambda tx: leases.save_if_held(tx, [last_save], rows.WEIGHTS),
         "poll": lambda tx: backlog.places(tx, [read_jobs.get(tx, last.id)]),
         "depth": lambda tx: backlog.depth(tx, "ann", cap=1000),
         "another key's depth": lambda tx: backlog.depth(tx, "bob", cap=10**6),

@@ -69,6 +69,11 @@ async def find_server(connection: Connection, settings: Settings) -> Server:
         wanted = settings.upstream_kind
         if wanted == kind.kind or (wanted == "auto" and await kind.recognizes(connection, listing)):
             break
+    # The others' routes may be hidden by a proxy, which the probes find. Ollama has no second set.
+    if wanted == "ollama" and not await kind.recognizes(connection, listing):
+        raise SolqError(
+            f"{connection.address} does not answer as ollama does. Check --upstream-kind."
+        )
     names, chosen = list(listing.models), settings.chosen_model
     if chosen and (name := kind.listed_name(chosen)) in names:
         return kind(connection, listing, name, settings.max_context)
