@@ -1,31 +1,41 @@
 """What reading a file gives, and the limits on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from solq.errors import SolqError
 
 MB = 1024 * 1024
 MAX_CHARACTERS = 20_000_000
-SKIPPED_SHEET = "skipped_sheet"
+SKIPPED_SHEET, SCANNED_PDF = "skipped_sheet", "scanned_pdf"  # error codes
+OCR, SCANNED_PAGES = "ocr", "scanned_pages"  # flags
 
 
 @dataclass(frozen=True)
 class ReadLimits:
-    """`file_bytes` and `seconds` hold for each file, also inside a zip."""
+    """`file_bytes` and `seconds` hold for each file, also inside an archive.
+
+    A scanned page takes as long as a whole ordinary file, so each one has `seconds` to itself.
+    """
 
     file_bytes: int = 512 * MB
     unpacked_bytes: int = 4096 * MB
     zip_members: int = 200_000
     memory_bytes: int = 4096 * MB
     seconds: float = 120.0  # of processor time, so a busy machine fails no file
+    ocr_pages: int = 500
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Where a table keeps its texts and their ids. `None` guesses."""
+    """Where a table keeps its texts, which are joined, and their ids. `None` guesses."""
 
-    text: str | None = None
+    text: str | Sequence[str] | None = None
     id: str | None = None
+
+    @property
+    def text_names(self) -> list[str]:
+        return [self.text] if isinstance(self.text, str) else [*dict.fromkeys(self.text or ())]
 
 
 @dataclass(frozen=True)

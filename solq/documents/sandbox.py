@@ -36,7 +36,7 @@ class Sandbox:
         self.close()
 
     def extract(
-        self, name: str, source: Source, columns: Columns | None = None
+        self, name: str, source: Source, columns: Columns | None = None, encoding: str | None = None
     ) -> Generator[Document, None, None]:
         """The file's documents in order: at least one, each with a text or an error."""
         members_done = 0
@@ -45,14 +45,14 @@ class Sandbox:
             member = None
             finished = False
             try:
-                self._request(pipe, name, source, columns or Columns(), members_done)
+                self._request(pipe, name, source, columns or Columns(), encoding, members_done)
                 while (message := self._receive(process, pipe)) is not None:
                     if message.get("done"):
                         finished = True
                         return
                     if "member" in message:
                         member, members_done = message["member"], members_done + 1
-                    else:
+                    elif "working" not in message:
                         yield _document(message)
             finally:
                 # Also when the caller stops early, which leaves the child halfway.
@@ -94,12 +94,19 @@ class Sandbox:
         raise RuntimeError(f"The file reader did not start (exit status {process.returncode}).")
 
     def _request(
-        self, pipe: Connection, name: str, source: Source, columns: Columns, skip: int
+        self,
+        pipe: Connection,
+        name: str,
+        source: Source,
+        columns: Columns,
+        encoding: str | None,
+        skip: int,
     ) -> None:
         request = {
             "name": name,
             "path": str(source.absolute()) if isinstance(source, Path) else None,
             "columns": dataclasses.asdict(columns),
+            "encoding": encoding,
             "skip": skip,
         }
         with contextlib.suppress(BrokenPipeError):  # the next read finds the child dead
@@ -125,7 +132,8 @@ class Sandbox:
         if status == -signal.SIGPROF:
             limit = f"{self._limits.seconds:g} seconds"
             return "extraction_timeout", f"Reading the file took over {limit}. Split it."
-        if status == OUT_OF_MEMORY_STATUS:
+        # The readers that are written in Rust abort when they are refused memory.
+        if status in (OUT_OF_MEMORY_STATUS, -signal.SIGABRT):
             limit = f"{self._limits.memory_bytes // MB:,} MB of memory"
             return "too_large", f"Reading the file took over {limit}. Split it."
         if -status in (signal.SIGTERM, signal.SIGKILL):  # a shutdown, or the system ran short

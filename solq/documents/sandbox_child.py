@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from solq.documents.archives import Unpacker
 from solq.documents.document import Columns, Document, ReadLimits
-from solq.documents.formats import read_documents
+from solq.documents.formats import Reader
 from solq.documents.sandbox import OUT_OF_MEMORY_STATUS
 
 
@@ -39,6 +39,10 @@ def main() -> None:
 def _answer(
     request: dict[str, Any], pipe: Connection, limits: ReadLimits
 ) -> Iterator[dict[str, Any]]:
+    def before_ocr() -> None:
+        signal.setitimer(signal.ITIMER_PROF, limits.seconds)
+        pipe.send_bytes(b'{"working": true}')
+
     # The signal's default action ends the process, even inside a parser's native code.
     signal.setitimer(signal.ITIMER_PROF, limits.seconds)
     try:
@@ -48,11 +52,12 @@ def _answer(
         yield vars(Document(request["name"], error=fault))
         return
     with file:
+        reader = Reader(limits, Columns(**request["columns"]), request["encoding"], before_ocr)
         members = Unpacker(limits).members(request["name"], file)
         for path, load in itertools.islice(members, request["skip"], None):
             signal.setitimer(signal.ITIMER_PROF, limits.seconds)
             yield {"member": path}
-            yield from map(vars, read_documents(path, load, Columns(**request["columns"]), limits))
+            yield from map(vars, reader.documents(path, load))
 
 
 def _open(path: str | None, pipe: Connection) -> IO[bytes]:

@@ -3,11 +3,12 @@
 import hashlib
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from solq.documents.encoding import UNDECODED_BYTE, marked_encoding
+from solq.documents.json_lines import numbered_lines
 from solq.json_text import parse_json
 from solq.openai.bodies import BODIES
 
@@ -16,8 +17,7 @@ MAX_MEGABYTES = 200
 MAX_PROBLEMS = 100
 _MAX_LINE_CHARACTERS = 16_000_000
 
-# Joining files leaves a byte order mark before a line, and Windows' `copy` ends one with Ctrl-Z.
-_PADDING = " \t\n\ufeff\x1a\x00"
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _ONE_A_LINE = "Each line must hold one whole request"
 
 
@@ -44,7 +44,7 @@ def read_lines(parts: Iterable[bytes], endpoint: str | None = None) -> Iterator[
     """Ends early after `MAX_PROBLEMS`. With no `endpoint`, the first line's `url` sets it."""
     problems = found = 0
     first_use: dict[bytes, int] = {}
-    for number, text in _numbered_lines(parts):
+    for number, text in numbered_lines(_as_text(parts), _MAX_LINE_CHARACTERS):
         found += 1
         if found > MAX_REQUESTS:
             message = f"is past the {MAX_REQUESTS:,} requests that a batch may have. Split the file"
@@ -80,24 +80,18 @@ class _Joined(io.RawIOBase):
         return filled
 
 
-def _numbered_lines(parts: Iterable[bytes]) -> Iterator[tuple[int, str | None]]:
-    """Only CR and LF end a line: U+2028 may stand in a JSON string. None is a line too long."""
+def _as_text(parts: Iterable[bytes]) -> io.TextIOWrapper:
+    """Nothing is guessed: a batch file is Unicode, in the form that its first bytes name."""
     raw = io.BufferedReader(_Joined(parts))
-    encoding = marked_encoding(raw.peek(4)) or "utf-8"
-    file = io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding == "utf-8" else "replace")
-    pieces = iter(lambda: file.readline(_MAX_LINE_CHARACTERS), "")
-    for number, text in enumerate(pieces, 1):
-        if len(text) == _MAX_LINE_CHARACTERS and not text.endswith("\n"):
-            next((rest for rest in pieces if rest.endswith("\n")), None)
-            yield number, None
-        elif text := text.strip(_PADDING):
-            yield number, text
+    start = raw.peek(4)[:4]
+    encoding = "gb18030" if start == "\ufeff".encode("gb18030") else json.detect_encoding(start)
+    return io.TextIOWrapper(raw, encoding, "surrogateescape" if "utf-8" in encoding else "replace")
 
 
 def _parse(number: int, text: str | None) -> Line | Problem:
     if text is None:
         return _at(number, "line_too_long", f"has over {_MAX_LINE_CHARACTERS:,} characters")
-    if "\x00" in text or (not text.isascii() and UNDECODED_BYTE.search(text)):
+    if "\x00" in text or (not text.isascii() and _UNDECODED_BYTE.search(text)):
         return _at(number, "invalid_encoding", "is not UTF-8 text. Save the file as UTF-8")
     try:
         value = parse_json(text)

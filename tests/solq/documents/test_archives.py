@@ -1,17 +1,22 @@
+import bz2
+import gzip
 import io
+import lzma
 import struct
+import tarfile
 import zipfile
 import zlib
 
+import pytest
+
+from solq.documents.compression import zstd
 from solq.documents.document import ReadLimits
-from tests.solq.documents.samples import archive, read
+from tests.solq.documents import samples
+from tests.solq.documents.samples import archive
 
 
 def outcomes(data, limits=None):
-    return [
-        (document.id(None), document.error[0] if document.error else document.text)
-        for document in read("in.zip", data, limits)
-    ]
+    return samples.outcomes("in.zip", data, limits)
 
 
 def test_members_come_in_natural_order_and_a_bad_one_fails_alone():
@@ -65,3 +70,39 @@ def test_limits_hold_for_the_whole_zip_each_member_and_nesting():
     for _ in range(3):
         data = archive({"z.zip": data})
     assert outcomes(data) == [("in.zip/z.zip/z.zip/z.zip", "too_large")]
+
+
+@pytest.mark.parametrize(
+    ("end", "codec"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma), ("zst", zstd)]
+)
+def test_a_compressed_file_is_read_as_what_it_holds_within_the_limits(end, codec):
+    name, table = f"a.csv.{end}", codec.compress(b"id,text\n") + codec.compress(b"x,Row.")
+    assert samples.outcomes(name, table) == [(f"{name}#x", "Row.")]
+    assert outcomes(archive({name: table})) == [(f"in.zip/{name}#x", "Row.")]
+    big = codec.compress(b"a" * 5000)
+    for limits in ReadLimits(file_bytes=4999), ReadLimits(unpacked_bytes=4999):
+        assert samples.outcomes(name, big, limits) == [(name, "too_large")]
+    for _ in range(3):
+        table = codec.compress(table)
+    assert samples.outcomes(name, table) == [(name, "too_large")]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("a.tar", "w"), ("a.tgz", "w:gz"), ("a.tar.xz", "w:xz")]
+)
+def test_a_tar_is_read_like_a_zip(name, mode):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode=mode) as tar:
+        for member, data in {"./é.txt": b"One.", "z.zip": archive({"b.txt": "Two."})}.items():
+            entry = tarfile.TarInfo(member)
+            entry.size = len(data)
+            tar.addfile(entry, io.BytesIO(data))
+        link = tarfile.TarInfo("link.txt")
+        link.type, link.linkname = tarfile.SYMTYPE, "elsewhere.txt"
+        tar.addfile(link)
+    assert samples.outcomes(name, file.getvalue()) == [
+        (f"{name}/link.txt", "unsupported_format"),
+        (f"{name}/z.zip/b.txt", "Two."),
+        (f"{name}/é.txt", "One."),
+    ]
+    limits = ReadLimits(zip_members=2)
+    assert samples.outcomes(name, file.getvalue(), limits) == [(name, "too_large")]

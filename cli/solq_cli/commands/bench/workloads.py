@@ -6,6 +6,7 @@ from pathlib import Path
 
 from solq.documents.document import UnreadableError
 from solq.documents.encoding import decode
+from solq.documents.json_lines import lines_of
 from solq_cli.commands.bench.synthetic_prompts import made_up_articles, made_up_questions
 from solq_cli.commands.bench.timing import BenchError
 
@@ -52,11 +53,7 @@ def warm_up_for(workload: Workload) -> Workload:
 def read_texts(path: Path, limit: int) -> list[str]:
     """The `text` of the first `limit` records of a JSONL file."""
     texts: list[str] = []
-    # Not splitlines(): a JSON string may hold U+2028 and the like.
-    lines = _read(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
+    for number, line in lines_of(_read(path)):
         try:
             text = json.loads(line)["text"]
         except (ValueError, KeyError, TypeError, RecursionError):

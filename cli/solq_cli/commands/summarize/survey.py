@@ -1,7 +1,7 @@
 """The documents in the input files, each with a hash of its content.
 
-PDF, DOCX and HTML files go to the workers unread. The rest are read here, since each row of a
-table and each member of a zip needs a hash of its own.
+A file that is slow to read and holds one document, such as a PDF, goes to the workers unread. The
+rest are read here, since each row of a table and each member of an archive needs its own hash.
 """
 
 import contextlib

@@ -198,3 +198,11 @@ def test_every_sheet_is_read_or_named_as_left_out():
 def test_a_row_goes_by_its_bare_id_only_when_its_table_is_the_whole_input():
     first = read("a.csv", as_csv([HEADER, *ROWS]).encode())[0]
     assert (first.id("a.csv"), first.id(None)) == ("7", "a.csv#7")
+
+
+def test_several_text_columns_are_joined_in_the_order_given():
+    content = "id,body,subject\na,It leaks.,Kettle\nb,,Lamp\nc,,\n"
+    a, b, c = rows_of("a.csv", content, text=["subject", "body"])
+    assert (a, b) == (("a", "Kettle\n\nIt leaks."), ("b", "Lamp"))
+    assert c[1] == ("empty_document", "Line 4 has no text in 'subject' or 'body'.")
+    assert rows_of("a.csv", content, text=["body", "title"])[0][1][0] == "unknown_column"

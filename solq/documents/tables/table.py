@@ -1,18 +1,14 @@
-"""Find a table's header and its text and id columns, and make a document of each row."""
+"""A table's cells, and the search for its header among titles and empty rows."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-
-from solq.documents.document import Columns, Document, UnreadableError
-from solq.documents.encoding import clean
 
 TEXT_NAMES = frozenset(
     ("text", "content", "body", "document", "article", "fulltext", "正文", "内容", "文本", "全文")
 )
-ID_NAMES = ("id", "documentid", "docid", "customid", "编号", "序号")
 NO_VALUE = ("", "-", "?", "na", "nan", "null", "none", "unknown")
 QUESTION = re.compile("[?？]")
 HEADER_SEARCH_ROWS = 30
@@ -38,6 +34,7 @@ class Table:
     header: Sequence[str]
     rows: list[Row]
     unit: str  # what messages call a row: "Line", "Row" or "Item"
+    sheet: str = ""
 
 
 def name_key(name: str) -> str:
@@ -45,52 +42,36 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
-def names_text_column(cells: Sequence[str], columns: Columns) -> bool:
-    wanted = {name_key(columns.text)} if columns.text else TEXT_NAMES
-    return any(len(cell) < 200 and name_key(cell) in wanted for cell in cells)
+def names_a_column(cells: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Whether a cell is one of the `wanted` names, or with none, a usual name for a text."""
+    keys = {*map(name_key, wanted)} or TEXT_NAMES
+    return any(len(cell) < 200 and name_key(cell) in keys for cell in cells)
 
 
-def find_table(rows: list[Row], columns: Columns, unit: str) -> Table:
+def find_table(rows: list[Row], wanted: Sequence[str], unit: str) -> Table:
     """Drop empty rows and the titles above the header."""
     rows = [row for row in rows if row.fault or row.filled]
     if not rows:
         return Table([], [], unit)
-    start = _named_header(rows[:HEADER_SEARCH_ROWS], columns)
+    start = _named_header(rows[:HEADER_SEARCH_ROWS], wanted)
     if start is None:
         start = _guessed_header(rows)
     if start is None:
-        count = max(len(row.cells) for row in rows)
-        return Table([f"column {number + 1}" for number in range(count)], rows, unit)
+        return headless_table(rows, unit)
     return Table(rows[start].cells, rows[start + 1 :], unit)
 
 
-def row_documents(path: str, table: Table, columns: Columns) -> Iterator[Document]:
-    if not table.rows:
-        raise UnreadableError("empty_document", "The table has no rows of data.")
-    text_at = _text_index(table, columns.text)
-    id_at = _id_index(table, columns.id, text_at)
-    first_use: dict[str, int] = {}
-    for position, row in enumerate(table.rows, 1):
-        place = f"{table.unit} {row.number}"
-        row_id = "" if id_at is None else clean(row.cell(id_at))
-        text = clean(row.cell(text_at))
-        error = None
-        if row.fault:
-            error = "bad_row", f"{place} {row.fault}"
-        elif row_id and first_use.setdefault(row_id, row.number) != row.number:
-            earlier = f"{table.unit.lower()} {first_use[row_id]}"
-            error = "duplicate_id", f"{place} repeats the id {row_id!r} of {earlier}."
-        elif not text:
-            error = "empty_document", f"{place} has no text in {table.header[text_at].strip()!r}."
-        yield Document(path, "" if error else text, row_id or str(position), bool(row_id), error)
+def headless_table(rows: list[Row], unit: str) -> Table:
+    count = max((len(row.cells) for row in rows), default=0)
+    return Table([f"column {number + 1}" for number in range(count)], rows, unit)
 
 
-def _named_header(top: list[Row], columns: Columns) -> int | None:
+def _named_header(top: list[Row], wanted: Sequence[str]) -> int | None:
     """A title may be a text column's name too, and so may a value such as `article`."""
     named = [
         index
         for index, row in enumerate(top)
-        if names_text_column(row.cells, columns) and (columns.text or not _is_data(top, index))
+        if names_a_column(row.cells, wanted) and (wanted or not _is_data(top, index))
     ]
     if not named:
         return None
@@ -137,7 +118,7 @@ def _heads_a_survey(rows: list[Row], index: int) -> bool:
     has_label = False
     for at, cell in enumerate(row.cells):
         column = [other.cell(at) for other in below]
-        if _width(cell) > LONGEST_COLUMN_NAME:
+        if text_size(cell) > LONGEST_COLUMN_NAME:
             if not QUESTION.search(cell) or any(map(QUESTION.search, column)):
                 return False
         elif all(map(_is_figure, column)):
@@ -148,7 +129,7 @@ def _heads_a_survey(rows: list[Row], index: int) -> bool:
 
 
 def _is_figure(cell: str) -> bool:
-    return _width(cell) <= LONGEST_COLUMN_NAME and sum(map(str.isdigit, cell)) > len(cell) / 3
+    return text_size(cell) <= LONGEST_COLUMN_NAME and sum(map(str.isdigit, cell)) > len(cell) / 3
 
 
 def _columns_named(rows: list[Row], index: int) -> int:
@@ -166,65 +147,9 @@ def _holds_values(row: Row) -> bool:
 
 
 def _holds_prose(row: Row) -> bool:
-    return any(_width(cell) > LONGEST_COLUMN_NAME for cell in row.cells)
+    return any(text_size(cell) > LONGEST_COLUMN_NAME for cell in row.cells)
 
 
-def _width(text: str) -> int:
+def text_size(text: str) -> int:
     """In bytes, as a Chinese character says about as much as three letters."""
     return len(text.strip().encode(errors="replace"))
-
-
-def _text_index(table: Table, wanted: str | None) -> int:
-    if wanted is not None:
-        return _named_index(table, wanted)
-    keys = [name_key(name) for name in table.header]
-    if keys.count("text") == 1:
-        return keys.index("text")
-    sample = table.rows[:1000]
-    sizes = [sum(_width(row.cell(at)) for row in sample) / len(sample) for at in range(len(keys))]
-    longest, runner_up = sorted([*sizes, 0, 0], reverse=True)[:2]
-    named = [at for at, key in enumerate(keys) if key in TEXT_NAMES]
-    if len(named) == 1 and sizes[named[0]] * 3 >= longest:
-        return named[0]
-    if len(keys) == 1 or (longest > LONGEST_COLUMN_NAME and longest >= 3 * runner_up):
-        return sizes.index(longest)
-    raise UnreadableError(
-        "unknown_column",
-        f"It isn't clear which column holds the text. {_listing(table)} "
-        "Name one with --text-column (text_column in the API).",
-    )
-
-
-def _id_index(table: Table, wanted: str | None, text_at: int) -> int | None:
-    if wanted is not None:
-        return _named_index(table, wanted)
-    keys = [name_key(name) for name in table.header]
-    named = [keys.index(name) for name in ID_NAMES if name in keys]
-    # Also `ticket_id` or `TicketID`, if it is the only one of its kind.
-    alike = [
-        at
-        for at, name in enumerate(table.header)
-        if re.search(r"[ _-](?i:id)$|[a-z]I[Dd]$", name.strip())
-    ]
-    for at in named or (alike if len(alike) == 1 else []):
-        ids = [row_id for row in table.rows if (row_id := row.cell(at).strip())]
-        if at != text_at and len(ids) == len(set(ids)):
-            return at
-    return None
-
-
-def _named_index(table: Table, wanted: str) -> int:
-    found = [at for at, name in enumerate(table.header) if name == wanted] or [
-        at for at, name in enumerate(table.header) if name_key(name) == name_key(wanted)
-    ]
-    if len(found) != 1:
-        count = "more than one" if found else "no"
-        raise UnreadableError(
-            "unknown_column", f"The table has {count} column {wanted!r}. {_listing(table)}"
-        )
-    return found[0]
-
-
-def _listing(table: Table) -> str:
-    names = [repr(name.strip()[:LONGEST_COLUMN_NAME]) for name in table.header if name.strip()]
-    return f"Its columns are: {', '.join(names[:100]) or 'none'}."

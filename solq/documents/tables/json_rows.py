@@ -1,0 +1,156 @@
+"""Read the rows of JSON Lines, of a JSON array, or of a table in any shape that pandas saves."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any, Self
+
+from solq.documents.document import UnreadableError
+from solq.documents.json_lines import lines_of
+from solq.documents.tables.table import (
+    Row,
+    Table,
+    headless_table,
+    name_key,
+    names_a_column,
+    text_size,
+)
+from solq.json_text import Json
+
+
+class _Number(float):
+    """Remembers its spelling, so that 1.10 stays 1.10."""
+
+    spelling: str
+
+    def __new__(cls, spelling: str) -> Self:
+        number = super().__new__(cls, spelling)
+        number.spelling = spelling
+        return number
+
+
+def read_json(text: str, wanted: Sequence[str]) -> Table:
+    lines = [(number, _parse(line)) for number, line in lines_of(text)]
+    objects = sum(isinstance(value, dict) for _, value in lines)
+    if len(lines) == 1 or objects < len(lines):
+        whole = lines[0][1] if len(lines) == 1 else _parse(text)
+        if not isinstance(whole, ValueError):
+            return _table(list(enumerate(_items(whole, wanted), 1)), wanted, "Item")
+        if not objects and any(isinstance(value, ValueError) for _, value in lines):
+            raise UnreadableError("corrupt_file", f"The file is not JSON: {whole}.")
+    return _table(lines, wanted, "Line")
+
+
+def _parse(text: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except ValueError as error:
+        return error
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_float=_Number)
+
+
+def _table(values: list[tuple[int, Any]], wanted: Sequence[str], unit: str) -> Table:
+    if values and all(isinstance(value, list) for _, value in values):
+        rows = [Row(number, [*map(_text, value)]) for number, value in values]
+        if names_a_column(rows[0].cells, wanted):
+            return Table(rows[0].cells, rows[1:], unit)
+        return headless_table(rows, unit)
+    name = wanted[0] if wanted else "text"
+    records = [(at, {name: value} if isinstance(value, str) else value) for at, value in values]
+    header = list({key: None for _, value in records if isinstance(value, dict) for key in value})
+    return Table(header, [_row(number, value, header) for number, value in records], unit)
+
+
+def _items(whole: Any, wanted: Sequence[str]) -> list[Any]:
+    if isinstance(whole, list):
+        return whole
+    if not isinstance(whole, dict) or not whole:
+        return [whole]
+    if (records := _saved_by_pandas(whole, wanted)) is not None:
+        return records
+    if not names_a_column(list(whole), wanted):
+        # It wraps its rows if they are most of it. A document's own list of authors is not.
+        sizes = {key: len(_text(value)) for key, value in whole.items()}
+        for key, value in whole.items():
+            if 2 * sizes[key] > sum(sizes.values()) and isinstance(value, list | dict):
+                rows = value if isinstance(value, list) else _saved_by_pandas(value, wanted)
+                if rows is not None and _all(dict, rows):
+                    return rows
+    if _all(list, whole.values()) and len({*map(len, whole.values())}) == 1:  # a list a column
+        return [dict(zip(whole, row, strict=True)) for row in zip(*whole.values(), strict=True)]
+    return [whole]
+
+
+def _saved_by_pandas(whole: Json, wanted: Sequence[str]) -> list[Any] | None:
+    """The rows, if `whole` has one of the shapes that pandas calls an orient."""
+    data, names = whole.get("data"), whole.get("columns")
+    if isinstance(data, list):
+        if whole.keys() == {"schema", "data"}:  # "table"
+            return data
+        if whole.keys() == {"name", "index", "data"}:  # "split", of a single column
+            return _labelled(whole["index"], [{str(whole["name"] or "text"): v} for v in data])
+        if isinstance(names, list) and _all(list, data):  # "split" and "tight"
+            records = [dict(zip(map(_text, names), row, strict=True)) for row in data]
+            return _labelled(whole.get("index", range(len(data))), records)
+    if _are_numbers(whole) and not _all(dict, whole.values()):  # a single column
+        return _labelled(whole, [{[*wanted, "text"][0]: value} for value in whole.values()])
+    if not _all(dict, whole.values()):
+        return None
+    inner = list({key: None for value in whole.values() for key in value})
+    is_grid = all(len(value) == len(inner) for value in whole.values())
+    if is_grid and _outer_keys_are_columns(whole, inner, wanted):  # "columns"
+        return _labelled(inner, [{name: whole[name][key] for name in whole} for key in inner])
+    if is_grid or (names_a_column(inner, wanted) and not names_a_column(list(whole), wanted)):
+        return _labelled(whole, list(whole.values()))  # "index"
+    return None
+
+
+def _outer_keys_are_columns(whole: Json, inner: list[str], wanted: Sequence[str]) -> bool:
+    if names_a_column(list(whole), wanted) != names_a_column(inner, wanted):
+        return names_a_column(list(whole), wanted)
+    if _are_numbers(whole) != _are_numbers(inner):
+        return _are_numbers(inner)
+    # The cells of one column are more alike in size than those of one row.
+    sizes = [[text_size(_text(value[key])) for key in inner] for value in whole.values()]
+    return _spread(sizes) <= _spread(list(zip(*sizes, strict=True)))
+
+
+def _spread(groups: Sequence[Sequence[int]]) -> float:
+    means = [sum(group) / max(len(group), 1) for group in groups]
+    return sum(abs(size - means[at]) for at, group in enumerate(groups) for size in group)
+
+
+def _labelled(labels: Collection[Any], records: list[Json]) -> list[Json]:
+    """The rows' labels become a column, unless they only count from 0."""
+    if [*map(_text, labels)] == [*map(str, range(len(records)))]:
+        return records
+    has_ids = any(name_key(key).endswith("id") for record in records for key in record)
+    name = "index" if has_ids else "id"
+    return [{name: label} | record for label, record in zip(labels, records, strict=True)]
+
+
+def _are_numbers(keys: Collection[str]) -> bool:
+    return all(key.isdigit() for key in keys)
+
+
+def _all(kind: type, values: Collection[Any]) -> bool:
+    return all(isinstance(value, kind) for value in values)
+
+
+def _row(number: int, value: Any, header: list[str]) -> Row:
+    if isinstance(value, ValueError):
+        return Row(number, [], f"is not valid JSON: {getattr(value, 'msg', value)}.")
+    if not isinstance(value, dict):
+        return Row(number, [], "is not a JSON object.")
+    return Row(number, [_text(value.get(key)) for key in header])
+
+
+def _text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, _Number):
+        return value.spelling
+    if isinstance(value, list) and _all(str, value):
+        return "\n\n".join(value)
+    return json.dumps(value, ensure_ascii=False)
