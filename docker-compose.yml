@@ -89,6 +89,46 @@ services:
           devices:
             - { driver: nvidia, count: 1, capabilities: [gpu] }
 
+  # The profile `vllm`, which docs/upstreams.md explains.
+  vllm:
+    profiles: [vllm]
+    image: vllm/vllm-openai:${VLLM_TAG:-v0.32.0}
+    restart: unless-stopped
+    command:
+      - ${SOLQ_MODEL:-HuggingFaceTB/SmolLM2-360M-Instruct}
+      - --tensor-parallel-size=${VLLM_TENSOR_PARALLEL:-1}
+      - --max-num-seqs=${VLLM_MAX_SEQS:-256}
+      - --enable-prompt-tokens-details
+    environment:
+      HF_TOKEN: ${HF_TOKEN:-}
+      VLLM_NO_USAGE_STATS: "1"
+    volumes: [vllm-models:/root/.cache/huggingface]
+    ipc: host # Its processes on several GPUs talk through shared memory.
+    healthcheck:
+      test:
+        - CMD
+        - python3
+        - -c
+        - import urllib.request as web; web.urlopen("http://127.0.0.1:8000/health")
+      interval: 10s
+      start_period: 60m # The first start downloads the model.
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - { driver: nvidia, count: all, capabilities: [gpu] }
+
+  vllm-worker:
+    <<: *worker
+    profiles: [vllm]
+    command: [worker, --upstream, "http://vllm:8000", --max-batch, "${VLLM_MAX_SEQS:-256}"]
+    volumes: []
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+      redis: { condition: service_healthy }
+      vllm: { condition: service_healthy }
+
 volumes:
+  vllm-models:
   postgres:
   models:

@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from solq.settings import DEFAULT_MODEL
 from tests.conftest import require
 from tests.support.processes import SOLQ, Solq, environment
 from tests.support.waiting import free_port, until
@@ -55,6 +56,16 @@ def test_the_gpu_profile_adds_a_worker_whose_image_can_run_triton(target):
     image = stages_under(worker["build"]["target"])
     assert {"gcc", "libc6-dev", "python3-dev"} <= set(image.split())
     assert ("flash" in image) == bool(target)
+
+
+def test_the_vllm_profile_puts_a_worker_in_front_of_vllm():
+    services = read_services("--profile", "vllm", VLLM_TENSOR_PARALLEL="4", VLLM_MAX_SEQS="99")
+    model, *flags = services["vllm"]["command"]
+    assert model == DEFAULT_MODEL  # which the API gives to jobs that name none
+    assert {"--tensor-parallel-size=4", "--max-num-seqs=99"} <= set(flags)
+    assert "ports" not in services["vllm"]
+    command = services["vllm-worker"]["command"]
+    assert command == ["worker", "--upstream", "http://vllm:8000", "--max-batch", "99"]
 
 
 def test_each_image_is_built_once_and_never_pulled():

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Self
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -39,8 +40,7 @@ class Connection:
             connector=aiohttp.TCPConnector(limit=0, force_close=True),
             headers={"authorization": f"Bearer {self._key}"} if self._key else {},
             cookie_jar=aiohttp.DummyCookieJar(),
-            # A proxy has no way back to this machine's loopback.
-            trust_env=urlsplit(self.address).hostname not in ("127.0.0.1", "localhost", "::1"),
+            proxy=_proxy_for(self.address),
         )
 
     async def __aenter__(self) -> Self:
@@ -122,6 +122,15 @@ class Connection:
             for spelling in (self._key, json.dumps(self._key)[1:-1]):
                 text = text.replace(spelling, "[key]")
         return " ".join(text.split())[:_LONGEST_QUOTE].rstrip(".")
+
+
+def _proxy_for(address: str) -> str | None:
+    """aiohttp's own way to read HTTPS_PROXY also reads ~/.netrc, which would clash with the key."""
+    url = urlsplit(address)
+    # A proxy has no way back to this machine's loopback.
+    if url.hostname in ("127.0.0.1", "localhost", "::1") or proxy_bypass(url.netloc):
+        return None
+    return getproxies().get(url.scheme)
 
 
 def _error_message(body: bytes) -> str:

@@ -124,7 +124,7 @@ class Dispatcher:
             self._add(Update(job_id, error=("internal_error", message)), is_urgent=True)
         finally:
             self._slots.release()
-        del self._jobs[job_id]
+        self._jobs.pop(job_id, None)
 
     async def _stream(self, job: _Job) -> None:
         command, record = job.command, job.command.job
@@ -153,6 +153,7 @@ class Dispatcher:
             return Update(job_id, error=(error.code, as_sentence(error)))
         outage = await self._check_health() if isinstance(error, BrokenError) else error
         if outage is None:
+            log.warning("a job broke a healthy upstream", job_id=job_id, cause=str(error))
             return Update(job_id, interruption=Interruption(error.in_full, is_jobs_fault=True))
         if isinstance(outage, BusyError):
             self._back_off(outage)
