@@ -13,6 +13,7 @@ import torch
 from solq_engine import machine
 from solq_engine.backends import select
 from solq_engine.backends.cpu import backend as native
+from solq_engine.backends.cuda.paths import installed_paths
 from solq_engine.errors import StartError, Unavailable
 from solq_engine.loading.checkpoint import Checkpoint, download_folder, locate
 from solq_engine.models.architecture import Architecture
@@ -41,7 +42,7 @@ class NativeReport(NamedTuple):
 
 
 class FlashReport(NamedTuple):
-    path: str | None  # the first that would be tried with the weights
+    path: str | None  # the first that can run; the warm-up may find flash-attn faster
     graphs: bool
     reason: str | None  # why the fastest path cannot run
 
@@ -101,13 +102,13 @@ def diagnose_native(
 
 def diagnose_flash(config: EngineConfig, device: torch.device) -> FlashReport:
     first_reason = None
-    for name, path in select.flash_paths(config, device).items():
+    for path in [] if config.kernels == "torch" else installed_paths():
         try:
-            path.attention()
+            path.require(select.gpu_dtype(config, device), device)
         except Exception as error:  # A GPU library may raise anything, and the start goes on too.
             first_reason = first_reason or str(error)
         else:
-            return FlashReport(name, path.graphs, first_reason)
+            return FlashReport(path.name, path.graphs, first_reason)
     return FlashReport(None, False, first_reason)
 
 

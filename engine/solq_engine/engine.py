@@ -123,7 +123,6 @@ class Engine:
         spare_rows = self.backend.speculative_rows - sum(plan.values()) if self.speculate else 0
         share = max(1, spare_rows // len(plan))
         chunks: list[Chunk] = []
-        draws: list[Draw] = []
         sampling: list[tuple[Request, list[int]]] = []
         for sequence, count in plan.items():
             tokens = sequence.tokens[sequence.computed : sequence.computed + count]
@@ -134,11 +133,14 @@ class Engine:
                 spare_rows -= len(draft)
                 tokens += draft
                 logit_rows = 1 + len(draft)
-                draws += map(request.draw, range(logit_rows))
                 sampling.append((request, draft))
             chunks.append(Chunk(tokens, sequence.computed, sequence.block_table, logit_rows))
 
         logits = self.backend.forward(chunks)
+        # A GPU is still at work here, so what the host does before it samples costs no time.
+        draws = [
+            request.draw(ahead) for request, draft in sampling for ahead in range(1 + len(draft))
+        ]
         # Reported probabilities are the model's own, before penalties, masks and temperature.
         logprobs = {
             row: logits[row].log_softmax(dim=-1)
@@ -146,11 +148,7 @@ class Engine:
             if draw.sampling.logprobs is not None
         }
         sampled = self.backend.sample(logits, draws) if draws else []
-        reports = {
-            row: self._report(values, sampled[row], draws[row].sampling.logprobs or 0)
-            for row, values in logprobs.items()
-            if sampled[row] != NO_TOKEN
-        }
+        reports = self._reports(logprobs, sampled, draws) if logprobs else {}
 
         for sequence, count in plan.items():
             sequence.computed += count
@@ -216,10 +214,19 @@ class Engine:
         request.started = True
         return output
 
-    def _report(self, logprobs: Tensor, token: int, alternatives: int) -> TokenLogprob:
-        spell = self.checkpoint.vocabulary.spell
-        chosen, *top = [(spell(t), p) for t, p in top_logprobs(logprobs, token, alternatives)]
-        return TokenLogprob(*chosen, top)
+    def _reports(
+        self, logprobs: dict[int, Tensor], sampled: list[int], draws: list[Draw]
+    ) -> dict[int, TokenLogprob]:
+        wanted = {
+            row: (values, sampled[row], draws[row].sampling.logprobs or 0)
+            for row, values in logprobs.items()
+            if sampled[row] != NO_TOKEN
+        }
+        spell, reports = self.checkpoint.vocabulary.spell, {}
+        for row, tokens in zip(wanted, top_logprobs(list(wanted.values())), strict=True):
+            chosen, *top = [(spell(token), logprob) for token, logprob in tokens]
+            reports[row] = TokenLogprob(*chosen, top)
+        return reports
 
     def _collect_masks(self) -> None:
         constraints = {r: r.constraint for r in self._constrained.values() if r.constraint}

@@ -10,9 +10,10 @@ import torch
 from solq_engine import machine
 from solq_engine.backends.base import Backend
 from solq_engine.backends.cpu.backend import NativeBackend, instruction_sets
-from solq_engine.backends.cuda import flash
-from solq_engine.backends.cuda.graphs import GraphBackend, cuda_capture
-from solq_engine.backends.torch.attention import Attention, ReferenceAttention
+from solq_engine.backends.cuda import gpu
+from solq_engine.backends.cuda.graphs import GraphBackend
+from solq_engine.backends.cuda.paths import LOWEST_CAPABILITY, GpuPath, fastest_first
+from solq_engine.backends.torch.attention import ReferenceAttention
 from solq_engine.backends.torch.backend import DTYPES, TorchBackend
 from solq_engine.backends.torch.model import Model
 from solq_engine.errors import StartError, Unavailable
@@ -21,19 +22,12 @@ from solq_engine.loading.weights import Weights
 from solq_engine.models.architecture import Architecture
 from solq_engine.protocol import EngineConfig
 
-FLASH_CAPABILITY = (8, 0)
-
 
 class Paths(NamedTuple):
     fast: dict[str, Callable[[], Backend]]  # by name; each may raise Unavailable
     oracle: Callable[[], Model]  # what the fast paths are checked against
     plain: Callable[[], Backend] | None  # None if the settings insist on a fast path
     oracle_is_a_copy: bool = False
-
-
-class FlashPath(NamedTuple):
-    attention: Callable[[], Attention]  # may raise Unavailable
-    graphs: bool
 
 
 def select_device(name: str) -> torch.device:
@@ -81,7 +75,8 @@ def cpu_dtype(config: EngineConfig, architecture: Architecture) -> torch.dtype:
 
 
 def gpu_dtype(config: EngineConfig, device: torch.device) -> torch.dtype:
-    return DTYPES.get(config.precision, torch.bfloat16 if _is_modern(device) else torch.float16)
+    has_bf16 = gpu.capability(device) >= LOWEST_CAPABILITY
+    return DTYPES.get(config.precision, torch.bfloat16 if has_bf16 else torch.float16)
 
 
 def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Paths:
@@ -101,44 +96,21 @@ def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Pat
     )
 
 
-def flash_paths(config: EngineConfig, device: torch.device) -> dict[str, FlashPath]:
-    """The fast paths of a GPU, by name. Trying their attention needs no weights."""
-
-    def attention(load: Callable[[], Attention], graphs: bool) -> Attention:
-        if not _is_modern(device) or gpu_dtype(config, device) == torch.float32:
-            raise Unavailable("it needs bf16 or fp16, and compute capability 8.0 or more")
-        loaded = load()
-        if graphs and not loaded.capturable:
-            raise Unavailable("they need flash-attn, or torch 2.12 or newer")
-        return loaded
-
-    sources = {"flash-attn": flash.from_flash_attn, "torch's FlashAttention": flash.from_torch}
-    return {
-        f"CUDA graphs with {name}" if graphs else name: FlashPath(
-            partial(attention, load, graphs), graphs
-        )
-        for graphs in (True, False)
-        for name, load in sources.items()
-        if config.kernels != "torch"
-    }
-
-
 def cuda_paths(
     config: EngineConfig, checkpoint: Checkpoint, device: torch.device, max_batch: int, context: int
 ) -> Paths:
-    model = cache(lambda: Model(Weights(checkpoint, gpu_dtype(config, device), device)))
+    shape, dtype = checkpoint.architecture, gpu_dtype(config, device)
+    model = cache(lambda: Model(Weights(checkpoint, dtype, device)))
 
-    def build(path: FlashPath) -> Backend:
-        attention = path.attention()
+    def build(path: GpuPath) -> Backend:
+        attention, operations = path.load(shape, dtype, device)
         if path.graphs:
-            return GraphBackend(model(), attention, max_batch, context, cuda_capture)
-        return TorchBackend(model(), attention)
+            return GraphBackend(model(), attention, operations, max_batch, context)
+        return TorchBackend(model(), attention, operations)
 
-    fast: dict[str, Callable[[], Backend]] = {
-        name: partial(build, path) for name, path in flash_paths(config, device).items()
-    }
-    return Paths(fast, model, lambda: TorchBackend(model(), ReferenceAttention()))
-
-
-def _is_modern(device: torch.device) -> bool:
-    return torch.cuda.get_device_capability(device) >= FLASH_CAPABILITY
+    ranked = [] if config.kernels == "torch" else fastest_first(shape, dtype, device, context)
+    return Paths(
+        {path.name: partial(build, path) for path in ranked},
+        model,
+        lambda: TorchBackend(model(), ReferenceAttention()),
+    )

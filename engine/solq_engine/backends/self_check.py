@@ -1,16 +1,19 @@
 """At warm-up, a fast path must agree with plain torch, on the device and weights in use."""
 
+from collections import Counter
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from solq_engine.backends.base import Backend, Chunk
+from solq_engine.backends.base import Backend, Chunk, Draw
+from solq_engine.backends.torch import comparison
 from solq_engine.backends.torch.attention import ReferenceAttention
 from solq_engine.backends.torch.backend import TorchBackend
-from solq_engine.backends.torch.inputs import make_step_inputs
 from solq_engine.backends.torch.model import Model
+from solq_engine.backends.torch.operations import TWINS
 from solq_engine.errors import Unavailable
+from solq_engine.protocol import Sampling
 
 TEXT = (
     "The town council met on Tuesday to decide the future of the old bridge, which has been closed "
@@ -22,7 +25,7 @@ DECODE_STEPS = 3
 # Rounding to int8 costs under 0.01 on the models measured. A wrong kernel costs well over 1.
 KL_LIMIT = 0.05
 # Relative. bf16 rounds by 0.004, and attending to the wrong keys costs about 1.
-ATTENTION_LIMIT = 0.05
+KERNEL_LIMIT = 0.05
 
 
 def reference_logits(model: Model, tokens: list[int]) -> Tensor:
@@ -51,37 +54,50 @@ def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
         last, pages = range(len(tokens))[rows][-DECODE_STEPS:], _pages(backend, tokens)
         together = backend.forward([Chunk([tokens[at]], at, pages, 1) for at in last])
         _require("KL", mean_kl(expected[last.start :], together), KL_LIMIT)
-        _require("attention's distance", _attention_error(backend), ATTENTION_LIMIT)
+        _check_kernels(backend)
 
 
-@torch.inference_mode()
-def _attention_error(backend: TorchBackend) -> float:
-    """The text above fits in one of a GPU's pages, and in any window. These random ones do not."""
-    model, size = backend.model, backend.page_size
-    shape, per_sequence = model.architecture, 512 // size
-    random = torch.Generator().manual_seed(0)
-    tables = torch.randperm(3 * per_sequence, generator=random).view(3, -1).tolist()
-
-    def noise(*dimensions: int) -> Tensor:
-        values = torch.randn(*dimensions, shape.head_size, generator=random)
-        return values.to(model.device, model.dtype)
-
-    keys, values = noise(2, 3 * per_sequence, size, shape.kv_heads)
-    errors = []
-    for lengths in ((5, 1, 20), (1, 1, 1)):
-        spans = zip(lengths, (0, 299, 250), tables, strict=True)
-        chunks = [Chunk([0] * length, start, table, 1) for length, start, table in spans]
-        inputs, queries = (
-            make_step_inputs(chunks, size, model.device),
-            noise(sum(lengths), shape.heads),
-        )
+def _check_kernels(backend: TorchBackend) -> None:
+    """The text fits in one page and in any window, and samples nothing. These inputs do more."""
+    model, operations = backend.model, backend.operations
+    shape, noise = model.architecture, comparison.Noise(model.dtype, model.device, seed=0)
+    heads = comparison.Heads(shape.heads, shape.kv_heads, shape.head_size)
+    for spans in ([(0, 5), (299, 1), (250, 20)], [(0, 1), (299, 1), (255, 1)]):
         for window in (0, 100) if any(shape.windows) else (0,):
-            wanted, got = (
-                attention.plan(inputs)(queries, keys, values, window).float().flatten(1)
-                for attention in (ReferenceAttention(size), backend.attention_kernel)
+            error = comparison.attention_error(
+                backend.attention_kernel, heads, spans, window, noise
             )
-            errors.append((got - wanted).norm(dim=1) / wanted.norm(dim=1))
-    return float(torch.cat(errors).max())
+            _require("attention's distance", error, KERNEL_LIMIT)
+    if operations is TWINS:
+        return
+    errors = {
+        "the norm's distance": comparison.norm_error(operations, shape.hidden_size, noise),
+        "RoPE's distance": comparison.rope_error(operations, heads, noise),
+        "the activation's distance": comparison.gate_error(operations, shape.mlp_size, noise),
+    }
+    for measure, error in errors.items():
+        _require(measure, error, KERNEL_LIMIT)
+
+    if comparison.wrong_draws(operations, *_sampler_inputs(shape.vocab_size, noise)):
+        raise Unavailable("the warm-up check failed (the sampler differs from plain torch)")
+
+
+def _sampler_inputs(vocab_size: int, noise: comparison.Noise) -> tuple[Tensor, list[Draw]]:
+    """Eight tokens lead, each less than the one before, and each setting picks another of them."""
+    all_but_first = b"\xfe".ljust(4 * -(-vocab_size // 32), b"\xff")
+    draws = [
+        Draw(Sampling(), 0.0),
+        Draw(Sampling(), 0.0, allowed=all_but_first),
+        Draw(Sampling(repetition_penalty=2), 0.0, frozenset([0]), Counter()),
+        Draw(Sampling(temperature=1, top_p=0.5), 0.97),
+        Draw(Sampling(temperature=1, top_k=3), 0.97),
+        Draw(Sampling(temperature=1, min_p=0.2), 0.97),
+        Draw(Sampling(temperature=0.7), 0.97),
+    ]
+    logits = noise(len(draws), vocab_size).float()
+    for rank in range(8):
+        logits[:, rank * vocab_size // 8] = 20 - rank / 2
+    return logits, draws
 
 
 def _require(measure: str, value: float, limit: float) -> None:

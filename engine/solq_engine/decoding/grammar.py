@@ -28,7 +28,14 @@ class Grammars:
         self._lock = threading.Lock()
 
     def compile(self, grammar: str) -> "LLMatcher":
-        import llguidance
+        try:
+            import llguidance
+        except ImportError:
+            raise RequestError(
+                "grammar_failed",
+                "This worker lacks the package llguidance, which JSON and other constrained output "
+                "need. Install it there.",
+            ) from None
 
         with self._lock:
             if self._tokenizer is None:
@@ -81,6 +88,8 @@ class Constraint:
                 self._matcher = self._grammars.compile(self._grammar)
             self._matcher.consume_tokens(tokens)
             mask = self._matcher.compute_bitmask()
+        except RequestError:
+            raise
         except Exception as error:
             raise RequestError("grammar_failed", f"The grammar cannot be used: {error}") from error
         if self._matcher.is_error():

@@ -1,4 +1,4 @@
-"""The three FlashAttention calls on a CPU. Each enforces its constraints and gives the answer."""
+"""flash-attn's call on a CPU. It enforces that package's constraints, and gives the answer."""
 
 import torch
 
@@ -10,22 +10,6 @@ def flash_attn_varlen_func(
     lengths = _lengths(cu_seqlens_k)
     window = (window_size[0], 0) if causal else window_size
     return _attend(q, k, v, cu_seqlens_q, lengths, max_seqlen_q, max_seqlen_k, window, block_table)
-
-
-def varlen_attn(
-    query, key, value, cu_seq_q, cu_seq_k, max_q, max_k, *,
-    window_size=(-1, -1), enable_gqa=False, seqused_k=None, block_table=None,
-):  # fmt: skip
-    assert enable_gqa or query.shape[-2] == key.shape[-2]
-    assert seqused_k.dtype == torch.int32
-    assert seqused_k.is_contiguous()
-    lengths = seqused_k.tolist()
-    assert len(_lengths(cu_seq_k)) == len(lengths)
-    return _attend(query, key, value, cu_seq_q, lengths, max_q, max_k, window_size, block_table)
-
-
-def varlen_attn_2_11(query, key, value, cu_seq_q, cu_seq_k, max_q, max_k, *, window_size=(-1, -1)):
-    return _attend(query, key, value, cu_seq_q, _lengths(cu_seq_k), max_q, max_k, window_size, None)
 
 
 def _lengths(starts):
@@ -45,18 +29,15 @@ def _attend(queries, keys, values, query_starts, key_lengths, max_q, max_k, wind
     query_lengths = _lengths(query_starts)
     assert max(query_lengths) <= max_q
     assert max(key_lengths) <= max_k
-    if block_table is None:
-        sequences = zip(keys.split(key_lengths), values.split(key_lengths), strict=True)
-    else:
-        pages, page_size, _, _ = keys.shape
-        assert page_size % 256 == 0
-        assert (block_table.dtype, block_table.stride(-1)) == (torch.int32, 1)
-        assert block_table.shape[1] * page_size >= max_k
-        assert 0 <= block_table.min() <= block_table.max() < pages
-        sequences = [
-            (keys[table].flatten(0, 1)[:length], values[table].flatten(0, 1)[:length])
-            for table, length in zip(block_table.long(), key_lengths, strict=True)
-        ]
+    pages, page_size, _, _ = keys.shape
+    assert page_size % 256 == 0
+    assert (block_table.dtype, block_table.stride(-1)) == (torch.int32, 1)
+    assert block_table.shape[1] * page_size >= max_k
+    assert 0 <= block_table.min() <= block_table.max() < pages
+    sequences = [
+        (keys[table].flatten(0, 1)[:length], values[table].flatten(0, 1)[:length])
+        for table, length in zip(block_table.long(), key_lengths, strict=True)
+    ]
 
     outputs = []
     for q, pair in zip(queries.split(query_lengths), sequences, strict=True):

@@ -1,5 +1,3 @@
-import importlib.util
-
 import pytest
 import torch
 
@@ -18,11 +16,8 @@ def test_the_fastest_attention_passes_its_check(folders):
     if torch.cuda.get_device_capability() < (8, 0):
         pytest.skip("FlashAttention needs compute capability 8.0")
     ready = gpu_engine(folders("llama")).ready
-    if importlib.util.find_spec("flash_attn"):
-        expected = "flash-attn+graphs"
-    else:
-        expected = "torch-flash+graphs" if torch.__version__ >= "2.12" else "torch-flash-gathered"
-    assert ready.attention == expected, ready.skipped_paths
+    assert ready.attention in ("triton+graphs", "flash-attn+graphs")
+    assert not ready.skipped_paths
 
 
 @pytest.mark.parametrize(("precision", "limit"), [("fp32", 1e-5), ("fp16", 1e-4), ("bf16", 5e-3)])

@@ -1,1 +1,1 @@
-"""What a GPU adds to the torch backend: FlashAttention and CUDA graphs."""
+"""What a GPU adds to the torch backend: kernels in Triton, flash-attn and CUDA graphs."""

@@ -1,21 +1,19 @@
 """Replays decode steps as CUDA graphs, since launching their kernels one by one takes longer."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from solq_engine.backends.base import Chunk
+from solq_engine.backends.cuda import gpu
 from solq_engine.backends.torch.attention import Attention
 from solq_engine.backends.torch.backend import TorchBackend
-from solq_engine.backends.torch.inputs import StepInputs, make_step_inputs
+from solq_engine.backends.torch.inputs import StepInputs, make_step_inputs, refill
 from solq_engine.backends.torch.model import Model
+from solq_engine.backends.torch.operations import Operations
 
-Replay = Callable[[], object]
-# Records what each step does, and returns functions that do the same to the same memory.
-Capture = Callable[[list[Replay]], list[Replay]]
 LARGEST_BUCKET = 256
 
 
@@ -26,28 +24,22 @@ def bucket_sizes(max_batch: int) -> list[int]:
     )
 
 
-def cuda_capture(steps: list[Replay]) -> list[Replay]:
-    pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share their memory
-    replays: list[Replay] = []
-    for step in steps:
-        step()  # libraries set themselves up on first use, which a graph cannot record
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=pool):
-            step()
-        replays.append(graph.replay)
-    return replays
-
-
 class GraphBackend(TorchBackend):
+    """Holds a graph for each bucket of batch sizes, and pads a batch to the next bucket."""
+
     def __init__(
-        self, model: Model, attention: Attention, max_batch: int, context: int, capture: Capture
+        self,
+        model: Model,
+        attention: Attention,
+        operations: Operations,
+        max_batch: int,
+        context: int,
     ) -> None:
-        super().__init__(model, attention)
+        super().__init__(model, attention, operations)
         self.attention = f"{attention.name}+graphs"
         self._sizes = bucket_sizes(max_batch)
         self._context = context
-        self._capture = capture
-        self._graphs: dict[int, tuple[StepInputs, Replay]] = {}
+        self._graphs: dict[int, tuple[StepInputs, gpu.Replay]] = {}
         self._filler = Chunk([0], 0, [0], 1)
         size = (self._sizes[-1], model.architecture.vocab_size)
         self._logits = torch.zeros(size, device=model.device)
@@ -58,12 +50,14 @@ class GraphBackend(TorchBackend):
         # The rows that fill a bucket write to a page of their own.
         super().allocate_cache(pages + 1)
         self._filler = Chunk([0], 0, [pages], 1)
-        # Largest first, so that the others fit in its memory.
-        batches = [self._fill([], size) for size in reversed(self._sizes)]
-        replays = self._capture([partial(self._step, inputs) for inputs in batches])
-        self._graphs = {
-            len(b.chunks): (b, replay) for b, replay in zip(batches, replays, strict=True)
-        }
+        # The largest goes first, so that the others fit in its memory.
+        sizes, device = self._sizes[::-1], self.model.device
+        batches = [
+            make_step_inputs([self._filler] * size, self.attention_kernel, device, self._context)
+            for size in sizes
+        ]
+        replays = gpu.capture([partial(self._step, inputs) for inputs in batches])
+        self._graphs = dict(zip(sizes, zip(batches, replays, strict=True), strict=True))
 
     def forward(self, chunks: list[Chunk]) -> Tensor:
         decoding = all(len(chunk.tokens) == chunk.logit_rows == 1 for chunk in chunks)
@@ -71,13 +65,9 @@ class GraphBackend(TorchBackend):
             return super().forward(chunks)
         size = self._sizes[bisect_left(self._sizes, len(chunks))]
         inputs, replay = self._graphs[size]
-        inputs.buffer.copy_(self._fill(chunks, size).buffer)
+        refill(inputs, chunks + [self._filler] * (size - len(chunks)), self.attention_kernel)
         replay()
         return self._logits[: len(chunks)]
 
     def _step(self, inputs: StepInputs) -> None:
         self._logits[: len(inputs.chunks)].copy_(self.run(inputs))
-
-    def _fill(self, chunks: list[Chunk], size: int) -> StepInputs:
-        filled = chunks + [self._filler] * (size - len(chunks))
-        return make_step_inputs(filled, self.page_size, self.model.device, self._context)

@@ -8,20 +8,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from solq_engine.backends.torch.inputs import StepInputs, upload
+from solq_engine.backends.torch.inputs import NO_TILES, Integers, Layout, Paging, StepInputs, upload
 
 # (queries, keys, values, window) -> outputs. Queries and outputs are (rows, heads, head size); keys
 # and values are a layer's whole cache, (pages, page size, KV heads, head size); window 0 is none.
 Attend = Callable[[Tensor, Tensor, Tensor, int], Tensor]
 
 
-class Attention(Protocol):
+class Attention(Paging, Protocol):
     name: str
-    page_size: int
-    capturable: bool  # reads the batch only through its tensors, as a CUDA graph requires
 
     def plan(self, inputs: StepInputs) -> Attend:
-        """Do once what all the layers of a step share."""
+        """Do once what all the layers of a step share.
+
+        To run in a CUDA graph, it must read the chunks only through the tensors of `inputs`.
+        """
 
 
 class _Group(NamedTuple):
@@ -34,10 +35,12 @@ class _Group(NamedTuple):
 
 class ReferenceAttention:
     name = "torch"
-    capturable = False
 
     def __init__(self, page_size: int = 16) -> None:
         self.page_size = page_size
+
+    def tile(self, layout: Layout) -> Integers:
+        return NO_TILES
 
     def plan(self, inputs: StepInputs) -> Attend:
         similar = defaultdict(list)
@@ -70,8 +73,8 @@ class ReferenceAttention:
         key_positions = torch.arange(longest, device=device)
         # Padding repeats the last key: an unwritten slot may hold NaN, which no mask removes.
         written = torch.minimum(key_positions, inputs.key_lengths[index, None] - 1)
-        pages = inputs.block_table[index].gather(1, written // self.page_size)
-        slots = pages * self.page_size + written % self.page_size
+        pages = inputs.pages[inputs.page_starts[index, None] + written // self.page_size]
+        slots = pages.long() * self.page_size + written % self.page_size
         return _Group(rows, slots, inputs.positions[rows][:, None, :, None] - key_positions)
 
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from solq_engine.backends.base import Chunk, Draw
-from solq_engine.backends.torch import sampler
 from solq_engine.backends.torch.attention import Attention
 from solq_engine.backends.torch.inputs import StepInputs, make_step_inputs
 from solq_engine.backends.torch.model import Model
+from solq_engine.backends.torch.operations import TWINS, Operations
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -15,9 +15,10 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class TorchBackend:
     speculative_rows = 0
 
-    def __init__(self, model: Model, attention: Attention) -> None:
+    def __init__(self, model: Model, attention: Attention, operations: Operations = TWINS) -> None:
         self.model = model
         self.attention_kernel = attention
+        self.operations = operations
         self.device = str(model.device)
         self.precision = next(name for name, dtype in DTYPES.items() if dtype == model.dtype)
         self.arithmetic = f"{self.precision} on {model.device.type}"
@@ -29,19 +30,21 @@ class TorchBackend:
 
     def allocate_cache(self, pages: int) -> None:
         model, shape = self.model, self.model.architecture
-        self.cache = torch.empty(0)  # free the old one first
+        self.cache = torch.empty(0)  # The old one is freed first.
         size = (shape.layers, 2, pages, self.page_size, shape.kv_heads, shape.head_size)
         # On a CPU, memory that is never written is never taken from the system.
         allocate = torch.empty if model.device.type == "cpu" else torch.zeros
         self.cache = allocate(size, dtype=model.dtype, device=model.device)
 
     def forward(self, chunks: list[Chunk]) -> Tensor:
-        return self.run(make_step_inputs(chunks, self.page_size, self.model.device))
+        return self.run(make_step_inputs(chunks, self.attention_kernel, self.model.device)).float()
 
     @torch.inference_mode()
     def run(self, inputs: StepInputs) -> Tensor:
-        return self.model.forward(inputs, self.cache, self.attention_kernel.plan(inputs))
+        attend = self.attention_kernel.plan(inputs)
+        return self.model.forward(inputs, self.cache, attend, self.operations)
 
     @torch.inference_mode()
     def sample(self, logits: Tensor, draws: list[Draw]) -> list[int]:
-        return sampler.sample(logits, draws)
+        # This is the only place where a step waits for the device.
+        return self.operations.choose_tokens(logits, draws).tolist()

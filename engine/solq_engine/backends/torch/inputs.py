@@ -1,13 +1,34 @@
 """A step's chunks as tensors."""
 
 from dataclasses import dataclass
-from itertools import accumulate
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from solq_engine.backends.base import Chunk
+
+Integers = NDArray[np.int32]
+NO_TILES = np.zeros(0, np.int32)
+
+
+class Layout(NamedTuple):
+    """Where each chunk's rows and pages are, as the host knows it."""
+
+    query_starts: Integers  # (chunks + 1,)
+    key_lengths: Integers  # (chunks,)
+    page_starts: Integers  # (chunks + 1,)
+
+
+class Paging(Protocol):
+    """What an attention kernel decides about its inputs."""
+
+    page_size: int
+
+    def tile(self, layout: Layout) -> Integers:
+        """The kernel's own list of work. For decodes, its size depends only on their number."""
 
 
 @dataclass(frozen=True)
@@ -15,62 +36,92 @@ class StepInputs:
     """All tensors are int32 views of `buffer`, so a step costs one copy to the device."""
 
     chunks: list[Chunk]
+    max_query_length: int
+    max_key_length: int
     buffer: Tensor
     tokens: Tensor  # (rows,)
     positions: Tensor  # (rows,)
-    slot_mapping: Tensor  # (rows,) where in the cache each row's key and value go
+    slot_mapping: Tensor  # (rows,) Where in the cache each row's key and value go.
     logit_rows: Tensor
     query_starts: Tensor  # (chunks + 1,)
     key_starts: Tensor  # (chunks + 1,)
     key_lengths: Tensor  # (chunks,)
-    block_table: Tensor  # (chunks, pages)
-    max_query_length: int
-    max_key_length: int
+    page_starts: Tensor  # (chunks + 1,) Where in `pages` each chunk's block table starts.
+    tiles: Tensor
+    pages: Tensor  # The block tables, end to end.
 
 
 def make_step_inputs(
-    chunks: list[Chunk], page_size: int, device: torch.device, max_key_length: int | None = None
+    chunks: list[Chunk], paging: Paging, device: torch.device, context: int | None = None
 ) -> StepInputs:
-    """A fixed `max_key_length` gives steps of the same size the same layout."""
-    query_starts = [0, *accumulate(len(chunk.tokens) for chunk in chunks)]
-    key_lengths = [chunk.start + len(chunk.tokens) for chunk in chunks]
-    max_key_length = max_key_length or max(key_lengths)
-    table = np.zeros((len(chunks), -(-max_key_length // page_size)), np.int32)
-    tokens: list[int] = []
-    positions: list[int] = []
-    logit_rows: list[int] = []
-    for index, chunk in enumerate(chunks):
-        pages = chunk.block_table[: table.shape[1]]
-        table[index, : len(pages)] = pages
-        tokens += chunk.tokens
-        positions += range(chunk.start, key_lengths[index])
-        logit_rows += range(len(tokens) - chunk.logit_rows, len(tokens))
-    owner = np.repeat(np.arange(len(chunks)), np.diff(query_starts))
-    page, offset = np.divmod(positions, page_size)
-    slots = table[owner, page] * page_size + offset
-
-    key_starts = [0, *accumulate(key_lengths)]
-    fields = [tokens, positions, slots, logit_rows, query_starts, key_starts, key_lengths]
-    arrays = [np.asarray(field, np.int32) for field in fields] + [table.ravel()]
+    """With a `context`, the inputs have room for any decodes within it. See `refill`."""
+    arrays = _pack(chunks, paging)
+    if context is not None:
+        room = len(chunks) * -(-context // paging.page_size)
+        arrays[-1] = np.pad(arrays[-1], (0, room - len(arrays[-1])))
     buffer = upload(np.concatenate(arrays), torch.int32, device)
-    views = buffer.split([len(array) for array in arrays])
     return StepInputs(
         chunks,
+        max(len(chunk.tokens) for chunk in chunks),
+        context or max(chunk.start + len(chunk.tokens) for chunk in chunks),
         buffer,
-        tokens=views[0],
-        positions=views[1],
-        slot_mapping=views[2],
-        logit_rows=views[3],
-        query_starts=views[4],
-        key_starts=views[5],
-        key_lengths=views[6],
-        block_table=views[7].view(table.shape),
-        max_query_length=max(len(chunk.tokens) for chunk in chunks),
-        max_key_length=max_key_length,
+        *buffer.split([len(array) for array in arrays]),
     )
 
 
+def refill(inputs: StepInputs, chunks: list[Chunk], paging: Paging) -> None:
+    """Put as many other decodes in the same tensors, for a CUDA graph that reads them.
+
+    Only the pages vary in number. They come last, so a short context costs a short copy.
+    """
+    values = _on_host(np.concatenate(_pack(chunks, paging)), torch.int32, inputs.buffer.device)
+    inputs.buffer[: len(values)].copy_(values, non_blocking=True)
+
+
 def upload(values: object, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Through pinned memory, a copy to a GPU does not make the host wait."""
+    return _on_host(values, dtype, device).to(device, non_blocking=True)
+
+
+def _on_host(values: object, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """From pinned memory, a copy to a GPU does not make the host wait."""
     host = torch.as_tensor(values, dtype=dtype)
-    return host.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else host
+    return host.pin_memory() if device.type == "cuda" else host
+
+
+def _pack(chunks: list[Chunk], paging: Paging) -> list[Integers]:
+    """The tensors of `StepInputs`, in its order."""
+    size = paging.page_size
+    tokens: list[int] = []
+    positions: list[int] = []
+    logit_rows: list[int] = []
+    pages: list[int] = []
+    query_starts, key_lengths, page_starts = [0], [], [0]
+    for new_tokens, start, block_table, wanted_rows in chunks:
+        end = start + len(new_tokens)
+        tokens += new_tokens
+        positions += range(start, end)
+        logit_rows += range(len(tokens) - wanted_rows, len(tokens))
+        pages += block_table[: -(-end // size)]
+        query_starts.append(len(tokens))
+        key_lengths.append(end)
+        page_starts.append(len(pages))
+
+    layout = Layout(_array(query_starts), _array(key_lengths), _array(page_starts))
+    row_positions, tables = _array(positions), _array(pages)
+    table_starts = np.repeat(layout.page_starts[:-1], np.diff(layout.query_starts))
+    return [
+        _array(tokens),
+        row_positions,
+        tables[table_starts + row_positions // size] * size + row_positions % size,
+        _array(logit_rows),
+        layout.query_starts,
+        np.cumsum([0, *key_lengths], dtype=np.int32),
+        layout.key_lengths,
+        layout.page_starts,
+        paging.tile(layout).ravel(),
+        tables,
+    ]
+
+
+def _array(values: list[int]) -> Integers:
+    return np.array(values, np.int32)

@@ -2,10 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear, rms_norm, silu
+from torch.nn.functional import linear
 
 from solq_engine.backends.torch.attention import Attend
 from solq_engine.backends.torch.inputs import StepInputs
+from solq_engine.backends.torch.operations import HeadNorms, Operations, Rotation
 from solq_engine.loading.weights import Weights
 
 ACCEPTED_SETTINGS = {"window", "rope"}
@@ -24,41 +25,36 @@ class Model:
         self._final_norm = weights.final_norm()
         self._frequencies = torch.tensor(shape.rope_frequencies, device=self.device)
 
-    def forward(self, inputs: StepInputs, cache: Tensor, attend: Attend) -> Tensor:
-        """`cache` is (layers, 2, pages, page size, KV heads, head size). Returns fp32 logits."""
-        shape = self.architecture
+    def forward(
+        self, inputs: StepInputs, cache: Tensor, attend: Attend, operations: Operations
+    ) -> Tensor:
+        """`cache` is (layers, 2, pages, page size, KV heads, head size). Returns the logits."""
+        shape, epsilon = self.architecture, self.architecture.norm_epsilon
         angles = inputs.positions[:, None, None] * self._frequencies  # (rows, 1, head size / 2)
-        cos, sin = angles.cos().to(self.dtype), angles.sin().to(self.dtype)
+        rotation = Rotation(angles.cos().to(self.dtype), angles.sin().to(self.dtype))
         slots = inputs.slot_mapping.long()
         hidden = self._embedding.index_select(0, inputs.tokens)  # (rows, hidden size)
+        update = None  # What the last block adds to `hidden`. The next norm does the adding.
 
         for index, settings in enumerate(shape.layer_settings):
             layer = self._layers[index] if self._layers else self._weights.layer(index)
-            qkv = linear(self._norm(hidden, layer.attention_norm), *layer.qkv)
-            queries, keys, values = qkv.unflatten(1, (-1, shape.head_size)).split(
-                [shape.heads, shape.kv_heads, shape.kv_heads], dim=1
-            )  # each (rows, its heads, head size)
+            hidden, normed = operations.add_and_norm(hidden, update, layer.attention_norm, epsilon)
+            qkv = linear(normed, *layer.qkv).unflatten(1, (-1, shape.head_size))
+            norms = None
             if layer.query_norm is not None and layer.key_norm is not None:
-                queries = self._norm(queries, layer.query_norm)
-                keys = self._norm(keys, layer.key_norm)
-            if settings.rope:
-                queries, keys = _rotate(queries, cos, sin), _rotate(keys, cos, sin)
-            key_cache, value_cache = cache[index]
-            key_cache.flatten(0, 1).index_copy_(0, slots, keys)
-            value_cache.flatten(0, 1).index_copy_(0, slots, values)
-            attended = attend(queries.contiguous(), key_cache, value_cache, settings.window)
-            hidden = hidden + linear(attended.flatten(1), *layer.output)
+                norms = HeadNorms(layer.query_norm, layer.key_norm, epsilon)
+            layer_cache = cache[index]
+            queries = operations.rotate_and_store(
+                qkv, norms, rotation if settings.rope else None, layer_cache, slots
+            )
+            attended = attend(queries, layer_cache[0], layer_cache[1], settings.window)
+            update = linear(attended.flatten(1), *layer.output)
 
-            gate, up = linear(self._norm(hidden, layer.mlp_norm), *layer.gate_up).chunk(2, dim=1)
-            hidden = hidden + linear(silu(gate) * up, *layer.down)
+            hidden, normed = operations.add_and_norm(hidden, update, layer.mlp_norm, epsilon)
+            update = linear(operations.gate(linear(normed, *layer.gate_up)), *layer.down)
 
         hidden = hidden.index_select(0, inputs.logit_rows)
-        return linear(self._norm(hidden, self._final_norm), self._head).float()
-
-    def _norm(self, values: Tensor, weight: Tensor) -> Tensor:
-        return rms_norm(values, weight.shape, weight, self.architecture.norm_epsilon)
-
-
-def _rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    first, second = heads.chunk(2, dim=-1)
-    return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)
+        if update is not None:
+            update = update.index_select(0, inputs.logit_rows)
+        _, normed = operations.add_and_norm(hidden, update, self._final_norm, epsilon)
+        return linear(normed, self._head)

@@ -1,8 +1,10 @@
-"""Sampling in torch, on the logits' device. The native sampler follows the same definition.
+"""Sampling in torch, on the logits' device. The native and Triton samplers follow it.
 
 Order: grammar, penalties, temperature, min-p, top-k, top-p. Tokens tied with the last one kept are
 kept too. The draw walks the kept tokens in vocabulary order, so it needs no sorting.
 """
+
+from itertools import islice
 
 import numpy as np
 import torch
@@ -16,15 +18,14 @@ GREEDY_BELOW = 1e-5  # a temperature this low is greedy; dividing by it could ov
 FIRST_CANDIDATES = 256
 
 
-def sample(logits: Tensor, draws: list[Draw]) -> list[int]:
+def choose_tokens(logits: Tensor, draws: list[Draw]) -> Tensor:
     constrain(logits, draws)
     best, tokens = logits.max(dim=-1)
     rows = [row for row, draw in enumerate(draws) if draw.sampling.temperature >= GREEDY_BELOW]
     if rows:
         index = upload(rows, torch.int64, logits.device)
         tokens[index] = _draw((logits - best[:, None])[index], [draws[row] for row in rows])
-    # The step's only wait for the device.
-    return tokens.masked_fill(~best.isfinite(), NO_TOKEN).tolist()
+    return tokens.masked_fill(~best.isfinite(), NO_TOKEN)
 
 
 def constrain(logits: Tensor, draws: list[Draw]) -> None:
@@ -38,10 +39,23 @@ def constrain(logits: Tensor, draws: list[Draw]) -> None:
             logits[row].masked_fill_(upload(banned, torch.bool, logits.device), -torch.inf)
 
 
-def top_logprobs(logprobs: Tensor, token: int, count: int) -> list[tuple[int, float]]:
-    """The chosen token, then the `count` likeliest, each with its log probability."""
-    values, tokens = logprobs.topk(min(count, len(logprobs)))
-    return [(token, float(logprobs[token])), *zip(tokens.tolist(), values.tolist(), strict=True)]
+def top_logprobs(rows: list[tuple[Tensor, int, int]]) -> list[list[tuple[int, float]]]:
+    """Each row has log probabilities, the chosen token, and a number of alternatives.
+
+    Return for each the chosen token and then the likeliest ones, with their log probabilities. They
+    are fetched together, so that a step waits for the device once more, and not once for each row.
+    """
+    found = []
+    for logprobs, token, count in rows:
+        values, tokens = logprobs.topk(min(count, len(logprobs)))
+        found += [logprobs[token : token + 1], values, tokens.float()]
+    numbers = iter(torch.cat(found).tolist() if found else ())
+    reports = []
+    for logprobs, token, count in rows:
+        chosen, *likeliest = islice(numbers, 1 + min(count, len(logprobs)))
+        alternatives = map(int, islice(numbers, len(likeliest)))
+        reports.append([(token, chosen), *zip(alternatives, likeliest, strict=True)])
+    return reports
 
 
 def _penalize(logits: Tensor, draw: Draw) -> None:
@@ -75,7 +89,8 @@ def _lightest_kept(weights: Tensor, samplings: list[Sampling]) -> Tensor:
     limits = [s.top_k if s.top_k < vocab_size else 0 for s in samplings]
     top_k = upload(limits, torch.int64, device)[:, None]
     top_p = upload([s.top_p for s in samplings], torch.float32, device)[:, None]
-    # A CPU looks at a few candidates and widens if need be. A GPU sorts: asking would make it wait.
+    # A CPU looks at a few candidates, and widens if need be. A GPU would wait to learn that,
+    # so it takes them all. Only a GPU that cannot run the Triton sampler comes here.
     width = max(FIRST_CANDIDATES, *limits) if device.type == "cpu" else vocab_size
     while True:
         top = weights.topk(min(width, vocab_size)).values

@@ -1,0 +1,74 @@
+"""Checks the engine's GPU path, and exits with 1 if any part of it is wrong or falls back.
+
+    python -m benchmarks.gpu_check            # on a GPU, where it also measures speed
+    python -m benchmarks.gpu_check --no-gpu   # in Triton's interpreter and compiler
+
+It runs from a checkout with no network, and needs only torch, Triton and transformers.
+"""
+
+import argparse
+import sys
+import time
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from benchmarks.gpu_check.report import Report
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.gpu_check",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--no-gpu", action="store_true")
+    parser.add_argument("--device", default="cuda", help="cuda:N, or cpu to only interpret")
+    parser.add_argument("--shapes", nargs="+", default=["1b", "8b"], help="default: 1b 8b")
+    parser.add_argument("--workloads", nargs="+", help="default: single chat summarize")
+    parser.add_argument("--rounds", type=int, default=3, help="timed runs of the engine")
+    arguments = parser.parse_args(argv)
+
+    began, report = time.perf_counter(), Report()
+    try:
+        names = ("torch", "triton", "transformers", "numpy")
+        report.note(", ".join(f"{name} {version(name)}" for name in names))
+    except PackageNotFoundError as missing:
+        parser.error(f"The check needs the package {missing.name}.")
+    if arguments.no_gpu or arguments.device == "cpu":
+        from benchmarks.gpu_check import without_gpu
+
+        without_gpu.run(report, compiles=arguments.no_gpu)
+    else:
+        run_on_gpu(report, parser, arguments)
+    verdict = "passed" if report.passed else "FAILED"
+    print(f"The check {verdict} in {time.perf_counter() - began:.0f} s.")
+    return 0 if report.passed else 1
+
+
+def run_on_gpu(report, parser, arguments):
+    from benchmarks.gpu_check import cards, cases, shapes, speed, whole_path
+    from solq_engine.backends.select import select_device
+    from solq_engine.errors import StartError
+
+    names = arguments.workloads or list(speed.WORKLOADS)
+    for chosen, known in ((arguments.shapes, shapes.SHAPES), (names, speed.WORKLOADS)):
+        if unknown := set(chosen) - set(known):
+            parser.error(f"{unknown.pop()!r} is unknown. Use one of: {', '.join(known)}.")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1.")
+    try:
+        device = select_device("cuda" if arguments.device == "auto" else arguments.device)
+    except StartError as error:
+        parser.error(f"{error.cause} Without a GPU, use --no-gpu.")
+
+    card = cards.Card(device)
+    cases.check_kernels(report, card.device)
+    sizes = whole_path.FULL._replace(workloads={name: speed.WORKLOADS[name] for name in names})
+    for shape in arguments.shapes:
+        whole_path.examine(report, card, shape, sizes, arguments.rounds)
+
+
+if __name__ == "__main__":
+    # The engine is taken from this checkout, so solq need not be installed.
+    sys.path.insert(0, str(Path(__file__).parents[2] / "engine"))
+    sys.exit(main())

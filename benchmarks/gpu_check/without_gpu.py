@@ -1,0 +1,59 @@
+"""The check without a GPU. It takes several processes, as one cannot both interpret and compile."""
+
+import io
+import os
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from functools import partial
+from multiprocessing import get_context
+
+from benchmarks.gpu_check.report import Report
+
+TARGETS = (80, 89, 90, 120)
+PROCESSES = 4  # At most. Each takes about 1 GB.
+
+
+def run(report, compiles=True):
+    tasks = [interpret_engine, interpret_kernels]
+    tasks += [partial(compile_kernels, target) for target in TARGETS if compiles]
+    processes = min(PROCESSES, os.cpu_count() or 1)
+    with ProcessPoolExecutor(processes, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for text, passed in pool.map(_capture, tasks):
+            print(text, end="", flush=True)
+            report.passed &= passed
+
+
+def interpret_kernels(report):
+    import torch
+
+    from benchmarks.gpu_check.interpreter import start_interpreter
+
+    start_interpreter()
+    from benchmarks.gpu_check import cases
+
+    cases.check_kernels(report, torch.device("cpu"))
+
+
+def interpret_engine(report):
+    from benchmarks.gpu_check.interpreter import start_interpreter
+
+    start_interpreter()
+    from benchmarks.gpu_check import cards, whole_path
+
+    whole_path.examine(report, cards.ImitatedCard(), "tiny", whole_path.SMALL, rounds=1)
+
+
+def compile_kernels(target, report):
+    os.environ.pop("TRITON_INTERPRET", None)
+    from benchmarks.gpu_check import targets
+
+    for precision in targets.PRECISIONS:
+        targets.check_target(report, target, precision)
+
+
+def _capture(task):
+    os.environ["OMP_NUM_THREADS"] = "1"  # There is a process for each core already.
+    report = Report()
+    with redirect_stdout(io.StringIO()) as text, report.section(task):
+        task(report)
+    return text.getvalue(), report.passed

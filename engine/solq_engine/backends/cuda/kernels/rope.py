@@ -1,0 +1,91 @@
+"""RoPE, fused with the norms of queries and keys before it and the cache write after it."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from solq_engine.backends.torch.operations import HeadNorms, Rotation
+
+HEADS_PER_PROGRAM = 16
+
+
+def rotate_and_store(
+    qkv: Tensor, norms: HeadNorms | None, rotation: Rotation | None, cache: Tensor, slots: Tensor
+) -> Tensor:
+    rows, all_heads, head_size = qkv.shape
+    kv_heads = cache.shape[3]
+    heads = all_heads - 2 * kv_heads
+    queries = qkv.new_empty(rows, heads, head_size)
+    # What is absent is masked off and never read. Any pointer of its type stands in for it, so that
+    # layers with and without RoPE share one compiled kernel.
+    rope_store[(rows, triton.cdiv(all_heads, HEADS_PER_PROGRAM))](
+        qkv,
+        queries,
+        cache[0],
+        cache[1],
+        slots,
+        *(rotation or (qkv, qkv)),
+        *(norms or (qkv, qkv, 0.0)),
+        int(rotation is not None),
+        int(norms is not None),
+        heads,
+        kv_heads,
+        HALF=head_size // 2,
+        WIDTH=triton.next_power_of_2(head_size // 2),
+        HEADS=HEADS_PER_PROGRAM,
+    )
+    return queries
+
+
+@triton.jit(do_not_specialize=["slots", "rotates", "normalizes", "heads", "kv_heads"])
+def rope_store(
+    qkv,  # (rows, heads + 2 * KV heads, 2 * HALF)
+    queries,  # (rows, heads, 2 * HALF)
+    keys,  # (slots, KV heads, 2 * HALF)
+    values,
+    slots,
+    cosines,  # (rows, HALF)
+    sines,
+    query_norm,  # (2 * HALF,)
+    key_norm,
+    epsilon,
+    rotates,
+    normalizes,
+    heads,
+    kv_heads,
+    HALF: tl.constexpr,
+    WIDTH: tl.constexpr,  # HALF, rounded up to a power of two.
+    HEADS: tl.constexpr,
+):
+    row = tl.program_id(0).to(tl.int64)
+    head = (tl.program_id(1) * HEADS + tl.arange(0, HEADS))[:, None]
+    column = tl.arange(0, WIDTH)[None, :]
+    in_half = column < HALF
+    is_query = head < heads
+    is_value = head >= heads + kv_heads
+    inside = (head < heads + 2 * kv_heads) & in_half
+    source = qkv + (row * (heads + 2 * kv_heads) + head) * (2 * HALF) + column
+    first = tl.load(source, mask=inside, other=0.0).to(tl.float32)
+    second = tl.load(source + HALF, mask=inside, other=0.0).to(tl.float32)
+
+    if normalizes != 0:
+        squares = tl.sum(first * first + second * second, 1)[:, None]
+        scale = tl.where(is_value, 1.0, tl.rsqrt(squares / (2 * HALF) + epsilon))
+        gains = tl.where(is_query, query_norm, key_norm) + column
+        normed = inside & ~is_value
+        first *= scale * tl.load(gains, mask=normed, other=1.0).to(tl.float32)
+        second *= scale * tl.load(gains + HALF, mask=normed, other=1.0).to(tl.float32)
+
+    turned = inside & ~is_value & (rotates != 0)
+    angle = tl.broadcast_to(row * HALF + column, (HEADS, WIDTH))
+    cos = tl.load(cosines + angle, mask=turned, other=1.0).to(tl.float32)
+    sin = tl.load(sines + angle, mask=turned, other=0.0).to(tl.float32)
+
+    # A layer's cache may hold more than 2**31 values.
+    slot = tl.load(slots + row).to(tl.int64)
+    index = tl.where(is_query, row * heads + head, slot * kv_heads + (head - heads) % kv_heads)
+    target = tl.where(is_query, queries, tl.where(is_value, values, keys))
+    target += index * (2 * HALF)
+    tl.store(target + column, (first * cos - second * sin).to(qkv.dtype.element_ty), mask=inside)
+    target += HALF
+    tl.store(target + column, (second * cos + first * sin).to(qkv.dtype.element_ty), mask=inside)

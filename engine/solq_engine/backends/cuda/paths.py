@@ -1,0 +1,93 @@
+"""The fast paths of a GPU, and the order in which they are tried."""
+
+import logging
+import math
+import os
+import shutil
+from typing import NamedTuple
+
+import torch
+
+from solq_engine.backends.cuda import flash, gpu
+from solq_engine.backends.cuda.timing import attention_seconds
+from solq_engine.backends.torch.attention import Attention
+from solq_engine.backends.torch.operations import TWINS, Operations
+from solq_engine.errors import Unavailable
+from solq_engine.models.architecture import Architecture
+
+log = logging.getLogger(__name__)
+
+LOWEST_CAPABILITY = (8, 0)
+
+
+class GpuPath(NamedTuple):
+    name: str
+    flash_attn: bool  # Otherwise the attention is the Triton kernel.
+    fused: bool  # Whether the rest of a step runs in Triton kernels, or in their torch twins.
+    graphs: bool
+
+    def require(self, dtype: torch.dtype, device: torch.device) -> None:
+        """Raise `Unavailable` if the path cannot run here, whatever the model."""
+        if gpu.capability(device) < LOWEST_CAPABILITY or dtype == torch.float32:
+            raise Unavailable("it needs bf16 or fp16, and compute capability 8.0 or more")
+        if self.fused:
+            _require_triton()
+        if self.flash_attn:
+            flash.FlashAttn()
+
+    def load(
+        self, shape: Architecture, dtype: torch.dtype, device: torch.device
+    ) -> tuple[Attention, Operations]:
+        self.require(dtype, device)
+        if not self.fused:
+            return flash.FlashAttn(), TWINS
+        from solq_engine.backends.cuda import fused
+
+        shape.require_only(fused.ACCEPTED_SETTINGS)
+        if self.flash_attn:
+            return flash.FlashAttn(), fused.OPERATIONS
+        return fused.TritonAttention.for_model(shape, gpu.multiprocessors(device)), fused.OPERATIONS
+
+
+PATHS = [
+    GpuPath("Triton with CUDA graphs", flash_attn=False, fused=True, graphs=True),
+    GpuPath("flash-attn with CUDA graphs", flash_attn=True, fused=True, graphs=True),
+    GpuPath("flash-attn without Triton", flash_attn=True, fused=False, graphs=True),
+    GpuPath("Triton without graphs", flash_attn=False, fused=True, graphs=False),
+    GpuPath("flash-attn without graphs", flash_attn=True, fused=True, graphs=False),
+]
+
+
+def installed_paths() -> list[GpuPath]:
+    """flash-attn is optional, so its absence is not reported as a fallback."""
+    return [path for path in PATHS if not path.flash_attn or flash.is_installed()]
+
+
+def fastest_first(
+    shape: Architecture, dtype: torch.dtype, device: torch.device, context: int
+) -> list[GpuPath]:
+    """With flash-attn installed, the first two paths differ only in attention, and are timed."""
+    paths = installed_paths()
+    if not flash.is_installed():
+        return paths
+
+    def seconds(path: GpuPath) -> float:
+        try:
+            attention, _ = path.load(shape, dtype, device)
+            taken = attention_seconds(attention, shape, dtype, device, context)
+        except Exception as error:  # A GPU library may raise anything.
+            log.warning("%s could not be timed: %s", path.name, str(error).partition("\n")[0])
+            return math.inf
+        log.info("%s took %.2f ms for the warm-up's attention.", path.name, 1000 * taken)
+        return taken
+
+    return sorted(paths[:2], key=seconds) + paths[2:]
+
+
+def _require_triton() -> None:
+    try:
+        import triton  # noqa: F401
+    except ImportError as error:
+        raise Unavailable(f"Triton cannot be imported ({error})") from None
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        raise Unavailable("Triton needs a C compiler, such as gcc, and Python's headers")
