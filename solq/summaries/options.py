@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from solq.documents.document import Columns
+from solq.documents.encoding import is_encoding
 from solq.jobs.lifecycle import Priority
 from solq.jobs.request import (
     JobRequest,
@@ -26,6 +27,7 @@ FEWEST_PARAMETERS_TO_WRITE = 2_000_000_000
 
 Style = Literal["quoted", "written"]
 ColumnName = Annotated[str, Field(min_length=1, max_length=200)]
+ColumnNames = Annotated[list[ColumnName], Field(min_length=1, max_length=100)]
 
 
 class SummaryOptions(Strict):
@@ -53,8 +55,16 @@ class SummaryOptions(Strict):
     response_format: ResponseFormat | None = Field(
         default=None, description="Holds each document's final summary to JSON."
     )
-    text_column: ColumnName | None = Field(default=None, description="Guessed when obvious.")
+    text_column: ColumnName | ColumnNames | None = Field(
+        default=None, description="Guessed when obvious. The texts of several are joined."
+    )
     id_column: ColumnName | None = None
+    encoding: str | None = Field(
+        default=None,
+        max_length=60,
+        description="That of the text files which are not Unicode, such as `cp1250`. By default "
+        "it is guessed.",
+    )
     bare_row_ids: bool | None = Field(
         default=None,
         description="Name a table's rows `ID`, not `FILE#ID`. The default when there is one file.",
@@ -63,6 +73,13 @@ class SummaryOptions(Strict):
     cache: bool = True
     metadata: Metadata | None = None
     webhook_url: WebhookUrl | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        if encoding is not None and not is_encoding(encoding):
+            raise ValueError("unknown encoding; give a name such as cp1252, gbk or shift_jis")
+        return encoding
 
     @model_validator(mode="after")
     def _can_be_quoted(self) -> Self:

@@ -41,6 +41,7 @@ _TEXT_FIELDS = (
     "instruction",
     "text_column",
     "id_column",
+    "encoding",
     "priority",
     "webhook_url",
 )
@@ -168,8 +169,9 @@ def _find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
 
 def _field(name: str, value: str) -> Any:
     """A form holds only text. What isn't JSON is left for validation to name."""
+    is_list = name == "text_column" and value.startswith('["')
     try:
-        return value if name in _TEXT_FIELDS else parse_json(value)
+        return value if name in _TEXT_FIELDS and not is_list else parse_json(value)
     except ValueError:
         return value
 

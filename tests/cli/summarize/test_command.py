@@ -230,3 +230,15 @@ def test_a_bad_command_stops_before_any_work(summarize, tmp_path, arguments, cau
     done = summarize(*arguments)
     assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_text_columns_are_joined_and_an_encoding_is_obeyed(summarize, tmp_path):
+    text = "naïve"
+    (tmp_path / "a.csv").write_bytes(f"subject,body\nPond,{text}\n".encode("cp1252"))
+    (tmp_path / "b.html").write_bytes(f"<p>{text}".encode("cp1252"))
+    columns = ["--text-column=subject", "--text-column=body"]
+    done = summarize("a.csv", "b.html", "--json", "--encoding=cp1252", "--max-tokens=99", *columns)
+    row, page = (json.loads(line) for line in done.stdout.splitlines())
+    assert (row["characters"], page["summary"]) == (len(f"Pond\n\n{text}"), text)
+    refused = summarize("a.csv", "--encoding=klingon")
+    assert (refused.returncode, "unknown encoding" in refused.stderr) == (1, True)

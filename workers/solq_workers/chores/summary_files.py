@@ -26,7 +26,10 @@ def start(context: ChoreContext, sandbox: Sandbox, item: Item, rounds: Rounds) -
         if file is None:
             raise FileDeletedError(item.input["file_id"])
         found = sandbox.extract(
-            file.filename, lambda: files.read_parts(context.database, file), rounds.options.columns
+            file.filename,
+            lambda: files.read_parts(context.database, file),
+            rounds.options.columns,
+            rounds.options.encoding,
         )
         with contextlib.closing(found):
             head = list(islice(found, 2))

@@ -84,7 +84,7 @@ class BatchRun:
                 raise
 
     def _submit(self, entries: Sequence[Entry], survey: Survey) -> bool:
-        uploads = Uploads(self._client, self._memory)
+        uploads = Uploads(self._client, self._memory, survey.encoding)
         for key, entry in self._display.track("Uploading", self._memory.missing(entries).items()):
             text = None if entry.unread else survey.text(entry)
             self._display.check_script(self._options, entry.id, text or "")

@@ -44,9 +44,14 @@ def summarize(
         typer.Option(metavar="FILE", help="A JSON schema file that each summary must follow."),
     ] = None,
     text_column: Annotated[
-        str | None, typer.Option(help="The column of a table that holds the text.")
+        list[str] | None,
+        typer.Option(help="The column of a table that holds the text. May be repeated."),
     ] = None,
     id_column: Annotated[str | None, typer.Option(help="The column that names each row.")] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="That of files which are not Unicode. Default: guessed"),
+    ] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Only the first N documents.")
     ] = None,
@@ -70,7 +75,8 @@ def summarize(
         "language": language,
         "instruction": instruction,
         "max_tokens": max_tokens,
-        "text_column": text_column,
+        "text_column": [*filter(None, text_column or ())] or None,
+        "encoding": encoding,
         "id_column": id_column,
     }
     raise typer.Exit(

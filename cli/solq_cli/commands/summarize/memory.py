@@ -1,7 +1,9 @@
 """Each document's result, kept in the ledger under the hashes of its content and the settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from solq.documents.document import SCANNED_PAGES, SCANNED_PDF
+from solq.documents.prose import ocr
 from solq.summaries.options import SummaryOptions
 from solq.summaries.results import failed_result
 from solq.summaries.tree import RECIPE_VERSION
@@ -19,6 +21,8 @@ _LASTING_FAULTS = (
     "unknown_encoding",
     "corrupt_file",
 )
+# Marks a stored result whose scanned pages even OCR could not read.
+_OCR_TRIED = "ocr_tried"
 _NOT_RUN = (
     "not_run",
     "Its batch was cancelled, or its file changed meanwhile. Run the command again.",
@@ -26,8 +30,14 @@ _NOT_RUN = (
 
 
 class Memory:
-    def __init__(self, ledger: Ledger, options: SummaryOptions) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        options: SummaryOptions,
+        has_service: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.ledger = ledger
+        self._has_service = has_service
         self._options = options
         # At their defaults, these two leave the keys as they were before there were styles. So an
         # earlier release's results are kept, and its open batch goes on.
@@ -39,6 +49,8 @@ class Memory:
         return f"result:{digest(entry.content, self._settings)}"
 
     def record(self, key: str, result: Result) -> None:
+        if _has_unread_scans(result) and ocr.is_installed() and not self._has_service():
+            result = result | {_OCR_TRIED: True}
         if self.ledger.get(key) != result:
             self._fresh.add(key)
             self.ledger.put(key, result)
@@ -61,6 +73,7 @@ class Memory:
                 yield {"id": own_id, **labels, **failure}
                 continue
             result = self.ledger.get(key)
+            result.pop(_OCR_TRIED, None)
             if "sentences" not in result:  # An earlier release made it.
                 result |= {"style": "written", "sentences": []}
             result = {"id": result["id"], **labels, **result}
@@ -81,4 +94,11 @@ class Memory:
 
     def _is_settled(self, key: str) -> bool:
         result = self.ledger.get(key)
+        if result and _has_unread_scans(result) and _OCR_TRIED not in result:
+            # A running service may have been given the extra meanwhile, and is quick to ask.
+            return not (ocr.is_installed() or self._has_service())
         return bool(result) and (not result["error"] or result["error"]["code"] in _LASTING_FAULTS)
+
+
+def _has_unread_scans(result: Result) -> bool:
+    return SCANNED_PAGES in result["flags"] or (result["error"] or {}).get("code") == SCANNED_PDF

@@ -1,6 +1,7 @@
 """One run of `solq summarize`, from its paths to its output."""
 
 import dataclasses
+import functools
 import os
 import tempfile
 from collections import Counter
@@ -69,8 +70,8 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
     stash = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     sandbox = stack.enter_context(Sandbox())
     survey, memory = (
-        Survey(inputs, options.columns, ledger, sandbox, stash),
-        Memory(ledger, options),
+        Survey(inputs, options.columns, ledger, sandbox, stash, options.encoding),
+        Memory(ledger, options, functools.cache(lambda: bool(find_service(settings)))),
     )
     entries = _entries(inputs, survey, order.sample, display)
     _list(display, [f"Left out {path}: it is hidden." for path in inputs.hidden])

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 from solq.documents.document import SKIPPED_SHEET, Columns, Document
 from solq.documents.formats import READER_VERSION, needs_a_parser, suffix
+from solq.documents.prose import ocr
 from solq.documents.sandbox import Sandbox
 from solq_cli.commands.summarize.inputs import InputFile, Inputs
 from solq_cli.commands.summarize.ledger import Ledger, digest
@@ -42,10 +43,11 @@ class Survey:
         ledger: Ledger,
         sandbox: Sandbox,
         stash: BinaryIO,
+        encoding: str | None = None,
     ) -> None:
         """`stash` is a scratch file that keeps the texts out of memory."""
         self._inputs, self._columns, self._ledger = inputs, columns, ledger
-        self._sandbox, self._stash = sandbox, stash
+        self._sandbox, self._stash, self.encoding = sandbox, stash, encoding
         self._stashed: dict[str, tuple[int, int]] = {}
         self._read_files: set[InputFile] = set()
         self.ledger_keys: list[str] = []
@@ -56,7 +58,7 @@ class Survey:
         try:
             if file.fault:
                 return [Entry(file.name, file, error=("unreadable_file", file.fault))]
-            content = file_hash(file)
+            content = file_hash(file, self.encoding)
             if needs_a_parser(file.name) and os.path.getsize(file.path) and not parse:
                 return [Entry(file.name, file, content, unread=True)]
         except OSError as error:
@@ -82,14 +84,18 @@ class Survey:
         return self._stash.read(size).decode()
 
     def _contents(self, file: InputFile, content: str) -> Sequence[Sequence[Any]]:
-        key = f"file:{digest(content, self._columns.text, self._columns.id)}"
+        # An archive may hold scans, which read differently once OCR is installed.
+        reading = self._columns.text_names, self._columns.id, ocr.is_installed()
+        key = f"file:{digest(content, *reading)}"
         self.ledger_keys.append(key)
         if known := self._ledger.get(key):
             return list(known)
         records = self._read(file)
         settled = not any(fault and fault[0] in PASSING_FAULTS for *_, fault, _ in records)
         with contextlib.suppress(OSError):
-            if settled and file_hash(file) == content:  # or it was being written meanwhile
+            if (
+                settled and file_hash(file, self.encoding) == content
+            ):  # or it was being written meanwhile
                 self._ledger.put(key, records)
         return records
 
@@ -104,7 +110,9 @@ class Survey:
                 found.error,
                 found.flags,
             )
-            for found in self._sandbox.extract(file.name, Path(file.path), self._columns)
+            for found in self._sandbox.extract(
+                file.name, Path(file.path), self._columns, self.encoding
+            )
         ]
 
     def _put_in_stash(self, text: bytes) -> str:
@@ -115,8 +123,10 @@ class Survey:
         return content
 
 
-def file_hash(file: InputFile) -> str:
+def file_hash(file: InputFile, encoding: str | None) -> str:
     """Of all that decides which texts the file gives."""
     with open(file.path, "rb") as opened:
         content = hashlib.file_digest(opened, "sha256").hexdigest()
-    return digest(content, suffix(file.name), READER_VERSION)
+    # Of the files that the workers read, only a web page doesn't state its own encoding.
+    is_affected = not needs_a_parser(file.name) or "htm" in suffix(file.name)
+    return digest(content, suffix(file.name), READER_VERSION, encoding if is_affected else None)

@@ -1,5 +1,6 @@
 """Sending documents to the service, through `/v1/files`."""
 
+import codecs
 import io
 import json
 from typing import IO
@@ -22,8 +23,8 @@ UPLOAD = "upload:"
 class Uploads:
     """Texts travel many to a JSONL file, and a file that needs a parser as it is."""
 
-    def __init__(self, client: Client, memory: Memory) -> None:
-        self._client, self._memory = client, memory
+    def __init__(self, client: Client, memory: Memory, encoding: str | None = None) -> None:
+        self._client, self._memory, self._encoding = client, memory, encoding
         self._bundle: list[bytes] = []
         self._bundle_bytes = 0
         self.documents: list[dict[str, str]] = []
@@ -46,7 +47,9 @@ class Uploads:
 
     def flush(self) -> None:
         if self._bundle:
-            file_id = self._upload("texts.jsonl", io.BytesIO(b"\n".join(self._bundle)))
+            # The mark leaves the worker nothing to guess, whatever the texts hold.
+            content = codecs.BOM_UTF8 + b"\n".join(self._bundle)
+            file_id = self._upload("texts.jsonl", io.BytesIO(content))
             self.documents.append({"file_id": file_id})
             self._bundle, self._bundle_bytes = [], 0
 
@@ -57,7 +60,7 @@ class Uploads:
                 return str(earlier)
             with open(entry.file.path, "rb") as file:
                 file_id = self._upload(f"document{suffix(entry.file.name)}", file, note)
-            if file_hash(entry.file) == entry.content:
+            if file_hash(entry.file, self._encoding) == entry.content:
                 return file_id
             ledger.put(note, None)
             _delete_file(self._client, file_id)

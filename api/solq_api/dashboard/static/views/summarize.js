@@ -80,7 +80,8 @@ export function summarizeView({ root, signal }) {
     h("strong", "Drop files or folders here, or choose files"),
     h(
       "span.muted",
-      "Text, Markdown, HTML, PDF, DOCX, CSV, XLSX, JSONL or zip. A table gives a summary for each row.",
+      "Text, HTML, PDF, DOCX, PPTX, ODT, RTF, EPUB, e-mail, CSV, XLSX, JSON, zip or tar. " +
+        "A table gives a summary for each row.",
     ),
     h("input", { type: "file", multiple: true, onchange }),
   );
@@ -133,6 +134,7 @@ export function summarizeView({ root, signal }) {
           placeholder: "auto",
         }),
         field("Text column", "input", { name: "text_column", placeholder: "auto" }),
+        field("Encoding", "input", { name: "encoding", placeholder: "auto" }),
         button,
       ),
     ),
