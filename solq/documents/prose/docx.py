@@ -34,6 +34,7 @@ def read_docx(package: Package, read_embedded: Callable[[str, bytes], str]) -> s
         if kind in ("footnotes", "endnotes", "header", "footer")
     }
     for name in (main, *others):
+        _unwrap(package.xml(name))
         _rewrite_runs(package.xml(name), styles)
     body = package.xml(main).find("{*}body")
     for chunk in list(body.iter("{*}altChunk")):
@@ -54,6 +55,22 @@ def _links(package: Package, source: str) -> dict[str, tuple[str, str]]:
         if (name := package.linked(source, link.get("Target", ""))) in package.names:
             links[link.get("Id")] = link.get("Type", "").rpartition("/")[2], name
     return links
+
+
+def _unwrap(part: Any) -> None:
+    """anydoc skips a table's rows inside a content control, and words that carry a reading."""
+    for wrapper in reversed(list(part.iter("{*}sdt", "{*}customXml"))):
+        if local_name(parent := wrapper.getparent()) in ("tbl", "tr"):
+            content = wrapper.find("{*}sdtContent")
+            for child in list(wrapper if content is None else content):
+                wrapper.addprevious(child)
+            parent.remove(wrapper)
+    for ruby in list(part.iter("{*}ruby")):
+        base, reading = (
+            "".join(piece.text or "" for piece in ruby.iterfind(f"{{*}}{name}//{{*}}t"))
+            for name in ("rubyBase", "rt")
+        )
+        _set_text(ruby, ruby.tag.removesuffix("ruby"), f"{base}({reading})")
 
 
 def _rewrite_runs(part: Any, styles: dict[str, Any]) -> None:

@@ -51,6 +51,8 @@ def from_mathml(element: Any) -> str:
 
 def from_latex(source: str) -> str:
     parser, speller = _latex_tools()
+    source = re.sub(r"\\(begin|end)\{[\w*]+\}", "", source)  # A matrix is written on one line.
+    source = re.sub(r"\s*(?<!\\)&\s*", ", ", re.sub(r"\s*\\\\\s*", "; ", source))
     source = re.sub(r"(?<!\\)\^(?=\{)", r"\\raised", source)
     source = re.sub(r"(?<!\\)_(?=\{)", r"\\lowered", source)
     source = re.sub(r"\\((?:arc)?(?:sin|cos|tan)h?|log|ln|exp|min|max)\b", r"\\mathrm{\1}", source)
@@ -93,6 +95,7 @@ def _latex_tools() -> tuple[Any, Any]:
         "raised": ("{", functools.partial(marked, SUPERSCRIPT)),
         "lowered": ("{", functools.partial(marked, SUBSCRIPT)),
         "mathrm": ("{", lambda text: f" {text} " if len(text) > 1 and text.isalpha() else text),
+        "overline": ("{", lambda text: "".join(f"{letter}\u0305" for letter in text)),
         "left": ("", str),
         "right": ("", str),
     }

@@ -51,8 +51,10 @@ def _settings(element: Any, styles: dict[str, Any]) -> Settings:
 
 def _rewrite(element: Any, inherited: Settings, styles: dict[str, Any]) -> None:
     name = local_name(element)
-    if name == "section" and attribute(element, "display") == "none":
-        element.clear()
+    if name == "annotation" or (name == "section" and attribute(element, "display") == "none"):
+        element.clear(keep_tail=True)
+    elif name == "numbered-paragraph":  # anydoc skips one, but reads a section.
+        element.tag = element.tag.removesuffix(name) + "section"
     # A note or a frame doesn't take the look of the text that it is anchored in.
     settings = inherited | _settings(element, styles) if name in _TEXT_HOLDERS else {}
     element.text = _shown(element.text, settings)

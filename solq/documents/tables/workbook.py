@@ -23,7 +23,13 @@ def read_workbook(data: bytes, wanted: Sequence[str]) -> list[Table]:
     tables = []
     for about in book.sheets_metadata:
         if about.typ == python_calamine.SheetTypeEnum.WorkSheet:
-            sheet = book.get_sheet_by_name(about.name)
+            try:
+                sheet = book.get_sheet_by_name(about.name)
+            except python_calamine.CalamineError as error:
+                if "Cell limit" not in str(error):
+                    raise
+                message = f"The sheet {about.name!r} spans too many cells. Delete any stray ones."
+                raise UnreadableError("too_large", message) from error
             grid = [[*map(_text, row)] for row in sheet.to_python(skip_empty_area=False)]
             table = find_table([Row(at + 1, row) for at, row in enumerate(grid)], wanted, "Row")
             if table.rows:

@@ -1,12 +1,13 @@
 import signal
 import sys
 
+import openpyxl
 import psutil
 import pytest
 
 from solq.documents.document import MB, ReadLimits
 from solq.documents.sandbox import Sandbox
-from tests.solq.documents.samples import CHINESE, archive
+from tests.solq.documents.samples import CHINESE, archive, saved
 
 
 def outcomes(documents):
@@ -38,6 +39,16 @@ def test_a_file_over_the_memory_limit_costs_only_that_file():
         (big,) = sandbox.extract("big.txt", lambda: [b"a" * MB] * 80)
         assert big.error == ("too_large", "Reading the file took over 64 MB of memory. Split it.")
         assert outcomes(sandbox.extract("a.txt", lambda: [b"Hi."])) == [("a.txt", "Hi.")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's memory")
+@pytest.mark.parametrize("corner", ["XFD6000", "XFD1000000"])
+def test_a_native_reader_that_is_refused_memory_says_so(corner):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active[corner] = "far apart"
+    with Sandbox(ReadLimits(memory_bytes=1024 * MB)) as sandbox:
+        found = sandbox.extract("a.xlsx", lambda: [saved(book)])
+        assert outcomes(found) == [("a.xlsx", "too_large")]
 
 
 @pytest.mark.parametrize(

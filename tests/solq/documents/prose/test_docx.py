@@ -73,6 +73,7 @@ def test_docx_gives_paragraphs_tables_and_tracked_insertions():
 
 
 UP, DOWN = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
+ROW_OF_ONES = f"<m:mr>{2 * '<m:e><m:r><m:t>1</m:t></m:r></m:e>'}</m:mr>"
 READINGS = {
     "−5 μg": [symbol("Symbol", "F02D"), "5 ", symbol("Symbol", "006D"), "g"],
     "≥ 3 Ω": [run("\uf0b3", '<w:rFonts w:ascii="Symbol"/>'), " 3 ", symbol("Symbol", "F057")],
@@ -90,6 +91,14 @@ READINGS = {
     "(a+b)/2": [math("f", num="a+b", den="2")],
     "³√27": [math("rad", deg="3", e="27")],
     "x^(n+1)": [math("sSup", e="x", sup="n+1")],
+    "漢(kan)": [
+        f"<w:r><w:ruby><w:rt>{run('kan')}</w:rt><w:rubyBase>{run('漢')}</w:rubyBase></w:ruby></w:r>"
+    ],
+    "1, 1; 1, 1": [f"<m:oMath><m:m>{2 * ROW_OF_ONES}</m:m></m:oMath>"],
+    "x\u0305": [
+        '<m:oMath><m:bar><m:barPr><m:pos m:val="top"/></m:barPr><m:e><m:r><m:t>x</m:t>'
+        "</m:r></m:e></m:bar></m:oMath>"
+    ],
     "Name: Ann": ["Name: ", f"<w:sdt><w:sdtContent>{run('Ann')}</w:sdtContent></w:sdt>"],
     "New": [f"<w:moveFrom>{run('Old')}</w:moveFrom><w:moveTo>{run('New')}</w:moveTo>"],
     "In Rome": ["In ", f"<w:smartTag><w:customXml>{run('Rome')}</w:customXml></w:smartTag>"],
@@ -124,7 +133,12 @@ def test_empty_and_merged_cells_keep_values_under_their_headings():
         cell("Sum", '<w:gridSpan w:val="2"/>') + cell("9"),
     ]
     table = f"<w:tbl><w:tr>{'</w:tr><w:tr>'.join(rows)}</w:tr></w:tbl>"
-    assert reading(table) == "Month | In | Out\nMay | | 4\nMay | 5 |\nSum | | 9"
+    expected = "Month | In | Out\nMay | | 4\nMay | 5 |\nSum | | 9"
+    assert reading(table) == expected
+    for name in ("w:tr", "w:tc"):  # as in a form that was made of content controls
+        table = table.replace(f"<{name}>", f"<w:sdt><w:sdtContent><{name}>")
+        table = table.replace(f"</{name}>", f"</{name}></w:sdtContent></w:sdt>")
+    assert reading(table) == expected
 
 
 def test_lists_and_headings_keep_their_numbers():

@@ -53,3 +53,17 @@ def test_a_document_reads_as_it_looks_whatever_its_name():
 def test_an_encrypted_document_says_so():
     locked = files("") | {"content.xml": b"\x01", "META-INF/manifest.xml": "<encryption-data/>"}
     assert outcomes("a.odt", archive(locked)) == [("a.odt", "encrypted_file")]
+
+
+def test_deleted_text_and_comments_are_left_out():
+    body = (
+        '<text:tracked-changes><text:changed-region text:id="c"><text:deletion><text:p>Old.'
+        "</text:p></text:deletion></text:changed-region></text:tracked-changes>"
+        "<text:p>New<office:annotation><text:p>Why?</text:p></office:annotation>.</text:p>"
+    )
+    assert text_of("a.odt", archive(files(body))) == "New."
+
+
+def test_a_numbered_paragraph_is_read():
+    body = "<text:numbered-paragraph><text:p>Rent.</text:p></text:numbered-paragraph>"
+    assert text_of("a.odt", archive(files(body))) == "Rent."
