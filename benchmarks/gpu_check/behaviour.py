@@ -28,7 +28,7 @@ def check_path(report, engine):
 
 
 def check_logits(report, engine, tokens, expected):
-    actual = stepwise_logits(engine.backend, tokens)
+    actual = stepwise_logits(engine.backend, tokens).cpu()
     report.at_most("KL from transformers", mean_kl(expected, actual), KL_LIMIT)
 
 

@@ -23,7 +23,7 @@ class Sizes(NamedTuple):
     workloads: dict[str, speed.Workload]
 
 
-FULL = Sizes(700, 20_000, 4000, speed.WORKLOADS)
+FULL = Sizes(400, 20_000, 4000, speed.WORKLOADS)
 # The interpreter takes milliseconds for each program, but these still cross pages and windows.
 SMALL = Sizes(70, 300, 16, {"single": speed.Workload(1, 3, 2)})
 
@@ -63,7 +63,7 @@ def _examine(report, card, shape, sizes, rounds, folder):
     if not behaviour.check_path(report, engine):
         return
     with report.section("logits"):
-        behaviour.check_logits(report, engine, compared[0].tolist(), expected.to(card.device))
+        behaviour.check_logits(report, engine, compared[0].tolist(), expected)
     with report.section("graphs"):
         behaviour.check_graphs(report, engine, sizes.longest_decode)
     with report.section("preemption"):

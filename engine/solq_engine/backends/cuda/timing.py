@@ -17,7 +17,6 @@ STEPS = [(1, 1, 4096), (32, 1, 1024), (1, 512, 1024)]
 ROUNDS = 5
 
 
-@torch.inference_mode()
 def attention_seconds(
     attention: Attention,
     shape: Architecture,
