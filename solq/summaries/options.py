@@ -124,7 +124,8 @@ class SummaryOptions(Strict):
 
     def tree(self, builder: PromptBuilder, source: Language | None = None) -> SummaryTree:
         """Raises `APIError` if this model can't summarize with these options."""
-        template_tokens = builder.build(JobRequest(text="a"), 0).size
+        sample = JobRequest(text="a", response_format=self.response_format)
+        template_tokens = builder.build(sample, 0).size
         return SummaryTree(
             builder.plain_tokenizer,
             builder.card.context_length,

@@ -224,3 +224,13 @@ def test_waiting_for_a_model_then_pause_resume_cancel_and_retry(tiny_model, tmp_
         assert earlier == first
         assert (retried["document_id"], retried["status"]) == (failed["document_id"], "succeeded")
         assert len(jobs_of(server, kept)) == 4
+
+
+def test_a_form_may_repeat_the_text_column(service):
+    table = {"files": ("t.csv", "subject,body\nFerry,It leaves at noon.\n")}
+    fields = {"text_column": ["subject", "body"], "max_tokens": "16"}
+    batch = service.client.request("POST", "/v1/summaries", files=table, data=fields)
+    path = f"/v1/batches/{batch['id']}/results"
+    (result,) = until(lambda: service.client.request("GET", path)["data"])
+    text = service.http.get(f"{path}/{result['id']}/text").text
+    assert text.split() == ["Ferry", "It", "leaves", "at", "noon."]

@@ -26,7 +26,8 @@ class Form:
     Its files stay hidden until `keep_files` is called. Retention removes those that stay hidden.
     """
 
-    fields: dict[str, str] = field(default_factory=dict)
+    fields: dict[str, str] = field(default_factory=dict)  # the last value of each
+    every_field: list[tuple[str, str]] = field(default_factory=list)
     files: list[FileRecord] = field(default_factory=list)
 
     def keep_files(self, tx: Transaction, purpose: str) -> None:
@@ -121,10 +122,11 @@ async def receive_form(request: Request, services: Services, owner: str) -> Form
 
 
 def _take_field(form: Form, part: _Part) -> None:
-    if len(part.unsaved) > _MAX_FIELD_BYTES or len(form.fields) >= _MAX_FIELDS:
+    if len(part.unsaved) > _MAX_FIELD_BYTES or len(form.every_field) >= _MAX_FIELDS:
         raise _bad_form(f"it may have {_MAX_FIELDS} fields of 1 MB; send a file with a filename")
     if part.ended:
         form.fields[part.name] = part.unsaved.decode(errors="replace")
+        form.every_field.append((part.name, form.fields[part.name]))
 
 
 async def _save_file(form: Form, part: _Part, services: Services, owner: str) -> None:

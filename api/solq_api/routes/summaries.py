@@ -112,6 +112,8 @@ async def _from_form(
             message = "Send the documents as `files`, as `curl -F files=@PATH` does."
             raise APIError(400, "invalid_request", message, "files")
         fields = {name: _field(name, value) for name, value in form.fields.items() if value}
+        columns = [value for name, value in form.every_field if name == "text_column" and value]
+        fields |= {"text_column": columns} if len(columns) > 1 else {}
         body = validated(
             SummaryRequest, fields | {"documents": [{"file_id": file.id} for file in form.files]}
         )

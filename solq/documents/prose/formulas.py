@@ -75,7 +75,7 @@ def _script_pairs(parts: list[str]) -> str:
 @functools.cache
 def _latex_tools() -> tuple[Any, Any]:
     """By itself, pylatexenc drops an unknown command and spells (a+b)/c as a+b/c."""
-    from pylatexenc import (  # type: ignore[import-untyped, unused-ignore]
+    from pylatexenc import (
         latex2text,
         latexwalker,
         macrospec,

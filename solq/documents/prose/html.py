@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import cssselect2  # type: ignore[import-untyped, unused-ignore]
+import cssselect2
 import lxml.etree
 
 from solq.documents.document import UnreadableError

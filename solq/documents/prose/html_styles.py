@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import cssselect2  # type: ignore[import-untyped, unused-ignore]
-import tinycss2  # type: ignore[import-untyped, unused-ignore]
+import cssselect2
+import tinycss2
 
 Style = dict[str, str]
 

@@ -51,7 +51,7 @@ def _fragment(text: str, corners: Any) -> Fragment:
 def _engine() -> Any:
     # Otherwise ONNX Runtime reports to its makers from the moment that it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import rapidocr  # type: ignore[import-untyped, unused-ignore]
+    import rapidocr
 
     # RapidOCR downloads a model unless it is given a path. These come in its wheel.
     folder = Path(rapidocr.__file__).parent / "models"

@@ -1,20 +1,18 @@
 """`solq doctor`'s checks of an upstream. They are the tiny requests that a worker starts with."""
 
-import asyncio
 from collections.abc import Generator
 
 from solq.errors import SolqError
 from solq.settings import Settings
 from solq_cli.commands.doctor.finding import Finding
-from solq_workers.engines.upstream.connection import Connection
-from solq_workers.engines.upstream.discovery import Discovered, discover
+from solq_cli.runtime.upstream import discover_now
 from solq_workers.engines.upstream.errors import BusyError, as_sentence
 
 
 def check_upstream(settings: Settings) -> Generator[Finding, None, str | None]:
     """Returns the name of the model, if it got that far."""
     try:
-        found = asyncio.run(_discover(settings))
+        found = discover_now(settings)
     except BusyError as error:
         yield Finding("upstream", "warn", as_sentence(error), "Workers wait until it has room.")
         return None
@@ -38,11 +36,3 @@ def check_upstream(settings: Settings) -> Generator[Finding, None, str | None]:
     yield Finding("after a fault", "ok", resume)
     yield Finding("refused fields", "ok", ", ".join(card.unsupported) or "none")
     return card.name
-
-
-async def _discover(settings: Settings) -> Discovered:
-    def give_up(error: BusyError) -> None:
-        raise error
-
-    async with Connection(settings) as connection:
-        return await discover(connection, settings, give_up)

@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from tokenizers import Tokenizer
 
 from solq.batches.eta import Work
 from solq.errors import SolqError
-from solq.prompting.builder import read_tokenizer
+from solq.prompting.builder import ModelCard, read_tokenizer
+from solq.prompting.upstream import estimating_tokenizer
+from solq.settings import Settings
 from solq.summaries.options import SummaryOptions
 from solq.summaries.tree import SummaryTree
 from solq_cli.commands.summarize.display import Display
@@ -20,6 +21,7 @@ from solq_cli.commands.summarize.speed import speed_key
 from solq_cli.commands.summarize.survey import Entry, Survey
 from solq_cli.output.progress import duration
 from solq_engine.loading.checkpoint import hub_file
+from solq_workers.engines.upstream.errors import as_sentence
 
 _TEMPLATE_TOKENS = 32
 # `Work.cost` a second, times the model's parameters, on one recent server core with int8.
@@ -32,7 +34,7 @@ class Forecast:
     already_done: int = 0
     to_summarize: int = 0
     tokens: int = 0
-    seconds: float = 0
+    seconds: float | None = 0  # None for an upstream whose speed has not been measured
     speed_was_measured: bool = False
     unreadable: list[dict[str, str]] = field(default_factory=list)
 
@@ -44,7 +46,9 @@ class Forecast:
             f"{self.already_done:,} done or repeated, {len(self.unreadable):,} unreadable)"
         )
         yield f"Tokens to read: {self.tokens:,}"
-        if self.to_summarize:
+        if self.seconds is None:
+            yield "Time: unknown for this upstream; run with --sample 20 first to measure it"
+        elif self.to_summarize:
             basis = (
                 "at the last run's speed"
                 if self.speed_was_measured
@@ -58,21 +62,21 @@ def forecast(
     survey: Survey,
     memory: Memory,
     options: SummaryOptions,
-    max_context: int | None,
+    settings: Settings,
     display: Display,
 ) -> Forecast:
     model = options.model or ""
-    config = json.loads(_model_file(model, "config.json").read_bytes())
+    card = _ask_upstream(settings) if settings.upstream else _read_config(model, settings)
     tree = SummaryTree(
-        load_tokenizer(model),
-        max_context or config.get("max_position_embeddings", 8192),
+        estimating_tokenizer() if settings.upstream else load_tokenizer(model),
+        card.context_length,
         _TEMPLATE_TOKENS,
         options.instruction,
         options.max_tokens,
         options.json_keys,
         options.language_request(None),
     )
-    is_quoted = options.style_for(_parameters(config)) == "quoted"
+    is_quoted = options.style_for(card.parameters) == "quoted"
     found = Forecast(len(entries))
     missing = memory.missing(entries)
     faults: dict[str, tuple[str, str]] = {}
@@ -102,19 +106,31 @@ def forecast(
     found.already_done = found.documents - found.to_summarize - len(found.unreadable)
     measured = memory.ledger.get(speed_key(model))
     found.speed_was_measured = measured is not None
-    found.seconds = round(cost / (measured or _guess_speed(config)), 1)
+    speed = measured or (None if settings.upstream else _guess_speed(card.parameters or 1))
+    found.seconds = round(cost / speed, 1) if speed else (None if cost else 0)
     return found
 
 
-def _guess_speed(config: dict[str, Any]) -> float:
-    return _CORE_SPEED * (os.cpu_count() or 1) / _parameters(config)
+def _guess_speed(parameters: int) -> float:
+    return _CORE_SPEED * (os.cpu_count() or 1) / parameters
 
 
-def _parameters(config: dict[str, Any]) -> int:
-    """A rough count, without the embeddings."""
+def _read_config(model: str, settings: Settings) -> ModelCard:
+    """Its count of parameters is rough, and leaves out the embeddings."""
+    config = json.loads(_model_file(model, "config.json").read_bytes())
     hidden, inner = config.get("hidden_size", 1024), config.get("intermediate_size", 4096)
-    parameters: int = config.get("num_hidden_layers", 32) * hidden * 3 * (hidden + inner)
-    return parameters
+    parameters = config.get("num_hidden_layers", 32) * hidden * 3 * (hidden + inner)
+    context = settings.max_context or config.get("max_position_embeddings", 8192)
+    return ModelCard(model, "", context, parameters=parameters)
+
+
+def _ask_upstream(settings: Settings) -> ModelCard:
+    from solq_cli.runtime.upstream import discover_now
+
+    try:
+        return discover_now(settings).upstream.card
+    except SolqError as error:
+        raise SolqError(as_sentence(error)) from None
 
 
 def load_tokenizer(model: str) -> Tokenizer:

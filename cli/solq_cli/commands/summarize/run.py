@@ -29,6 +29,7 @@ from solq_cli.commands.summarize.speed import speed_key
 from solq_cli.commands.summarize.survey import Entry, Survey
 from solq_cli.output.printing import print_json
 from solq_cli.runtime.connection import connect, find_service
+from solq_cli.runtime.engines import with_upstream_model
 
 SOME_FAILED, INTERRUPTED = 3, 130
 _MOST_LISTED = 10
@@ -65,6 +66,7 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
         outputs.check_writable(out)
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="solq-")))
     inputs = find_inputs(order.paths, order.outs, scratch)
+    settings = with_upstream_model(settings)
     options = _options(settings, order)
     ledger = stack.enter_context(_open_ledger(order, scratch))
     stash = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -78,7 +80,7 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
     _list(display, survey.skipped)
 
     if order.dry_run:
-        found = forecast(entries, survey, memory, options, settings.max_context, display)
+        found = forecast(entries, survey, memory, options, settings, display)
         if order.as_json:
             print_json(dataclasses.asdict(found))
         else:
