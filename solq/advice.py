@@ -15,6 +15,7 @@ _REMEDIES: dict[type[BaseException], str] = {
         "Add that key to SOLQ_ENCRYPTION_KEYS after the current one, in every process."
     ),
     errors.UnknownKeyNameError: "See `solq keys list`.",
+    errors.KeyNameTakenError: "Revoke it, or pick another name.",
     errors.JobInBatchError: "Delete the batch instead.",
     errors.IdempotencyConflictError: "Use a new key for each new request.",
 }

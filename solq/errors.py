@@ -43,6 +43,11 @@ class UnknownKeyNameError(SolqError):
         super().__init__(f"There is no active key named {name!r}.")
 
 
+class KeyNameTakenError(SolqError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is a key named {name!r} already.")
+
+
 class FileDeletedError(SolqError):
     def __init__(self, file_id: str) -> None:
         super().__init__(f"The file {file_id} has been deleted.")

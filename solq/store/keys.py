@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from solq.errors import SolqError, UnknownKeyNameError
+from solq.errors import KeyNameTakenError, SolqError, UnknownKeyNameError
 from solq.store.db.database import Transaction
 from solq.store.db.schema import api_keys
 
@@ -48,7 +48,7 @@ def create(
             f"and is not {DEFAULT_OWNER!r}."
         )
     if any(key.name == name and not key.revoked_at for key in every(tx)):
-        raise SolqError(f"There is a key named {name!r} already. Revoke it, or pick another name.")
+        raise KeyNameTakenError(name)
     key = f"solq_{secrets.token_urlsafe(32)}"
     record = KeyRecord(
         hash_key(key), name, key[:9], admin, requests_per_minute, tokens_per_minute, tx.now, None

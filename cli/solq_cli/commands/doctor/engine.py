@@ -78,9 +78,9 @@ def _flash_finding(flash: diagnosis.FlashReport) -> Finding:
         detail = f"Not used, since {flash.reason or '--kernels torch turns it off'}."
         remedy = "For speed, leave --precision and --kernels at auto, on a GPU that can run it."
         return Finding("flash-attn", "warn", detail, remedy)
-    if not flash.graphs:
-        remedy = "For speed, upgrade torch, or run `pip install flash-attn --no-build-isolation`."
-        return Finding("flash-attn", "warn", f"{flash.path} runs without CUDA graphs.", remedy)
+    if flash.reason is not None:
+        detail = f"{flash.path}, since {flash.reason}."
+        return Finding("flash-attn", "warn", detail, "For speed, see docs/gpu.md.")
     return Finding("flash-attn", "ok", flash.path)
 
 
