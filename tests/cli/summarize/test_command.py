@@ -192,6 +192,34 @@ def test_a_ledger_from_before_styles_is_kept_until_a_style_is_named(
     assert [result["style"] for result in read_results(out)] == ["quoted"] * 2
 
 
+def test_a_batch_from_before_styles_ends_as_it_began_whatever_its_files(
+    summarize, service, tiny_model, tmp_path
+):
+    folder, out = tmp_path / "in", tmp_path / "out.jsonl"
+    folder.mkdir()
+    settings = {"model": tiny_model, "max_tokens": 4, "temperature": 0}
+    shaping = digest(settings | dict.fromkeys(["instruction", "seed", "response_format"]), 1)
+    keys, documents = {}, []
+    for number in range(8):
+        name, text = f"in/{number}.html", f"Page {number} is about an old batch."
+        (tmp_path / name).write_text(text)
+        content = digest(hashlib.sha256(text.encode()).hexdigest(), ".html", 1)
+        keys[name] = f"result:{digest(content, shaping)}"
+        documents.append({"id": name, "text": text})
+    (folder / "README.Debian").write_text("The first readers refused this file.")
+    body = settings | {"style": "written", "documents": documents}
+    batch = service.http.post("/v1/summaries", json=body).json()["id"]
+    service.http.post(f"/v1/batches/{batch}/pause")
+    pending = {"body": body, "idempotency_key": "key", "keys": keys, "embedded": False}
+    records = f'batch {json.dumps(pending)}\nbatch:key "{batch}"\n'
+    (tmp_path / "out.jsonl.solq").write_text(f"solq ledger 1\n{records}")
+
+    done = summarize("in", "--out", out)
+    assert done.returncode == 0, done.stderr
+    assert service.http.get(f"/v1/batches/{batch}").json()["status"] == "completed"
+    assert [result["style"] for result in read_results(out)] == ["written"] * 8 + ["quoted"]
+
+
 def test_stdin_goes_to_stdout_under_a_schema(summarize, tmp_path):
     (tmp_path / "schema.json").write_text('{"enum": ["good", "bad"]}')
     rows = "key,note\nx,Same.\ny,Same.\n"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from solq.api_errors import APIError
+from solq.documents.formats import READER_VERSION
 from solq.jobs.lifecycle import batch_has_ended
 from solq.json_text import Json
 from solq.summaries.options import SummaryOptions
@@ -12,7 +13,7 @@ from solq_cli.commands.batches import batch_path, results_after
 from solq_cli.commands.summarize.display import Display
 from solq_cli.commands.summarize.memory import Memory
 from solq_cli.commands.summarize.speed import Speedometer
-from solq_cli.commands.summarize.survey import Entry, Survey
+from solq_cli.commands.summarize.survey import Entry, Survey, as_first_hashed
 from solq_cli.commands.summarize.uploads import Uploads, delete_uploads
 from solq_cli.output.progress import batch_note
 from solq_cli.runtime.connection import Connection
@@ -37,12 +38,19 @@ class BatchRun:
         self._answered: set[str] = set()
         self._after = ""
 
-    def complete(self, entries: Sequence[Entry], survey: Survey) -> None:
-        if self._take_up_earlier(entries) or self._submit(entries, survey):
+    def complete(self, entries: Sequence[Entry], survey: Survey) -> Sequence[Entry]:
+        """Returns the entries under which the ledger has the results."""
+        if self._is_from_first_readers():
+            entries = self._end_first_readers_batch(entries)
+            has_batch = self._submit(entries, survey)
+        else:
+            has_batch = self._take_up_earlier(entries) or self._submit(entries, survey)
+        if has_batch:
             self._follow()
         self._ledger.put(PENDING, None)
         delete_uploads(self._client, self._ledger)
         self._ledger.sync()
+        return entries
 
     def leave(self, *, can_continue: bool) -> None:
         """After Ctrl-C."""
@@ -51,8 +59,23 @@ class BatchRun:
         elif self._id and not self._is_embedded:
             self._display.say(f"The service goes on, unless you `solq batches cancel {self._id}`.")
 
-    def _take_up_earlier(self, entries: Sequence[Entry]) -> bool:
-        """Keeps its results. The batch goes on only if the rest of it is just what is missing."""
+    def _is_from_first_readers(self) -> bool:
+        return PENDING in self._ledger and "reader_version" not in self._ledger.get(PENDING)
+
+    def _end_first_readers_batch(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Its summaries of PDFs and the like keep their old keys, so they serve this run only."""
+        begun = [as_first_hashed(entry) for entry in entries]
+        if self._take_up_earlier(begun, exactly=False):
+            self._follow()
+        done = {key for key in self._answered if not self._ledger.get(key)["error"]}
+        pairs = zip(begun, entries, strict=True)
+        return [old if self._memory.key(old) in done else new for old, new in pairs]
+
+    def _take_up_earlier(self, entries: Sequence[Entry], *, exactly: bool = True) -> bool:
+        """Keeps its results. The batch goes on if the rest of it is `exactly` what is missing.
+
+        Newer readers find more documents and other texts, so then half of the rest is enough.
+        """
         if PENDING not in self._ledger:
             return False
         pending = self._ledger.get(PENDING)
@@ -68,7 +91,8 @@ class BatchRun:
         can_run = batch["status"] == "in_progress" and (
             pending.get("embedded") or not self._is_embedded
         )
-        if can_run and missing == {*self._keys.values()} - self._answered:
+        rest = {*self._keys.values()} - self._answered
+        if can_run and (missing == rest if exactly else 2 * len(missing & rest) >= len(rest)):
             self._steer("resume")
             self._display.say(f"Continuing {self._id}.")
             return True
@@ -99,6 +123,7 @@ class BatchRun:
             "idempotency_key": secrets.token_hex(16),
             "keys": uploads.keys,
             "embedded": self._is_embedded,
+            "reader_version": READER_VERSION,
         }
         self._ledger.put(PENDING, pending)
         self._ledger.sync()

@@ -75,7 +75,7 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
         Survey(inputs, options.columns, ledger, sandbox, stash, options.encoding),
         Memory(ledger, options, functools.cache(lambda: bool(find_service(settings)))),
     )
-    entries = _entries(inputs, survey, order.sample, display)
+    entries: Sequence[Entry] = _entries(inputs, survey, order.sample, display)
     _list(display, [f"Left out {path}: it is hidden." for path in inputs.hidden])
     _list(display, survey.skipped)
 
@@ -93,7 +93,7 @@ def _run(settings: Settings, order: Order, display: Display, stack: ExitStack) -
         ) as service:
             batch = BatchRun(service, memory, display, options)
             try:
-                batch.complete(entries, survey)
+                entries = batch.complete(entries, survey)
             except KeyboardInterrupt:
                 batch.leave(can_continue=bool(order.outs))
                 raise

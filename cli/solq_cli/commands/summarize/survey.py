@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -93,9 +93,8 @@ class Survey:
         records = self._read(file)
         settled = not any(fault and fault[0] in PASSING_FAULTS for *_, fault, _ in records)
         with contextlib.suppress(OSError):
-            if (
-                settled and file_hash(file, self.encoding) == content
-            ):  # or it was being written meanwhile
+            # The hash differs if the file was being written meanwhile.
+            if settled and file_hash(file, self.encoding) == content:
                 self._ledger.put(key, records)
         return records
 
@@ -123,10 +122,22 @@ class Survey:
         return content
 
 
+def as_first_hashed(entry: Entry) -> Entry:
+    """The entry that version 1 of the readers made of the same file."""
+    if entry.unread:
+        with contextlib.suppress(OSError):
+            return replace(entry, content=digest(_sha256(entry.file), suffix(entry.file.name), 1))
+    return entry
+
+
+def _sha256(file: InputFile) -> str:
+    with open(file.path, "rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
 def file_hash(file: InputFile, encoding: str | None) -> str:
     """Of all that decides which texts the file gives."""
-    with open(file.path, "rb") as opened:
-        content = hashlib.file_digest(opened, "sha256").hexdigest()
+    content = _sha256(file)
     # Of the files that the workers read, only a web page doesn't state its own encoding.
     is_affected = not needs_a_parser(file.name) or "htm" in suffix(file.name)
     return digest(content, suffix(file.name), READER_VERSION, encoding if is_affected else None)
