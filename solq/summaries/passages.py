@@ -16,7 +16,8 @@ _WINDOW = 2 * MAX_CHARACTERS
 _NARROWEST_COLUMN_BYTES = 30
 
 _LINE = re.compile(r"[^\n]*\n?")
-_MARKER = re.compile(r"\s*(?:#{1,6}|[-*+•‣▪◦>]|\(?\d{1,2}[.)])[ \t]+(?=\S)")
+# Before a number, `>` means "more than".
+_MARKER = re.compile(r"\s*(?:#{1,6}|[-*+•‣▪◦]|>(?![ \t]+\d)|\(?\d{1,2}[.)])[ \t]+(?=\S)")
 _ROW_OR_HEADING = re.compile(r"^#{1,6} |^\||\s\|\s|\S\t")
 _ENDING = re.compile(r"[.!?…。！？।؟۔։።။។][\"'”’“»«)\]」』）》*_]{0,3}(?:\[\d{1,3}\]){0,3}\Z")
 _PLACES_TO_CUT = (re.compile(r"\n"), re.compile(r"[,;:]\s|[，；、]"), re.compile(r"\s"))

@@ -82,16 +82,17 @@ class Quoter:
             return Quotation([])
         # If the first sentence points at anything, that is a heading or a preamble.
         candidates[0] = replace(candidates[0], needs=None)
-        target = self._target(draft, body)
+        drafted = self._usable_terms(draft, body)
+        target = drafted or _key_terms(body)
         chosen: list[Candidate] = []
         while len(chosen) < self._sentences:
-            ranked = _ranked(candidates, target, chosen, _EARLY_BONUS)
+            ranked = _ranked(candidates, target, chosen, _EARLY_BONUS, drafted)
             fresh = [each for each in ranked if not _repeats(each, chosen, _REPEAT)]
             if not (best := self._first_that_fits(fresh, chosen, self._max_tokens)):
                 break
             chosen.append(best)
         if not chosen:
-            ranked = _ranked(candidates, target, [], _EARLY_BONUS)
+            ranked = _ranked(candidates, target, [], _EARLY_BONUS, drafted)
             return self._start_of(next(each.passage for each in ranked if not each.needs))
         return _in_order([each.passage for each in chosen])
 
@@ -118,13 +119,13 @@ class Quoter:
                 chosen.append(best)
         return _in_order([each.passage for each in chosen or candidates[:1]])
 
-    def _target(self, draft: str, body: Sequence[Candidate]) -> set[Term]:
+    def _usable_terms(self, draft: str, body: Sequence[Candidate]) -> set[Term]:
         stems = self._words.stems(draft)
         topics = topical(stems)
         known = set().union(*(each.terms for each in body)).intersection(topics)
         if topics and len(known) >= _USABLE_DRAFT * len(topics):
             return terms(stems)
-        return _key_terms(body)
+        return set()
 
     def _first_that_fits(
         self, ranked: Sequence[Candidate], chosen: Sequence[Candidate], max_tokens: int
@@ -161,7 +162,11 @@ def _in_order(chosen: Sequence[Passage]) -> Quotation:
 
 
 def _ranked(
-    candidates: Sequence[Candidate], target: set[Term], chosen: Sequence[Candidate], bonus: float
+    candidates: Sequence[Candidate],
+    target: set[Term],
+    chosen: Sequence[Candidate],
+    bonus: float,
+    drafted: set[Term] | None = None,
 ) -> list[Candidate]:
     """By the F-score between the target's terms and the summary's, were the candidate added."""
     said = {term for each in chosen for term in each.terms}
@@ -171,7 +176,9 @@ def _ranked(
         new = candidate.terms - said
         size = len(said) + len(new) + _RECALL_WEIGHT * len(target)
         closeness = (1 + _RECALL_WEIGHT) * (matched + len(new & target)) / max(1, size)
-        scores[candidate.passage.start] = closeness + bonus / math.sqrt(position)
+        # An early sentence with none of the draft's topics is likelier a notice than the lead.
+        is_on_topic = not drafted or not drafted.isdisjoint(topical(candidate.stems))
+        scores[candidate.passage.start] = closeness + is_on_topic * bonus / math.sqrt(position)
     return sorted(candidates, key=lambda each: -scores[each.passage.start])
 
 

@@ -69,3 +69,8 @@ def test_the_splitter_gets_short_windows_and_each_character_a_few_times(unit, mo
     assert list(passages(text, None))[-1].end == len(text.rstrip())
     assert max(sizes) <= 2 * MAX_CHARACTERS
     assert sum(sizes) < 2 * len(text)
+
+
+def test_more_than_is_not_taken_for_the_mark_of_a_quotation():
+    found = passages("> 5 mg a day is too much.\n\n> Less is safe.", None)
+    assert [passage.text for passage in found] == ["> 5 mg a day is too much.", "Less is safe."]

@@ -64,6 +64,11 @@ def test_a_preamble_is_passed_over_even_if_the_draft_is_about_it(gap):
     assert set(chosen) <= set(ARTICLE)
 
 
+def test_coming_first_does_not_help_a_sentence_that_is_off_the_drafts_subject():
+    notice = "Nothing here is an offer to sell shares in any country."
+    assert quoted(f"{notice} {LEAD} {COST} {SCHOOL}", "School.", max_tokens=60) == [SCHOOL]
+
+
 def test_stock_phrases_repeats_and_fragments_are_passed_over():
     footer = "If you have received this message in error, please tell the sender."
     text = f"# Ferry news\n\n{LEAD} Read more. {LEAD} {COST}\n\n{footer}"
