@@ -12,10 +12,12 @@ from solq.json_text import replace_surrogates
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
 # Hardly any file has these. Two would misread plain ASCII, and one Windows' curly apostrophe.
 _ONLY_WHEN_NAMED = ("hz", "utf-7", "mac-latin2")
+# Text that goes by these names holds Windows' quotes, dashes and euro sign, as browsers know.
+_SUPERSETS = {"iso88591": "cp1252", "latin1": "cp1252", "iso88599": "cp1254", "tis620": "cp874"}
 
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
 _INVISIBLE = re.compile("[\ufeff\ufffe\uffff\u00ad\u200b]")
-_COLOUR_CODE = r"\x1b\[[0-9;]{0,20}[mK]"
+_TERMINAL_CODE = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 _LINE_END = re.compile("\r\r?\n|[\r\x0b\x0c\x85\u2028\u2029]")
 
 
@@ -23,7 +25,9 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     """`encoding` is that of a file which is not plainly Unicode. Without it, chardet guesses."""
     # A log's colours and a file's padding would make it look binary. UTF-32 needs whole fours.
     padding = (len(data) - len(data.rstrip(b"\0"))) // 4 * 4
-    sample = re.sub(_COLOUR_CODE.encode(), b"", data[: len(data) - padding].removesuffix(b"\x1a"))
+    sample = data[: len(data) - padding].removesuffix(b"\x1a")
+    sample = re.sub(_TERMINAL_CODE.encode(), lambda code: b" " * len(code[0]), sample)
+    encoding = encoding and _SUPERSETS.get(re.sub(r"[\W_]", "", encoding.lower()), encoding)
     found = chardet.detect(
         sample,
         max_bytes=len(sample) + 1,
@@ -36,7 +40,8 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     if found is None:
         raise UnreadableError("unsupported_format", "The file holds binary data, not text.")
     try:
-        return data.decode(found).removeprefix("\ufeff")
+        # chardet's own answer fits every byte, unless the file ends in half a character.
+        return data.decode(found, "strict" if encoding else "replace").removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise UnreadableError(
             "unknown_encoding",
@@ -63,7 +68,7 @@ def decode_name(name: bytes) -> str:
 
 
 def clean(text: str) -> str:
-    text = _LINE_END.sub("\n", re.sub(_COLOUR_CODE, "", replace_surrogates(text)))
+    text = _LINE_END.sub("\n", re.sub(_TERMINAL_CODE, "", replace_surrogates(text)))
     text = _INVISIBLE.sub("", _CONTROL.sub("", text)).replace("\u00a0", " ")
     lines = (line.rstrip() for line in unicodedata.normalize("NFC", text).split("\n"))
     return re.sub("\n{3,}", "\n\n", "\n".join(lines)).strip()

@@ -144,6 +144,11 @@ def _enter(node: Any, own: Style, parent: _Open) -> _Open:
         style["white-space"] = "pre"
     if tag == "font" and element.get("face"):
         style["font-family"] = element.get("face")
+    # These set a size of their own, and so undo a size of 0 around them.
+    if tag == "table" or (tag == "font" and element.get("size")):
+        style.pop("font-size", None)
+    if tag in ("html", "body"):  # It is hidden only until the page has loaded.
+        own = {name: value for name, value in own.items() if name != "visibility"}
     opened = _Open(element, style | own, node.iter_children(), parent.labels, parent.list_style)
     if tag in ("ol", "ul", "menu"):
         named = own.get("list-style-type", own.get("list-style", ""))

@@ -1,12 +1,13 @@
 """Read an e-mail, or a web page that was saved in the same format (MHTML)."""
 
 import email
+import email.headerregistry
 import email.policy
 import mimetypes
 import re
 from collections.abc import Iterator
 from email.message import EmailMessage
-from typing import cast
+from typing import Any, cast
 
 from solq.documents.document import UnreadableError
 from solq.documents.encoding import decode, is_encoding
@@ -33,8 +34,13 @@ def attachments(data: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _parse(data: bytes) -> EmailMessage:
+    # The headers are only shown, and the parser of addresses crashes on some malformed ones.
+    headers = email.headerregistry.HeaderRegistry()
+    for name in _HEADERS:
+        headers.map_to_type(name, cast(Any, email.headerregistry.UnstructuredHeader))
+    policy = email.policy.default.clone(header_factory=headers)
     # The parser takes a byte order mark or an empty line for the end of the headers.
-    return email.message_from_bytes(data.lstrip(b"\xef\xbb\xbf\r\n"), policy=email.policy.default)
+    return email.message_from_bytes(data.lstrip(b"\xef\xbb\xbf\r\n"), policy=policy)
 
 
 def _message(message: EmailMessage, encoding: str | None, with_headers: bool) -> str:

@@ -54,11 +54,29 @@ def test_a_named_encoding_spoils_no_unicode_file(saved_as):
     assert text_of("a.txt", ENGLISH.encode(saved_as), encoding="cp1250") == ENGLISH
 
 
-@pytest.mark.parametrize("encoding", [None, "utf-8"])
-def test_a_stray_byte_is_named(encoding):
-    (document,) = read("a.txt", CHINESE.encode() + b" caf\xe9", encoding=encoding)
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
+def test_a_file_that_ends_in_half_a_character_is_read_with_a_mark(saved_as):
+    text = f"{CHINESE}\n" * 3
+    assert text_of("a.txt", f"{text}馆".encode(saved_as)[:-1]) == f"{text}\ufffd"
+
+
+@pytest.mark.parametrize("rest", [b"", b" au lait"])
+def test_a_byte_that_does_not_fit_the_named_encoding_is_named(rest):
+    (document,) = read("a.txt", CHINESE.encode() + b" caf\xe9" + rest, encoding="utf-8")
     assert document.error[0] == "unknown_encoding"
     assert "Byte 131" in document.error[1]
+
+
+@pytest.mark.parametrize("name", ["ISO-8859-1", "latin_1"])
+def test_text_that_is_called_latin_1_keeps_its_windows_signs(name):
+    text = "It’s €5 – no more."
+    assert text_of("a.txt", text.encode("cp1252"), encoding=name) == text
+    mail = f"Content-Type: text/plain; charset={name}\n\n{text}"
+    assert text_of("a.eml", mail.encode("cp1252")) == text
+
+
+def test_a_terminals_cursor_codes_are_not_binary():
+    assert text_of("a.log", b"\x1b[2K\x1b[1Gstep done\x1b[?25h") == "step done"
 
 
 def test_only_the_names_of_text_encodings_are_taken():

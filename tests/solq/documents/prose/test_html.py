@@ -101,3 +101,15 @@ READINGS = {
 @pytest.mark.parametrize("page", READINGS, ids=lambda page: page[:40])
 def test_what_position_says_is_spelled_out(page):
     assert text_of("a.html", page) == READINGS[page]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<style>body {visibility: hidden}</style><p>Shown.",
+        "<div style='font-size: 0'>Unseen. <font size=3>Shown.</font></div>",
+        "<div style='font-size: 0'>Unseen. <table><tr><td>Shown.</table></div>",
+    ],
+)
+def test_text_that_a_browser_shows_after_all_is_kept(page):
+    assert text_of("a.html", page.encode()) == "Shown."

@@ -54,3 +54,8 @@ def test_an_encrypted_or_bottomless_message_says_so():
     assert outcomes("m.eml", locked) == [("m.eml", "encrypted_file")]
     deep = b"Content-Type: message/rfc822\n\n" * 2000
     assert outcomes("m.eml", deep) == [("m.eml", "too_large")]
+
+
+def test_a_malformed_address_costs_no_text():
+    mail = 'From: <@>\nTo: a:;,"\n\nThe ferry leaves at noon.'
+    assert text_of("a.eml", mail.encode()) == mail
