@@ -28,7 +28,7 @@ class Capacity:
     idle. An eighth of the slots and of the KV cache is kept free of bulk work.
     """
 
-    max_batch: int
+    max_jobs: int
     kv_tokens: float  # infinite if the engine sets no limit, as is the next
     step_tokens: float
     holds_suspect: bool = False
@@ -49,16 +49,16 @@ class Capacity:
             and held.unstarted_tokens >= _PREFILL_STEPS_AHEAD * self.step_tokens
         ):
             return False
-        reserved = max(1, self.max_batch // _RESERVED_SHARE)
+        reserved = max(1, self.max_jobs // _RESERVED_SHARE)
         if priority == HIGH and held.jobs < reserved:
             return True  # Even into a full engine, which then preempts.
         if priority == LOW and (
-            held.jobs >= max(1, self.max_batch - reserved)
+            held.jobs >= max(1, self.max_jobs - reserved)
             or held.kv_tokens >= self.kv_tokens * (1 - 1 / _RESERVED_SHARE)
         ):
             return False
         return (
-            sum(each.jobs for each in self._held) < self.max_batch
+            sum(each.jobs for each in self._held) < self.max_jobs
             and sum(each.kv_tokens for each in self._held[: priority + 1]) < self.kv_tokens
         )
 

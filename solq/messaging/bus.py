@@ -17,7 +17,7 @@ from solq.messaging.topics import Notifications
 Listener = Callable[[Collection[str]], None]
 Message = TypeVar("Message", bound=Hashable)
 
-_CHANNEL = "solq.news"
+_CHANNEL = "solq.news"  # Released processes listen under this name.
 _RECONNECT_SECONDS = 0.5
 # A ticket costs about as much as a submission, so a burst of submissions shares one.
 _TICKET_PAUSE_SECONDS = 0.01

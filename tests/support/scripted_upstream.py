@@ -27,7 +27,8 @@ _PROMPT_IDS = 1_000_000  # from here on; a generated token's id is its position
 class ScriptedUpstream:
     def __init__(self, kind="sglang", *, key=None, port=None, pause=0.002, **quirks):
         """The quirks: `models`, `slots`, `incremental`, `hides` (routes), `cuts_to` (tokens),
-        `ignores` (fields), `refuses` (a field) and `prefix`."""
+        `ignores` (fields), `refuses` (a field) `prefix`, `weights`, and `half`
+        (a character that ends what it detokenizes)."""
         self.kind, self.key, self.pause, self.quirks = kind, key, pause, quirks
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -97,13 +98,18 @@ class ScriptedUpstream:
         return {"data": [{"id": name, **told} for name in self.quirks.get("models", [MODEL])]}
 
     async def _server_info(self, _request, _body):
-        return {"version": "0.0", "max_running_requests": self.quirks.get("slots", 16)}
+        return {
+            "version": "0.0",
+            "model_path": self.quirks.get("weights"),
+            "max_running_requests": self.quirks.get("slots", 16),
+        }
 
     async def _tokenize(self, _request, body):
         return {"tokens": [_PROMPT_IDS + ord(letter) for letter in _read(body)[0]]}
 
     async def _detokenize(self, _request, body):
-        return {"text": "".join(f"{token} " for token in body["tokens"])}
+        text = "".join(f"{token} " for token in body["tokens"]) + self.quirks.get("half", "")
+        return {"text" if self.kind == "sglang" else "prompt": text}
 
     async def _generate(self, request, body):
         self.requests.append((time.monotonic(), body))

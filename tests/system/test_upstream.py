@@ -52,7 +52,7 @@ def shared(_shared):
     upstream.requests.clear()
     yield server, upstream
     upstream.release.set()
-    upstream.refusal, upstream.key = None, KEY
+    upstream.refusal, upstream.key, upstream.pause = None, KEY, 0.002
     if not upstream.is_up:
         upstream.start()
     until(server.workers)
@@ -197,6 +197,40 @@ def test_a_stream_that_ends_early_is_a_fault_and_no_answer(shared, fault):
     assert (always.error.code, always.attempts) == ("worker_crashed", 4)
     assert always.output == counting(FAULT_AT)
     assert server.client.wait(bystander.id).attempts == 1
+
+
+def test_other_weights_behind_an_idle_worker_end_the_caching(shared):
+    server, upstream = shared
+    before = server.workers()[0]["fingerprint"]
+    assert [run(server, "swap", temperature=0).cached for _ in range(2)] == [False, True]
+    upstream.quirks["weights"] = "others"
+    until(lambda: any(worker["fingerprint"] != before for worker in server.workers()))
+    assert not run(server, "swap", temperature=0).cached
+
+
+def test_saved_ids_that_end_inside_a_character_are_not_continued_from(shared, monkeypatch):
+    server, upstream = shared
+    monkeypatch.setitem(upstream.quirks, "half", "\ufffd")
+    run(server, "cut once by half")
+    tokens = upstream.asked("by half")[1]["input_ids"]
+    assert len(tokens) == len("<user>cut once by half" + counting(FAULT_AT))
+
+
+def test_after_two_outages_innocent_jobs_soon_run_together_again(shared):
+    server, upstream = shared
+    jobs = [submit(server, f"hold {number}", **BOUND) for number in range(5)]
+    for _ in range(2):
+        until(
+            lambda: upstream.in_flight == 4 and [w["running_jobs"] for w in server.workers()] == [5]
+        )
+        upstream.kill()
+        until(lambda: server.workers("failing"))
+        upstream.start()
+    until(lambda: server.workers() and upstream.in_flight == 1)
+    upstream.most_in_flight, upstream.pause = 0, 0.2
+    upstream.release.set()
+    assert [server.client.wait(job.id).attempts for job in jobs] == [1] * 5
+    assert upstream.most_in_flight == 2
 
 
 def test_a_job_that_keeps_killing_the_upstream_fails_alone(shared):

@@ -29,7 +29,7 @@ _OUTAGE_PATIENCE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class _Update:
+class _Reading:
     state: State
     segments: list[Segment]
     has_more: bool
@@ -57,7 +57,7 @@ class JobWatcher:
             catalog,
             publish,
         )
-        self._reads: Coalescer[_Reader, _Update] = Coalescer(self._read_together)
+        self._reads: Coalescer[_Reader, _Reading] = Coalescer(self._read_together)
 
     async def watch(
         self,
@@ -125,7 +125,7 @@ class JobWatcher:
         """Raises for a bad job id or cursor, so that a stream can refuse before its headers."""
         await self._reads.ask(_Reader(job_id, owner, after))
 
-    async def _check_served(self, job: JobRecord, update: _Update, served_at: float) -> float:
+    async def _check_served(self, job: JobRecord, update: _Reading, served_at: float) -> float:
         if update.state != "queued":
             return time.monotonic()
         if time.monotonic() - served_at < _OUTAGE_PATIENCE_SECONDS:
@@ -134,7 +134,7 @@ class JobWatcher:
             raise outage
         return time.monotonic()
 
-    def _read_together(self, readers: list[_Reader]) -> Sequence[_Update | Exception]:
+    def _read_together(self, readers: list[_Reader]) -> Sequence[_Reading | Exception]:
         with self._database.read() as tx:
             positions = read_jobs.positions(tx, list({reader.job_id for reader in readers}))
             ended = read_jobs.get_readable(
@@ -148,7 +148,7 @@ class JobWatcher:
 
 def _update(
     tx: Transaction, reader: _Reader, at: Position | None, ended: JobRecord | None
-) -> _Update | SolqError:
+) -> _Reading | SolqError:
     if at is None or reader.owner not in (None, at.owner):
         return not_found("job", reader.job_id)
     if has_ended(at.state) and not ended:
@@ -156,7 +156,7 @@ def _update(
         return MissingKeyError() if is_kept else not_found("job", reader.job_id)
     start = reader.position
     if start is None or start == at.completion_tokens:
-        return _Update(at.state, [], False, ended)
+        return _Reading(at.state, [], False, ended)
     if ended:
         segments = [segment for segment in ended.segments if segment.position >= start]
     else:
@@ -167,7 +167,7 @@ def _update(
             return error
     if not segments or segments[0].position != start:
         return invalid_cursor()
-    return _Update(at.state, segments, segments[-1].end < at.completion_tokens, ended)
+    return _Reading(at.state, segments, segments[-1].end < at.completion_tokens, ended)
 
 
 def parse_cursor(cursor: str | None) -> int:

@@ -18,7 +18,7 @@ from solq_cli.commands.batches import batch_path, results_after
 from solq_cli.options import CLIENT, ENGINE, AsJson, with_settings
 from solq_cli.output.printing import print_json
 from solq_cli.output.progress import ProgressDisplay, batch_note
-from solq_cli.runtime.connection import Connection, connect, find_service
+from solq_cli.runtime.connection import ServiceConnection, connect, find_service
 from solq_cli.runtime.engines import with_upstream_model
 from solq_client.client import Client
 
@@ -131,7 +131,7 @@ def _model(settings: Settings, given: _Input, display: ProgressDisplay) -> str |
     return named
 
 
-def _unfinished(service: Connection, bookmark: Path, work: str) -> Json | None:
+def _unfinished(service: ServiceConnection, bookmark: Path, work: str) -> Json | None:
     marked_work, batch_id, begun_by, *_ = bookmark.read_text(errors="replace").split() + [""] * 3
     if marked_work != work or not batch_id.isidentifier():
         return None

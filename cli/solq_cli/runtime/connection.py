@@ -19,7 +19,7 @@ _FIRST_CONTACT_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Connection:
+class ServiceConnection:
     client: Client
     url: str
     api_key: str | None
@@ -27,7 +27,7 @@ class Connection:
 
 
 @contextmanager
-def connect(settings: Settings, work: str | None = None) -> Iterator[Connection]:
+def connect(settings: Settings, work: str | None = None) -> Iterator[ServiceConnection]:
     """A command that generates names its `work`.
 
     With no service running, it then gets one of its own, which runs only the jobs submitted under
@@ -38,11 +38,11 @@ def connect(settings: Settings, work: str | None = None) -> Iterator[Connection]
         with Client(url, api_key, retry_seconds=_FIRST_CONTACT_SECONDS) as impatient:
             impatient.request("GET", "/healthz")
         with Client(url, api_key) as client:
-            yield Connection(client, url, api_key, False)
+            yield ServiceConnection(client, url, api_key, False)
     else:
         api_key = secrets.token_urlsafe(32)
         with _embedded(settings, api_key, work) as url, Client(url, api_key) as client:
-            yield Connection(client, url, api_key, True)
+            yield ServiceConnection(client, url, api_key, True)
 
 
 def find_service(settings: Settings) -> str | None:

@@ -6,13 +6,13 @@ import pytest
 
 from solq.jobs.request import JobRequest
 from solq_workers.engines.upstream.errors import BrokenError, RefusedError
-from solq_workers.engines.upstream.output import Output
+from solq_workers.engines.upstream.output import OutputBuffer
 from solq_workers.engines.upstream.servers.base import Call, Piece, Saved
 
 
 def new_output(schema=None, **fields):
     call = Call(JobRequest(text="a", **fields), 100, 0, schema)
-    return Output("job", call, Saved(), schema is not None, None)
+    return OutputBuffer("job", call, Saved(), schema is not None, None)
 
 
 def run(pieces, stop, crash_at=None):

@@ -36,6 +36,7 @@ class Supervisor:
         self.last_error: str | None = None
         self.cannot_start = self.may_pass = False
         self.waiting_for: str | None = None
+        self._had_outage = False
         self._crashes_in_a_row = 0
         self._restart_at = 0.0
         self._first_load_seconds = self._silent_seconds = 0.0
@@ -66,9 +67,10 @@ class Supervisor:
                 self._is_running, self._silent_seconds = True, 0
             return
         # The first start may have a download in it, so only a later one can be overdue.
-        if self.ready is None and self._first_load_seconds:
+        # After an outage, the engine waits for its server, and sets its own limit on that.
+        if self.ready is None and self._first_load_seconds and not self._had_outage:
             patience += _SLOWEST_RELOAD * self._first_load_seconds
-        elif not has_work:
+        elif self.ready is None or not has_work:
             self._silent_seconds = 0
         if self._silent_seconds > patience:
             self._engine.stop(f"the engine hung for {patience:.0f} s")
@@ -96,6 +98,7 @@ class Supervisor:
                 log.error("engine stopped", cause=event.cause)
             self.cannot_start = self.ready is None or event.is_outage
             self._is_running, self.ready, self.waiting_for = False, None, None
+            self._had_outage = event.is_outage
             self._crashes_in_a_row += 1
             longest = _LONGEST_PAUSE_IN_AN_OUTAGE if event.is_outage else _LONGEST_PAUSE
             pause = backoff_seconds(self._crashes_in_a_row, first=0.1, longest=longest)

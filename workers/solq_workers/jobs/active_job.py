@@ -19,7 +19,8 @@ class ActiveJob:
         # With the epoch in it, output from an earlier claim of the same job is never mistaken.
         self.engine_id = f"{record.id}/{record.epoch}"
         self.is_watched = False
-        self.runs_alone = must_run_alone(record.failures, max_attempts)
+        self._is_last_attempt = must_run_alone(record.failures, max_attempts)
+        self.may_cause_outages = False
         self.is_suspect = is_suspect(record.failures)
         self.in_engine = False
         self.outcome: Outcome | None = None
@@ -28,6 +29,10 @@ class ActiveJob:
         self._prompt: Prompt | None = None
         self._saved_tokens = record.completion_tokens
         self._unsaved = Update(self.engine_id)
+
+    @property
+    def runs_alone(self) -> bool:
+        return self._is_last_attempt or self.may_cause_outages
 
     @property
     def tokens(self) -> int:

@@ -80,7 +80,7 @@ class ActiveJobs:
             if record.id not in copied:
                 job = ActiveJob(record, self._claimant.max_attempts)
                 # An engine that went down under it twice may be going down because of it.
-                job.runs_alone |= self._outages.keep_coming(record.id, job.tokens)
+                job.may_cause_outages = self._outages.keep_coming(record.id, job.tokens)
                 self.jobs[job.engine_id] = job
         return bool(copied)
 
@@ -143,7 +143,7 @@ class ActiveJobs:
         charged = {
             job.record.id: job.record.epoch
             for job in running
-            if not stop.is_outage or self._outages.keep_coming(job.record.id, job.tokens)
+            if not stop.is_outage or job.may_cause_outages
         }
         with self._database.write() as tx:
             leases.retry_if_held(tx, charged, self._claimant.max_attempts, stop.cause)
@@ -217,8 +217,12 @@ class ActiveJobs:
     def _drop(self, jobs: Sequence[ActiveJob]) -> None:
         for job in jobs:
             del self.jobs[job.engine_id]
-            if job.is_suspect:  # Claims have been passing over the others.
+            if job.is_suspect:  # Claims skipped the other suspects while this one ran.
                 self.wanted.add(job.record.priority)
+            if job.may_cause_outages and _is_done(job):
+                # Probably none is to blame, so half of the others run together, and so on.
+                for other in [each for each in self.jobs.values() if each.may_cause_outages][::2]:
+                    other.may_cause_outages = False
         self._send([Abort(job.engine_id) for job in jobs if job.in_engine and not _is_done(job)])
 
 

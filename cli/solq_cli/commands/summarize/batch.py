@@ -16,7 +16,7 @@ from solq_cli.commands.summarize.speed import Speedometer
 from solq_cli.commands.summarize.survey import Entry, Survey, as_first_hashed
 from solq_cli.commands.summarize.uploads import Uploads, delete_uploads
 from solq_cli.output.progress import batch_note
-from solq_cli.runtime.connection import Connection
+from solq_cli.runtime.connection import ServiceConnection
 from solq_client.errors import UnreachableError
 
 PENDING = "batch"
@@ -28,7 +28,7 @@ class BatchRun:
     """The ledger gets the request before the service does, so no crash can lose the batch."""
 
     def __init__(
-        self, service: Connection, memory: Memory, display: Display, options: SummaryOptions
+        self, service: ServiceConnection, memory: Memory, display: Display, options: SummaryOptions
     ) -> None:
         self._client, self._is_embedded = service.client, service.is_embedded
         self._memory, self._display, self._options = memory, display, options

@@ -58,7 +58,7 @@ class Connection:
         try:
             return await self.get(path)
         except (OutageError, RefusedError, BrokenError) as error:
-            if isinstance(error, OutageError) and error.status is None:
+            if error.is_passing or (isinstance(error, OutageError) and error.status is None):
                 raise
             return {}
 

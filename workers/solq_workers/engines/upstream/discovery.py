@@ -42,6 +42,24 @@ class Discovered:
     upstream: Upstream
     facts: Facts
     slots: int
+    connection: Connection
+    settings: Settings
+
+    async def look_again(self) -> UpstreamError | None:
+        """An outage, unless the server still has these weights. It is not asked to generate."""
+        if type(self.upstream.server) is OpenAI:  # It tells none, and may be a paid service.
+            return None
+        try:
+            server = await find_server(self.connection, self.settings)
+            if await server.weights() == self.facts.weights:
+                return None
+        except BusyError:
+            return None
+        except UpstreamError as error:
+            return error
+        except (SolqError, KeyError, TypeError, ValueError, AttributeError):
+            pass
+        return OutageError(f"the upstream at {self.connection.address} has changed its model")
 
 
 def only_model(settings: Settings) -> str:
@@ -97,7 +115,7 @@ async def discover(connection: Connection, settings: Settings, on_busy: OnBusy) 
         raise OutageError(f"the upstream at {connection.address} generates nothing") from None
     except (KeyError, TypeError, ValueError, AttributeError):
         raise BrokenError(f"{connection.address} does not answer as {server.kind} does") from None
-    return Discovered(upstream, facts, settings.max_batch or facts.slots)
+    return Discovered(upstream, facts, settings.max_batch or facts.slots, connection, settings)
 
 
 async def _list_models(connection: Connection) -> Listing:

@@ -36,10 +36,11 @@ log = structlog.get_logger()
 
 _LONGEST_TICK_SECONDS = 0.25
 _LONGEST_CHECK_SECONDS = 30
+_WATCH_SECONDS = 3
 
 
 def max_jobs(slots: int) -> int:
-    """A worker keeps an eighth of these from bulk work, which must still fill every slot.
+    """More than the slots: a worker gives bulk jobs only seven eighths, and they must fill them.
 
     The few that wait here take a slot as soon as it is free, with no trip to the database.
     """
@@ -88,6 +89,7 @@ class Dispatcher:
     async def run(self) -> UpstreamError:
         """Reports progress until there is an outage, and returns that."""
         loop = asyncio.get_running_loop()
+        self._watch = asyncio.create_task(self._watch_while_idle())
         try:
             while not self._outage:
                 tick = loop.call_later(
@@ -107,6 +109,15 @@ class Dispatcher:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _watch_while_idle(self) -> None:
+        """With no stream to break, only this shows that the server died or has other weights."""
+        while not self._outage:
+            await asyncio.sleep(_WATCH_SECONDS)
+            if not self._jobs:
+                outage = await self._found.look_again()
+                self._outage = self._outage or (None if self._jobs else outage)
+        self._due.set()
 
     async def _run_job(self, job: _Job) -> None:
         job_id = job.command.id
@@ -181,6 +192,7 @@ class Dispatcher:
         return await asyncio.shield(self._check)
 
     async def _generate_something(self) -> UpstreamError | None:
+        began = time.monotonic()
         try:
             async with asyncio.timeout(
                 min(self._settings.engine_hang_seconds, _LONGEST_CHECK_SECONDS)
@@ -189,6 +201,8 @@ class Dispatcher:
         except UpstreamError as error:
             return error
         except TimeoutError:
+            if self._heard_at > began:  # Other streams go on, so the check only stood in line.
+                return BusyError("the upstream has more requests than it runs at once")
             return OutageError("the upstream has stopped generating")
         return None
 

@@ -20,6 +20,11 @@ class UpstreamError(SolqError):
         self.status, self.quote = status, quote
 
     @property
+    def is_passing(self) -> bool:
+        """A proxy's complaint says nothing about what the server behind it can do."""
+        return self.status in (408, 502, 504)
+
+    @property
     def in_full(self) -> str:
         said = f" ({self.quote})" if self.quote else ""
         remedy = _REMEDIES.get(self.status or 0)

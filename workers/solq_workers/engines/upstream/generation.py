@@ -11,7 +11,7 @@ from solq.prompting.grammar import schema_of
 from solq.prompting.upstream import estimate_tokens, fewest_tokens
 from solq_workers.engines.base import Update
 from solq_workers.engines.upstream.errors import BrokenError, RefusedError, UpstreamError
-from solq_workers.engines.upstream.output import Output
+from solq_workers.engines.upstream.output import OutputBuffer
 from solq_workers.engines.upstream.servers.base import (
     Call,
     ContinuingServer,
@@ -64,7 +64,7 @@ class Upstream:
         left = None if room is None else room - saved.tokens
         # With its first seed, a continued job would draw the same random numbers again.
         call = Call(request, left, (seed + saved.tokens) % 2**31, schema)
-        output = Output(job_id, call, saved, is_withheld, counted)
+        output = OutputBuffer(job_id, call, saved, is_withheld, counted)
         prompt_ids = prompt.token_ids if prompt and request.return_token_ids else None
         async with aclosing(self._pieces(call, prompt, saved)) as pieces:
             try:

@@ -10,7 +10,7 @@ from solq_workers.engines.upstream.errors import BrokenError, RefusedError
 from solq_workers.engines.upstream.servers.base import Call, Piece, Saved
 
 
-class Output:
+class OutputBuffer:
     """Holds pieces back until they end on a whole character and on no possible stop string.
 
     So what is saved never ends inside either, and a job can continue from it with no other state.
@@ -22,7 +22,7 @@ class Output:
         self._id, self._call, self._saved, self._is_withheld = job_id, call, saved, is_withheld
         self._stop = call.request.stop_strings
         self._held = Update(job_id)
-        self._unmatched = ""  # the end of the held text, where a stop string may yet begin
+        self._possible_stop = ""  # the end of the held text, where a stop string may yet begin
         self._released_tokens = self._cached_tokens = 0
         self._completion_tokens: int | None = None
         self._counted_prompt = self.prompt_tokens = prompt_tokens
@@ -51,7 +51,7 @@ class Output:
         self._finish_reason = piece.finish_reason or self._finish_reason
         if self._stop and text:
             self._match(text)
-        if self._is_withheld or self.has_ended or self._unmatched or not (text and held.tokens):
+        if self._is_withheld or self.has_ended or self._possible_stop or not (text and held.tokens):
             return None
         self._held = Update(self._id)
         self._released_tokens += held.tokens
@@ -83,14 +83,16 @@ class Output:
         self._cached_tokens = piece.cached_tokens or self._cached_tokens
 
     def _match(self, text: str) -> None:
-        text = self._unmatched + text
+        text = self._possible_stop + text
         if matches := [at for string in self._stop if (at := text.find(string)) >= 0]:
             self._held.text = self._held.text[: min(matches) - len(text)]
             self._finish_reason, self.hit_stop_string = "stop", True
             return
         starts = range(max(0, len(text) - max(map(len, self._stop))), len(text))
         ends = (text[at:] for at in starts)
-        self._unmatched = next((e for e in ends if any(s.startswith(e) for s in self._stop)), "")
+        self._possible_stop = next(
+            (e for e in ends if any(s.startswith(e) for s in self._stop)), ""
+        )
 
     def _likeliest(self, entry: Json) -> Json:
         """Servers add the chosen token to the alternatives, or cannot be asked for none."""

@@ -80,8 +80,9 @@ class Probes:
         for _ in range(2):
             try:
                 return await self._run(upstream, request, saved or Saved())
-            except BrokenError:
-                continue
+            except BrokenError as error:
+                if error.is_passing:
+                    raise
             except UpstreamError as error:
                 if isinstance(error, RefusedError) or error.status == 404:
                     return None

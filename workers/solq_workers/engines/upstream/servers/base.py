@@ -111,6 +111,10 @@ class Server(ABC):
     @abstractmethod
     async def describe(self) -> Facts: ...
 
+    async def weights(self) -> Any:
+        """`Facts.weights`, for asking again and again."""
+        return (await self.describe()).weights
+
     @abstractmethod
     def generate(self, call: Call) -> AsyncGenerator[Piece]:
         """Sends the request in its own form, which cannot be continued."""

@@ -26,20 +26,24 @@ from solq_workers.engines.upstream.servers.openai import OpenAI, read_logprobs
 
 _SAMPLERS = ["penalties", "temperature", "min_p", "top_k", "top_p"]  # in solq's order
 _GREEDY = {"samplers": ["penalties", "top_k"], "top_k": 1}
+_USUAL_CONTEXT = 4096
 _CACHE_IS_FULL = "Context size has been exceeded"
 
 
 class LlamaCpp(OpenAI, ContinuingServer):
     kind = "llamacpp"
     lacks = frozenset({"return_token_ids"})
+    _context = _USUAL_CONTEXT  # for the penalties to reach over. Newer versions refuse -1 for that.
 
     async def describe(self) -> Facts:
         props = await self._connection.get_if_offered(f"/props?model={quote(self.model, safe='')}")
         meta = self._listing.models[self.model].get("meta") or {}
+        context = props.get("default_generation_settings", {}).get("n_ctx") or meta.get("n_ctx")
+        self._context = context or _USUAL_CONTEXT
         return Facts(
             [meta.get("n_params"), meta.get("size"), props.get("chat_template")],
             props.get("total_slots") or 1,
-            props.get("default_generation_settings", {}).get("n_ctx") or meta.get("n_ctx"),
+            context,
             meta.get("n_params"),
             props.get("build_info"),
         )
@@ -85,7 +89,7 @@ class LlamaCpp(OpenAI, ContinuingServer):
         body = fields_of(request, "temperature", "top_p", "min_p")
         body |= fields_of(request, "presence_penalty", "frequency_penalty")
         body |= {"top_k": max(0, request.top_k), "seed": call.seed, "samplers": _SAMPLERS}
-        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": -1}
+        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": self._context}
         body |= {"ignore_eos": call.ignores_eos, **NO_THINKING}
         return body if request.temperature else body | _GREEDY
 

@@ -53,14 +53,18 @@ class Ollama(ContinuingServer):
         await self._connection.post("/api/generate", self._body({}) | {"stream": False})
         running = (await self._connection.get("/api/ps"))["models"]
         loaded: Json = next((each for each in running if each["name"] == self.model), {})
-        tags = (await self._connection.get("/api/tags"))["models"]
         return Facts(
-            {each["name"]: each["digest"] for each in tags}[self.model],
+            await self.weights(),
             _SLOTS,
             loaded.get("context_length"),
             shown.get("model_info", {}).get("general.parameter_count"),
             (await self._connection.get("/api/version"))["version"],
         )
+
+    async def weights(self) -> str:
+        """Unlike `describe`, this does not keep the model loaded."""
+        tags = (await self._connection.get("/api/tags"))["models"]
+        return str({each["name"]: each["digest"] for each in tags}[self.model])
 
     async def render(self, prompt: str | list[Message]) -> Rendered:
         if isinstance(prompt, str):

@@ -25,6 +25,7 @@ from solq_workers.engines.upstream.servers.base import (
 
 _SLOTS = 16
 _MOST_STOP_STRINGS = 4
+_OTHER_NAMES_FOR_STOP = ("eos", "eos_token", "end_turn", "stop_sequence")
 _CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window")
 
 
@@ -114,7 +115,8 @@ def _piece(event: Json) -> Piece:
         piece.text = choice.get("text") or (choice.get("delta") or {}).get("content") or ""
         piece.token_ids = choice.get("token_ids") or ()
         piece.tokens = len(piece.token_ids) or int(bool(piece.text))
-        piece.finish_reason = choice.get("finish_reason")
+        reason = choice.get("finish_reason") or None
+        piece.finish_reason = "stop" if reason in _OTHER_NAMES_FOR_STOP else reason
         if logprobs := choice.get("logprobs"):
             in_columns = "token_logprobs" in logprobs
             piece.logprobs = (

@@ -61,17 +61,6 @@ class Sglang(Vllm):
                 tokens, characters = tokens + piece.tokens, characters + len(piece.text)
                 yield piece
 
-    async def _whole_characters(self, saved: Saved) -> list[int]:
-        """It may send a token that ends inside a character, along with the text before that."""
-        if not saved.token_ids:
-            return []
-        last = {"model": self.model, "tokens": saved.token_ids[-8:]}
-        if not (await self._connection.post("/detokenize", last))["text"].endswith("\ufffd"):
-            return saved.token_ids
-        body = {"model": self.model, "prompt": saved.text, "add_special_tokens": False}
-        token_ids: list[int] = (await self._connection.post("/tokenize", body))["tokens"]
-        return token_ids
-
     def _piece(self, event: Json, tokens: int, characters: int) -> Piece:
         """`tokens` and `characters` count what the earlier events held."""
         meta = event["meta_info"]

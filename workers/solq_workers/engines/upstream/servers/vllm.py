@@ -41,7 +41,7 @@ class Vllm(OpenAI, ContinuingServer):
     ) -> AsyncGenerator[Piece]:
         assert prompt.token_ids
         body = self._sampling(call) | {
-            "prompt": prompt.token_ids + saved.token_ids,
+            "prompt": prompt.token_ids + await self._whole_characters(saved),
             "max_tokens": call.max_tokens,
             "logprobs": call.request.logprobs,
             "response_format": self._response_format(call),
@@ -52,6 +52,19 @@ class Vllm(OpenAI, ContinuingServer):
                 if piece.text and not piece.token_ids and not piece.finish_reason:
                     raise BrokenError("this version of vLLM does not stream token ids")
                 yield piece
+
+    async def _whole_characters(self, saved: Saved) -> list[int]:
+        """An event may carry a token that ends inside a character, with only the text before it."""
+        if not saved.token_ids:
+            return []
+        body = {"model": self.model, "tokens": saved.token_ids}
+        answer = await self._connection.post("/detokenize", body)
+        decoded = answer["prompt"] if "prompt" in answer else answer["text"]  # SGLang's name
+        if decoded.count("\ufffd") == saved.text.count("\ufffd"):
+            return saved.token_ids
+        text = {"model": self.model, "prompt": saved.text, "add_special_tokens": False}
+        token_ids: list[int] = (await self._connection.post("/tokenize", text))["tokens"]
+        return token_ids
 
     def _sampling(self, call: Call) -> Json:
         # Every field is sent, since vLLM takes its defaults from the model's generation config.
