@@ -111,7 +111,7 @@ def test_the_fingerprint_follows_all_that_decides_the_output(folders, copy, tmp_
     [
         ({"model_type": "gpt2"}, "'gpt2' is not supported.*Llama, Mistral, Qwen2, Qwen3"),
         ({"quantization_config": {"bits": 4}}, "Quantized"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
+        ({"rope_scaling": {"rope_type": "dynamic"}}, "dynamic"),
         ({"intermediate_size": 512}, "has the shape"),
         ({"num_hidden_layers": 3}, "lack model.layers.2"),
     ],

@@ -12,6 +12,33 @@ LLAMA3_ROPE = {
 }
 # transformers' own padding token for SmolLM3 lies outside a tiny vocabulary.
 SMOLLM3 = {"tie_word_embeddings": True, "pad_token_id": 0}
+GEMMA3 = {"tie_word_embeddings": True, "sliding_window": 48}
+GRANITE = {
+    "embedding_multiplier": 3,
+    "attention_multiplier": 0.09,
+    "residual_multiplier": 0.6,
+    "logits_scaling": 2,
+}
+
+
+def phi3(head_size, kv_heads, rotated=1.0, original_length=1024):
+    pairs = range(int(head_size * rotated) // 2)
+    return {
+        "hidden_size": 2 * head_size,
+        "head_dim": head_size,
+        "num_attention_heads": 2,
+        "num_key_value_heads": kv_heads,
+        "pad_token_id": 0,
+        "partial_rotary_factor": rotated,
+        "original_max_position_embeddings": original_length,
+        "rope_scaling": {
+            "type": "longrope",
+            "short_factor": [1 + pair / 50 for pair in pairs],
+            "long_factor": [1.5 + pair for pair in pairs],
+        },
+    }
+
+
 VARIANTS = {
     "llama": ("llama", {}),
     "llama3": (
@@ -46,6 +73,51 @@ VARIANTS = {
             "no_rope_layer_interval": 2,
             "use_sliding_window": True,
             "sliding_window": 48,
+        },
+    ),
+    "qwen3-yarn": (
+        "qwen3",
+        {"rope_scaling": {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512}},
+    ),
+    "gemma3": (
+        "gemma3_text",
+        GEMMA3
+        | {
+            "head_dim": 256,
+            "num_attention_heads": 2,
+            "num_key_value_heads": 1,
+            "layer_types": ["full_attention", "sliding_attention"],
+            "rope_parameters": {
+                "full_attention": {"rope_type": "default", "rope_theta": 1e6},
+                "sliding_attention": {"rope_type": "default", "rope_theta": 500.0},
+            },
+        },
+    ),
+    "gemma3-with-images": (
+        "gemma3",
+        GEMMA3
+        | {
+            "head_dim": 96,
+            "query_pre_attn_scalar": 168,
+            "sliding_window_pattern": 2,
+            "rope_local_base_freq": 500.0,
+            "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+        },
+    ),
+    "phi3": ("phi3", phi3(96, kv_heads=2) | {"sliding_window": 48}),
+    "phi4": ("phi3", phi3(128, kv_heads=1, rotated=0.75) | {"tie_word_embeddings": True}),
+    "granite3": ("granite", GRANITE | {"attention_bias": True, "mlp_bias": True}),
+    "granite4": (
+        "granitemoehybrid",
+        GRANITE
+        | {
+            "layer_types": ["attention", "attention"],
+            "num_local_experts": 0,
+            "num_experts_per_tok": 0,
+            "shared_intermediate_size": 256,
+            "position_embedding_type": "rope",
+            "embedding_multiplier": 0.8,
+            "tie_word_embeddings": True,
         },
     ),
 }

@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from solq_engine.errors import StartError
+from solq_engine.loading import upstream_advice
 from solq_engine.loading.vocabulary import Vocabulary
-from solq_engine.models.architecture import Architecture
+from solq_engine.models.architecture import Architecture, Unsupported
 from solq_engine.models.registry import read_architecture
 
 SHARD_INDEX = "model.safetensors.index.json"
@@ -32,13 +34,19 @@ class Checkpoint:
         self.folder, pending = locate(model)
         if pending is not None:
             self.folder = _download(model)
+        self._model = model
         if missing := _missing_files(self.folder):
+            if pending is not None:
+                upstream_advice.refuse_gguf_repository(model)
+            upstream_advice.refuse_gguf_folder(self.folder)
+            if "config.json" not in missing:
+                _architecture(model, self.folder)  # No file would help a model that cannot run.
             raise StartError(
                 f"The model {model!r} lacks {', '.join(missing)}. "
                 "It must be in the Hugging Face format, with safetensors weights."
             )
         config = _read_json(self.folder / "config.json")
-        self.architecture = read_architecture(config)
+        self.architecture = _architecture(model, self.folder)
         self.weight_files = _weight_files(self.folder)
 
         settings = _read_json(self.folder / "special_tokens_map.json")
@@ -52,6 +60,10 @@ class Checkpoint:
         for ids in (config.get("eos_token_id"), generation.get("eos_token_id")):
             end_ids += ids if isinstance(ids, list) else [ids]
         self.end_ids = list(dict.fromkeys(token for token in end_ids if token is not None))
+
+    def fit_context(self, max_context: int | None) -> None:
+        """LongRoPE's frequencies depend on this setting, so call this before reading weights."""
+        self.architecture = _architecture(self._model, self.folder, max_context)
 
     def fingerprint(self, arithmetic: str) -> str:
         """Equal for two engines when one may continue the other's output.
@@ -75,11 +87,12 @@ class Checkpoint:
         # fingerprints of all earlier models as they were.
         settings = {name: v for name, v in shape.changed_settings().items() if name != "window"}
         if settings:
-            parts.append(settings)
+            # The last digits of a computed number may differ between machines.
+            parts.append(json.loads(json.dumps(settings), parse_float=lambda n: f"{float(n):.6e}"))
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def locate(model: str) -> tuple[Path, Architecture | None]:
+def locate(model: str, max_context: int | None = None) -> tuple[Path, Architecture | None]:
     """The folder with the model's config.json, which is the only file that this may download.
 
     If the other files are still to be downloaded, the architecture comes with it. So a model that
@@ -88,12 +101,32 @@ def locate(model: str) -> tuple[Path, Architecture | None]:
     # Unlike Path's methods, these do not raise on a name that no file could have.
     if os.path.isdir(folder := os.path.expanduser(model)):
         return Path(folder), None
+    upstream_advice.refuse_gguf_file(folder)
+    if re.fullmatch(r"\w[\w./-]*gguf[\w.-]*:\w+", model, re.IGNORECASE):
+        raise upstream_advice.gguf_repository_error(model)  # llama.cpp and Ollama name one so.
     if not re.fullmatch(r"\w[\w.-]{0,95}(/[\w.-]{1,96})?", model) or os.path.exists(folder):
         raise StartError(f"The model {model!r} is neither a folder nor a hub name (owner/model).")
 
-    with _explaining_hub_errors(model):
-        path = hub_file(model, "config.json")
-    return path.parent, read_architecture(_read_json(path)) if _missing_files(path.parent) else None
+    try:
+        with _explaining_hub_errors(model):
+            snapshot = hub_file(model, "config.json").parent
+    except StartError as error:
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        if status == HTTPStatus.NOT_FOUND or "gguf" in model.lower():
+            upstream_advice.refuse_gguf_repository(model)
+        raise
+    if not _missing_files(snapshot):
+        return snapshot, None
+    if "gguf" in model.lower():  # Some such repositories hold a config.json too.
+        upstream_advice.refuse_gguf_repository(model)
+    return snapshot, _architecture(model, snapshot, max_context)
+
+
+def _architecture(model: str, folder: Path, max_context: int | None = None) -> Architecture:
+    try:
+        return read_architecture(_read_json(folder / "config.json"), max_context)
+    except Unsupported as error:
+        raise StartError(error.cause, upstream_advice.vllm_advice(model)) from None
 
 
 def hub_file(model: str, name: str) -> Path:

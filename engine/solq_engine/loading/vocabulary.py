@@ -38,6 +38,8 @@ class Vocabulary:
         self._byte_level = '"ByteLevel"' in decoder
         if not self._byte_level and "\\u2581" not in decoder:
             raise StartError("Only byte-level BPE and SentencePiece tokenizers are supported.")
+        # Gemma's SentencePiece puts no space before a text, so its decoder removes none.
+        self._pads = not self._byte_level and ('"Strip"' in decoder or '"Metaspace"' in decoder)
         self._alphabet = _byte_alphabet()
         self._spellings: dict[int, bytes] = {}
 
@@ -51,7 +53,7 @@ class Vocabulary:
 
     def pads_first_word(self, previous_token: int) -> bool:
         """SentencePiece puts a space, which is not part of the text, before a turn's first word."""
-        return not self._byte_level and previous_token in self.special_ids
+        return self._pads and previous_token in self.special_ids
 
     def spell(self, token: int) -> bytes:
         spelling = self._spellings.get(token)

@@ -1,8 +1,7 @@
 """Reads a checkpoint's tensors one layer at a time."""
 
-from dataclasses import dataclass
+import re
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -10,23 +9,16 @@ from torch import Tensor
 
 from solq_engine.errors import StartError
 from solq_engine.loading.checkpoint import Checkpoint
+from solq_engine.loading.folding import fold
+from solq_engine.loading.layer import Layer, Linear
 
-
-class Linear(NamedTuple):
-    weight: Tensor  # (outputs, inputs)
-    bias: Tensor | None
-
-
-@dataclass(frozen=True)
-class Layer:
-    attention_norm: Tensor
-    qkv: Linear
-    query_norm: Tensor | None
-    key_norm: Tensor | None
-    output: Linear
-    mlp_norm: Tensor
-    gate_up: Linear
-    down: Linear
+# These turn other families' names for a tensor into those that are read below.
+RENAMES = {
+    r"^language_model\.lm_head\.": "lm_head.",
+    r"^(model\.)?language_model\.(model\.)?": "model.",  # a checkpoint that also reads images
+    r"\.shared_mlp\.input_linear\.": ".mlp.gate_up_proj.",
+    r"\.shared_mlp\.output_linear\.": ".mlp.down_proj.",
+}
 
 
 class Weights:
@@ -34,11 +26,11 @@ class Weights:
         self.architecture = checkpoint.architecture
         self.dtype = dtype
         self.device = device
-        self._files: dict[str, Path] = {}
+        self._files: dict[str, tuple[Path, str]] = {}  # Each tensor's file, and its name there.
         for path in checkpoint.weight_files:
             try:
                 with safe_open(path, "pt") as file:
-                    self._files |= dict.fromkeys(file.keys(), path)
+                    self._files |= {_usual_name(name): (path, name) for name in list(file.keys())}
             except (SafetensorError, OSError) as error:
                 raise StartError(f"{path} is damaged; fetch it again. ({error})") from None
         # A fine-tune may store a head of its own, and leave the config as it was.
@@ -56,23 +48,42 @@ class Weights:
         return self._read(name, shape.vocab_size, shape.hidden_size)
 
     def final_norm(self) -> Tensor:
-        return self._read("model.norm.weight", self.architecture.hidden_size)
+        shape = self.architecture
+        return self._norm("model.norm", shape.hidden_size, shape.logit_scale)
 
     def layer(self, index: int) -> Layer:
         shape, at = self.architecture, f"model.layers.{index}."
         hidden, mlp, head = shape.hidden_size, shape.mlp_size, shape.head_size
         queries, keys = shape.heads * head, shape.kv_heads * head
-        normed = f"{at}self_attn.q_norm.weight" in self._files
-        return Layer(
-            attention_norm=self._read(f"{at}input_layernorm.weight", hidden),
-            qkv=self._linear(f"{at}self_attn", hidden, q_proj=queries, k_proj=keys, v_proj=keys),
-            query_norm=self._read(f"{at}self_attn.q_norm.weight", head) if normed else None,
-            key_norm=self._read(f"{at}self_attn.k_norm.weight", head) if normed else None,
+        qkv = {"q_proj": queries, "k_proj": keys, "v_proj": keys}
+        if f"{at}self_attn.qkv_proj.weight" in self._files:
+            qkv = {"qkv_proj": queries + 2 * keys}
+        gate_up = {"gate_proj": mlp, "up_proj": mlp}
+        if f"{at}mlp.gate_up_proj.weight" in self._files:
+            gate_up = {"gate_up_proj": 2 * mlp}
+
+        def norm(name: str) -> Tensor:
+            return self._norm(f"{at}{name}_layernorm", hidden)
+
+        normed, outputs = f"{at}self_attn.q_norm.weight" in self._files, shape.output_norms
+        layer = Layer(
+            attention_norm=norm("input"),
+            qkv=self._linear(f"{at}self_attn", hidden, **qkv),
+            query_norm=self._norm(f"{at}self_attn.q_norm", head) if normed else None,
+            key_norm=self._norm(f"{at}self_attn.k_norm", head) if normed else None,
             output=self._linear(f"{at}self_attn", queries, o_proj=hidden),
-            mlp_norm=self._read(f"{at}post_attention_layernorm.weight", hidden),
-            gate_up=self._linear(f"{at}mlp", hidden, gate_proj=mlp, up_proj=mlp),
+            # Llama and Gemma give the name `post_attention` to different norms.
+            output_norm=norm("post_attention") if outputs else None,
+            mlp_norm=norm("pre_feedforward" if outputs else "post_attention"),
+            gate_up=self._linear(f"{at}mlp", hidden, **gate_up),
             down=self._linear(f"{at}mlp", mlp, down_proj=hidden),
+            down_norm=norm("post_feedforward") if outputs else None,
         )
+        return fold(layer, shape, shape.layer_ropes[index])
+
+    def _norm(self, module: str, size: int, scale: float = 1.0) -> Tensor:
+        stored = self._map(f"{module}.weight", size).float()
+        return ((stored + self.architecture.norm_offset) * scale).to(self.device, self.dtype)
 
     def _linear(self, module: str, inputs: int, **outputs: int) -> Linear:
         """The named projections, stacked into one."""
@@ -90,9 +101,16 @@ class Weights:
         """A view of the file. It is opened anew, so that what was read does not stay mapped."""
         if name not in self._files:
             raise StartError(f"The model's weights lack {name}.")
-        with safe_open(self._files[name], "pt") as file:
+        path, name = self._files[name]
+        with safe_open(path, "pt") as file:
             tensor: Tensor = file.get_tensor(name)
         if tensor.shape != shape:
             found = tuple(tensor.shape)
             raise StartError(f"{name} has the shape {found}, but config.json implies {shape}.")
         return tensor
+
+
+def _usual_name(name: str) -> str:
+    for pattern, replacement in RENAMES.items():
+        name = re.sub(pattern, replacement, name)
+    return name

@@ -7,14 +7,25 @@ to add: no backend can run a model while ignoring it.
 
 from collections.abc import Collection
 from dataclasses import MISSING, dataclass, fields
+from typing import NamedTuple
 
-from solq_engine.errors import Unavailable
+from solq_engine.errors import StartError, Unavailable
+
+
+class Unsupported(StartError):
+    """The model is sound, but of a kind that only another server can run."""
+
+
+class Rope(NamedTuple):
+    frequencies: tuple[float, ...]  # There is one for each pair of a head's channels.
+    scale: float = 1.0  # It multiplies the rotated channels of queries and of keys.
 
 
 @dataclass(frozen=True)
 class LayerSettings:
     window: int = 0  # How many tokens a query sees, itself included. With 0 it sees them all.
     rope: bool = True  # Whether queries and keys are rotated by their position.
+    own_rope: Rope | None = None  # The layer uses this in place of the model's.
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,15 @@ class Architecture:
     rope_frequencies: tuple[float, ...]
     tied_head: bool
     layer_settings: tuple[LayerSettings, ...]
+    rope_scale: float = 1.0
+    unrotated: int = 0  # RoPE skips this many channels at a head's end. Their frequencies are 0.
+    embedding_scale: float = 1.0
+    query_scale: float = 1.0  # It multiplies the scores, besides the usual 1 / sqrt(head size).
+    residual_scale: float = 1.0  # It multiplies what attention and the MLP add to the residual.
+    logit_scale: float = 1.0
+    norm_offset: float = 0.0  # It is added to the stored weights of every norm.
+    output_norms: bool = False  # Whether the outputs of attention and of the MLP are normalized.
+    gelu: bool = False  # Whether the MLP's activation is GELU, in its tanh form, and not SiLU.
 
     @property
     def layers(self) -> int:
@@ -38,6 +58,13 @@ class Architecture:
     @property
     def windows(self) -> tuple[int, ...]:
         return tuple(layer.window for layer in self.layer_settings)
+
+    @property
+    def layer_ropes(self) -> tuple[Rope | None, ...]:
+        shared = Rope(self.rope_frequencies, self.rope_scale)
+        return tuple(
+            (layer.own_rope or shared) if layer.rope else None for layer in self.layer_settings
+        )
 
     @property
     def parameters(self) -> int:

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from solq_engine.errors import StartError
-from solq_engine.models.architecture import Architecture
+from solq_engine.models.architecture import Architecture, Unsupported
 from solq_engine.models.config import Config
 
 # The key is config.json's `model_type`, and the value is the family's name. The module of that
@@ -14,21 +14,36 @@ FAMILIES = {
     "qwen2": "Qwen2",
     "qwen3": "Qwen3",
     "smollm3": "SmolLM3",
+    "gemma3_text": "Gemma3",
+    "gemma3": "Gemma3",
+    "phi3": "Phi3",
+    "granite": "Granite",
+    "granitemoehybrid": "Granite",
 }
+# Families name their number of experts in these ways.
+EXPERT_COUNTS = ("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
 
 
-def read_architecture(config: Config) -> Architecture:
+def read_architecture(config: Config, max_context: int | None = None) -> Architecture:
+    """`max_context` is the setting of that name, by which LongRoPE chooses its frequencies."""
+    text = config.get("text_config")
+    fields = config | text if isinstance(text, dict) else config
+    if any(fields.get(name) for name in EXPERT_COUNTS):
+        raise Unsupported("A mixture of experts is not supported.")
+    # MLX writes the shorter name.
+    if any(
+        config.get(name) or fields.get(name) for name in ("quantization_config", "quantization")
+    ):
+        raise Unsupported("Quantized checkpoints are not supported, only the original weights.")
     model_type = config.get("model_type")
     if (family := FAMILIES.get(str(model_type))) is None:
         names = ", ".join(dict.fromkeys(FAMILIES.values()))
-        raise StartError(f"The architecture {model_type!r} is not supported. Use one of: {names}.")
-    if config.get("quantization_config"):
-        raise StartError("Quantized checkpoints are not supported. Use the original weights.")
+        raise Unsupported(f"The architecture {model_type!r} is not supported, only {names}.")
     module = import_module(f"{__package__}.{family.lower()}")
     try:
-        architecture: Architecture = module.read(config)
+        architecture: Architecture = module.read(config | {"max_context": max_context})
     except KeyError as missing:
         raise StartError(f"The model's config.json lacks the field {missing}.") from None
-    except (TypeError, ZeroDivisionError) as error:
+    except (AttributeError, TypeError, ValueError, ZeroDivisionError) as error:
         raise StartError(f"The model's config.json has an invalid value: {error}.") from error
     return architecture

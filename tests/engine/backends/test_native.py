@@ -80,6 +80,23 @@ def test_large_key_biases_keep_their_precision(folders, tmp_path, instruction_se
     assert mean_kl(expected, actual) < 0.01
 
 
+def test_the_scores_of_the_widest_heads_do_not_overflow(folders, tmp_path, instruction_set):
+    """One channel in each block of 64 is rotated into 64 equal ones, all at the limit."""
+
+    def sharpen(tensors):
+        for name in tensors:
+            if "q_norm" in name or "k_norm" in name:
+                tensors[name][:] = -1
+                tensors[name][63::64] = 2
+            elif "q_proj" in name or "k_proj" in name:
+                tensors[name][63::64] = tensors[name][63]
+
+    folder = edited_copy(folders("gemma3"), tmp_path, sharpen)
+    expected = all_logits(new_engine(folder, precision="fp32").backend, PROMPTS[1:2])
+    actual = all_logits(new_engine(folder, kernels=instruction_set).backend, PROMPTS[1:2])
+    assert mean_kl(expected, actual) < 0.004
+
+
 def test_a_request_that_makes_nan_fails_alone_and_poisons_no_page(
     folders, tmp_path, instruction_set
 ):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from solq_engine.loading.checkpoint import Checkpoint
-from tests.engine.variants import VARIANTS
+from tests.engine.variants import GRANITE, VARIANTS
 from tests.support.tiny_model import make_tiny_model
 
 CONFIGS = VARIANTS | {
@@ -61,3 +61,13 @@ def test_the_fingerprint_covers_which_layers_have_rope(tmp_path):
         == of(no_rope_layers=[True, False])
         == "1dccc31d2078c904f1db8a3ef8d40bb7"
     )
+
+
+def test_the_fingerprint_covers_each_scale_and_each_rope(tmp_path):
+    granite = [("granite", {name: 2}) for name in GRANITE]
+    gemma = [
+        ("gemma3_text", {name: 2}) for name in ("query_pre_attn_scalar", "rope_local_base_freq")
+    ]
+    yarn = [("llama", {"rope_scaling": {"type": "yarn", "attention_factor": n}}) for n in (1, 2)]
+    configs = [("granite", {}), ("gemma3_text", {}), *granite, *gemma, *yarn]
+    assert len({fingerprint(tmp_path, *config) for config in configs}) == len(configs)

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from tokenizers import Tokenizer, decoders, models
 
+from solq_engine.loading.vocabulary import Vocabulary
 from tests.engine.driving import alone, new_engine, request, script
 from tests.support.tiny_model import make_tiny_model
 
@@ -38,3 +40,13 @@ def test_a_stop_string_may_spell_a_special_token(folders):
     script(engine, [50, 0, 51, 52])
     output = alone(engine, request("a", [5], 4, stop=("<|endoftext|>",)))
     assert (output.token_ids, output.finish_reason) == ([50, 0], "stop")
+
+
+@pytest.mark.parametrize("strips", [[], [decoders.Strip(" ", 1, 0)]], ids=["gemma", "phi3"])
+def test_a_first_word_loses_its_space_only_if_the_tokenizer_added_one(tmp_path, strips):
+    tokenizer = Tokenizer(models.BPE({"▁a": 0}, []))
+    tokenizer.add_special_tokens(["<turn>"])
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse(), *strips])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    vocabulary = Vocabulary(tmp_path / "tokenizer.json", {})
+    assert vocabulary.pads_first_word(1) == (tokenizer.decode([1, 0]) == "a") == bool(strips)

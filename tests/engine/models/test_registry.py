@@ -75,4 +75,5 @@ def test_a_wrong_config_is_named(folders, fields, message):
 def test_the_manual_shows_a_family_as_it_is():
     manual = (Path(__file__).parents[3] / "docs/models.md").read_text(encoding="utf-8")
     assert inspect.getsource(smollm3) in manual
-    assert all(f"| {name} | `{model_type}` |" in manual for model_type, name in FAMILIES.items())
+    listed = " ".join(line.split("|")[2] for line in manual.splitlines() if line.startswith("| "))
+    assert all(f"`{model_type}`" in listed for model_type in FAMILIES)

@@ -1,5 +1,6 @@
 """Runs a whole step in one call to the int8 CPU kernels."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from solq_engine.backends.base import Chunk, Draw
+from solq_engine.backends.cpu.padding import pad_heads, padded_head_size
 from solq_engine.backends.torch.sampler import GREEDY_BELOW
 from solq_engine.errors import Unavailable
-from solq_engine.loading.weights import Layer, Linear, Weights
+from solq_engine.loading.folding import FOLDED_SETTINGS
+from solq_engine.loading.layer import Layer, Linear
+from solq_engine.loading.weights import Weights
 from solq_engine.models.architecture import Architecture
 
 if TYPE_CHECKING:
@@ -18,7 +22,16 @@ if TYPE_CHECKING:
 
 # Raise this with any change to the kernels that alters a bit of their output.
 ARITHMETIC_VERSION = 1
-ACCEPTED_SETTINGS = {"window", "rope"}  # `read_shape` in src/bindings.cpp reads these.
+# `read_shape` and `load_layer` in src/bindings.cpp read those that the loader has not folded.
+ACCEPTED_SETTINGS = {
+    "window",
+    "rope",
+    "own_rope",
+    "embedding_scale",
+    "gelu",
+    "output_norms",
+    *FOLDED_SETTINGS,
+}
 
 
 def instruction_sets() -> list["InstructionSet"]:
@@ -58,7 +71,8 @@ def check_architecture(architecture: Architecture) -> None:
 def weight_bytes(architecture: Architecture) -> int:
     """The kernels hold every matrix in int8, the head included, and the embedding in bf16."""
     embedding = architecture.vocab_size * architecture.hidden_size
-    return architecture.parameters + embedding * (2 if architecture.tied_head else 1)
+    padded = replace(architecture, head_size=padded_head_size(architecture))
+    return padded.parameters + embedding * (2 if architecture.tied_head else 1)
 
 
 class NativeBackend:
@@ -75,7 +89,9 @@ class NativeBackend:
         embedding = weights.embedding(torch.bfloat16).view(torch.int16).numpy()
         self._decoder.load_ends(embedding, weights.final_norm().numpy(), weights.head().numpy())
         for index in range(shape.layers):
-            self._decoder.load_layer(index, _arrays(weights.layer(index), _native.PANEL))
+            self._decoder.load_layer(
+                index, _arrays(pad_heads(weights.layer(index), shape), _native.PANEL)
+            )
 
         self.attention = f"native-{chosen.name}"
         self.speculative_rows = chosen.speculative_rows

@@ -40,20 +40,37 @@ T item(nb::handle tuple, int index) {
 }
 
 Shape read_shape(nb::handle architecture, bool wide_keys) {
+  const int model_head_size = field<int>(architecture, "head_size");
+  const int head_size = ceil_div(std::clamp(model_head_size, 0, kMaxHeadSize), kPanel) * kPanel;
+  const nb::object layer_ropes = architecture.attr("layer_ropes");
   std::vector<LayerSettings> layers;
+  std::vector<std::vector<float>> sets;
   for (nb::handle layer : architecture.attr("layer_settings")) {
-    layers.push_back({field<int>(layer, "window"), field<bool>(layer, "rope")});
+    int set = kNoRope;
+    if (const nb::object rope = layer_ropes[layers.size()]; !rope.is_none()) {
+      auto frequencies = field<std::vector<float>>(rope, "frequencies");
+      if (int(frequencies.size()) * 2 != model_head_size) {
+        throw std::invalid_argument("RoPE does not span the head");
+      }
+      frequencies.resize(head_size / 2);
+      set = std::find(sets.begin(), sets.end(), frequencies) - sets.begin();
+      if (set == int(sets.size())) sets.push_back(frequencies);
+    }
+    layers.push_back({field<int>(layer, "window"), set});
   }
   return {field<int>(architecture, "vocab_size"),
           field<int>(architecture, "hidden_size"),
           field<int>(architecture, "mlp_size"),
           field<int>(architecture, "heads"),
           field<int>(architecture, "kv_heads"),
-          field<int>(architecture, "head_size"),
+          model_head_size,
+          head_size,
           field<float>(architecture, "norm_epsilon"),
+          field<float>(architecture, "embedding_scale"),
+          field<bool>(architecture, "gelu"),
           wide_keys,
           layers,
-          field<std::vector<float>>(architecture, "rope_frequencies")};
+          sets};
 }
 
 void create(Decoder* self, const std::string& instruction_set, nb::handle architecture,
@@ -84,6 +101,10 @@ void load_layer(Decoder& decoder, size_t index, nb::dict arrays) {
   if (arrays.contains("query_norm")) {
     layer.query_norm = copy_vector(arrays["query_norm"], decoder.shape.head_size);
     layer.key_norm = copy_vector(arrays["key_norm"], decoder.shape.head_size);
+  }
+  if (arrays.contains("output_norm")) {
+    layer.output_norm = copy_vector(arrays["output_norm"], decoder.shape.hidden);
+    layer.down_norm = copy_vector(arrays["down_norm"], decoder.shape.hidden);
   }
   const std::pair<std::string, Matrix*> matrices[] = {{"qkv", &layer.qkv},
                                                       {"output", &layer.output},

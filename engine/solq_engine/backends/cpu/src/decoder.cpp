@@ -19,12 +19,12 @@ void add_runs(std::vector<QueryRun>& runs, QueryRun whole, int longest) {
   }
 }
 
-void extend_rope(std::vector<float>& rope, const Shape& shape, int positions) {
-  const size_t size = shape.head_size, known = rope.size() / size;
+void extend_rope(std::vector<float>& rope, const std::vector<float>& frequencies, int positions) {
+  const size_t size = 2 * frequencies.size(), known = rope.size() / size;
   if (size_t(positions) > known) rope.resize(positions * size);
   for (int position = known; position < positions; ++position) {
     for (size_t pair = 0; pair < size / 2; ++pair) {
-      const double angle = static_cast<float>(position) * shape.rope_frequencies[pair];
+      const double angle = static_cast<float>(position) * frequencies[pair];
       rope[position * size + pair] = std::cos(angle);
       rope[position * size + size / 2 + pair] = std::sin(angle);
     }
@@ -34,13 +34,14 @@ void extend_rope(std::vector<float>& rope, const Shape& shape, int positions) {
 }  // namespace
 
 void Shape::check() const {
-  require(head_size == 64 || head_size == kMaxHeadSize, "the head size is not 64 or 128");
+  const int size = model_head_size;
+  require(size == 64 || size == 96 || size == 128 || size == kMaxHeadSize,
+          "the head size is not 64, 96, 128 or 256");
   require(hidden % kPanel == 0, "the hidden size is not a multiple of 64");
   require(mlp % kPanel == 0, "the MLP size is not a multiple of 64");
   require(kv_heads > 0 && heads % kv_heads == 0 && group() <= kRunQueries,
           "the KV heads do not each serve the same number of query heads, at most 48");
   require(!layer_settings.empty(), "the model has no layers");
-  require(int(rope_frequencies.size()) * 2 == head_size, "RoPE does not span the head");
 }
 
 Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
@@ -54,6 +55,7 @@ Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     matrices.push_back(&matrix);
   };
   layers.resize(shape.layer_settings.size());
+  ropes.resize(shape.rope_frequencies.size());
   for (Layer& layer : layers) {
     const int all_heads = shape.heads + 2 * shape.kv_heads;
     declare(layer.qkv, all_heads * shape.head_size, shape.hidden, shape.head_size / kPanel);
@@ -102,7 +104,9 @@ int Decoder::prepare(const std::vector<Chunk>& chunks) {
     require(all_below(chunk.block_table, pages), "a page is outside the cache");
     require(ceil_div(end, kPageTokens) <= int(chunk.block_table.size()), "a chunk lacks pages");
 
-    extend_rope(rope, shape, end);
+    for (size_t set = 0; set < ropes.size(); ++set) {
+      extend_rope(ropes[set], shape.rope_frequencies[set], end);
+    }
     add_runs(runs, {table, row, row, chunk.start, count}, longest_run);
     add_runs(logit_runs,
              {table, row + count - wanted, int(logit_rows.size()), end - wanted, wanted},

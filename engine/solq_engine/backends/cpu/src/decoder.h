@@ -19,23 +19,26 @@ constexpr int kPanel = 64;        // columns of a weight panel, and the size of 
 constexpr int kPanelVectors = kPanel / kLanes;
 constexpr int kPageTokens = kLanes;
 constexpr int kPageRun = 16;  // pages whose parts for one layer and head lie side by side
-constexpr int kMaxHeadSize = 128;
+constexpr int kMaxHeadSize = 256;
 constexpr int kNoToken = -1;
+constexpr int kNoRope = -1;
 
 constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
 // The fields of Python's LayerSettings that the kernels implement. backend.py lists their names.
 struct LayerSettings {
   int window;  // 0 is none
-  bool rope;
+  int rope;    // an index into the shape's rope_frequencies, or kNoRope
 };
 
 struct Shape {
-  int vocab, hidden, mlp, heads, kv_heads, head_size;
-  float norm_epsilon;
+  int vocab, hidden, mlp, heads, kv_heads;
+  int model_head_size, head_size;  // zeros pad a model's heads to whole panels
+  float norm_epsilon, embedding_scale;
+  bool gelu;       // instead of SiLU
   bool wide_keys;  // 16-bit keys and queries instead of 8-bit
   std::vector<LayerSettings> layer_settings;
-  std::vector<float> rope_frequencies;
+  std::vector<std::vector<float>> rope_frequencies;  // each set that a layer uses, once
 
   // Throws std::invalid_argument, with the reason, if the kernels cannot run this shape.
   void check() const;
@@ -54,10 +57,13 @@ struct Matrix {
   size_t panel_bytes() const { return size_t{kPanel} * inputs; }
   const int8_t* span_start(int index) const { return panels + index * span * panel_bytes(); }
   int spans() const { return outputs / kPanel / span; }
+  // Floats between two rows of a span's results. Wider rows would crowd a few sets of the L1 cache.
+  int result_stride() const { return std::max(2, span) * kPanel; }
 };
 
 struct Layer {
   std::vector<float> attention_norm, query_norm, key_norm, mlp_norm;
+  std::vector<float> output_norm, down_norm;  // empty unless those products' results are normalized
   Matrix qkv, output, gate_up, down;  // gate_up has a panel of gates, then a panel of ups, in turn
 };
 
@@ -135,7 +141,7 @@ struct Decoder {
 
   Memory<int8_t> cache;
   int pages = 0;
-  std::vector<float> rope;  // per position, cosines and then sines
+  std::vector<std::vector<float>> ropes;  // per set of frequencies and position: cosines, sines
 
   // The step.
   std::vector<int> tokens, logit_rows;

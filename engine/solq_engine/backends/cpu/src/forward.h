@@ -18,12 +18,15 @@ void for_each_row(Decoder& decoder, int rows, const Body& body) {
 
 void embed(Decoder& decoder, int rows) {
   const size_t size = decoder.shape.hidden;
+  const float scale = decoder.shape.embedding_scale;
   for_each_row(decoder, rows, [&](size_t row) {
     const uint16_t* stored = decoder.embedding.data() + decoder.tokens[row] * size;
     float* hidden = decoder.hidden.data() + row * size;
     for (size_t at = 0; at < size; ++at) {
       const uint32_t bits = uint32_t{stored[at]} << 16;
-      std::memcpy(hidden + at, &bits, sizeof bits);
+      float value;
+      std::memcpy(&value, &bits, sizeof bits);
+      hidden[at] = value * scale;
     }
   });
 }
@@ -52,15 +55,17 @@ void quantize(Decoder& decoder, int rows, int size) {
 }
 
 inline void normalize_head(const Shape& shape, const std::vector<float>& norm, float* head) {
-  const Floats scale = splat(inverse_rms(head, shape.head_size, shape.norm_epsilon));
+  const float filled = float(shape.model_head_size) / shape.head_size;  // the mean omits padding
+  const Floats scale =
+      splat(inverse_rms(head, shape.head_size, shape.norm_epsilon * filled) * std::sqrt(filled));
   for (int at = 0; at < shape.head_size; at += kLanes) {
     store(head + at, load(head + at) * scale * load(&norm[at]));
   }
 }
 
-inline void apply_rope(const Decoder& decoder, int position, float* head) {
+inline void apply_rope(const Decoder& decoder, int rope, int position, float* head) {
   const int size = decoder.shape.head_size, half = size / 2;
-  const float* angles = decoder.rope.data() + size_t(position) * size;
+  const float* angles = decoder.ropes[rope].data() + size_t(position) * size;
   for (int at = 0; at < half; at += kLanes) {
     const Floats cos = load(angles + at), sin = load(angles + half + at);
     const Floats first = load(head + at), second = load(head + half + at);
@@ -74,8 +79,8 @@ void project_heads(Decoder& decoder, int index, int rows) {
   const Shape& shape = decoder.shape;
   const Layer& layer = decoder.layers[index];
   const int size = shape.head_size, group = shape.group();
-  const bool rope = shape.layer_settings[index].rope;
-  const float score_scale = kLog2E / kRotationGain / std::sqrt(float(size));
+  const int rope = shape.layer_settings[index].rope;
+  const float score_scale = kLog2E / kRotationGain / std::sqrt(float(shape.model_head_size));
   // A decoding row writes to lines that have left the cache since its last step.
   const auto fetch_slot = [&](size_t row, int head) {
     const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
@@ -94,7 +99,7 @@ void project_heads(Decoder& decoder, int index, int rows) {
     if (value_head < 0) {
       const std::vector<float>& norm = key_head < 0 ? layer.query_norm : layer.key_norm;
       if (!norm.empty()) normalize_head(shape, norm, values);
-      if (rope) apply_rope(decoder, position, values);
+      if (rope != kNoRope) apply_rope(decoder, rope, position, values);
     }
     store_rotated(values, size, [&](int at) { return load(values + at); });
     if (value_head >= 0) {
@@ -122,8 +127,37 @@ void multiply_into(Decoder& decoder, int rows, const Matrix& matrix, const Matri
       [&](size_t row, int span, const float* values) { write(target(row, span), values); });
 }
 
-void add_projection(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following) {
+void store_product(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following,
+                   float* results) {
+  const auto target = [&](size_t row, int span) {
+    return results + row * matrix.outputs + span * kPanel;
+  };
+  multiply_into(decoder, rows, matrix, following, target, [](float* output, const float* values) {
+    UNROLLED_FOR (int at = 0; at < kPanel; at += kLanes) store(output + at, load(values + at));
+  });
+}
+
+void add_normalized(Decoder& decoder, int rows, const float* updates, const float* gains) {
+  const size_t size = decoder.shape.hidden;
+  for_each_row(decoder, rows, [&](size_t row) {
+    const float* update = updates + row * size;
+    float* hidden = decoder.hidden.data() + row * size;
+    const Floats scale = splat(inverse_rms(update, size, decoder.shape.norm_epsilon));
+    for (size_t at = 0; at < size; at += kLanes) {
+      store(hidden + at,
+            multiply_add(load(update + at) * scale, load(gains + at), load(hidden + at)));
+    }
+  });
+}
+
+void add_projection(Decoder& decoder, int rows, const Matrix& matrix,
+                    const std::vector<float>& norm, const Matrix& following) {
   quantize(decoder, rows, matrix.inputs);
+  if (!norm.empty()) {
+    // A norm needs whole rows. They take the place of the activations, which are quantized by now.
+    store_product(decoder, rows, matrix, following, decoder.activations.data());
+    return add_normalized(decoder, rows, decoder.activations.data(), norm.data());
+  }
   const auto target = [&](size_t row, int span) {
     return decoder.hidden.data() + row * matrix.outputs + span * kPanel;
   };
@@ -134,6 +168,8 @@ void add_projection(Decoder& decoder, int rows, const Matrix& matrix, const Matr
   });
 }
 
+// SiLU is x * sigmoid(x). GELU in its tanh form is x * sigmoid(a cubic of x).
+template <bool Gelu>
 void gate(Decoder& decoder, int rows, const Layer& layer) {
   const auto target = [&](size_t row, int span) {
     return decoder.activations.data() + row * decoder.shape.mlp + span * kPanel;
@@ -142,7 +178,9 @@ void gate(Decoder& decoder, int rows, const Layer& layer) {
       decoder, rows, layer.gate_up, layer.down, target, [](float* output, const float* values) {
         store_rotated(output, kPanel, [&](int at) {
           const Floats x = load(values + at), up = load(values + kPanel + at);
-          return x * up / (splat(1) + power_of_two<true>(larger(x, splat(-50)) * splat(-kLog2E)));
+          const Floats z =
+              Gelu ? x * multiply_add(x * x, splat(0.07135482f), splat(1.5957691f)) : x;
+          return x * up / (splat(1) + power_of_two<true>(larger(z, splat(-50)) * splat(-kLog2E)));
         });
       });
 }
@@ -169,21 +207,14 @@ void forward(Decoder& decoder, float* logits) {
     if (last) rows = keep_logit_rows(decoder);
     if (rows == 0) return;
     attend(decoder, index, last ? decoder.logit_runs : decoder.runs);
-    add_projection(decoder, rows, layer.output, layer.gate_up);
+    add_projection(decoder, rows, layer.output, layer.output_norm, layer.gate_up);
     normalize(decoder, rows, layer.mlp_norm);
-    gate(decoder, rows, layer);
-    add_projection(decoder, rows, layer.down, last ? decoder.head : decoder.layers[index + 1].qkv);
+    (decoder.shape.gelu ? gate<true> : gate<false>)(decoder, rows, layer);
+    add_projection(decoder, rows, layer.down, layer.down_norm,
+                   last ? decoder.head : decoder.layers[index + 1].qkv);
   }
   normalize(decoder, rows, decoder.final_norm);
-  const auto target = [&](size_t row, int span) {
-    return logits + row * decoder.head.outputs + span * kPanel;
-  };
-  multiply_into(decoder, rows, decoder.head, decoder.layers[0].qkv, target,
-                [](float* output, const float* values) {
-                  UNROLLED_FOR (int at = 0; at < kPanel; at += kLanes) {
-                    store(output + at, load(values + at));
-                  }
-                });
+  store_product(decoder, rows, decoder.head, decoder.layers[0].qkv, logits);
 }
 
 }  // namespace

@@ -11,7 +11,6 @@ constexpr int kBlockRows = 36;  // rows in one item of work, at most
 constexpr int kOwnRows = 32;
 constexpr int kMaxTeams = 4;
 constexpr int kStreamDistance = 4096;  // how far a product that is limited by memory prefetches
-constexpr int kMaxSpan = kMaxHeadSize;
 constexpr int kStepBytes = kPanelVectors * kVectorBytes;  // a panel's weights for four inputs
 
 void pack(Pool& pool, const float* weights, int outputs, Matrix& matrix) {
@@ -66,10 +65,11 @@ __attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* r
     ahead.stride = 0;
     const float* scales = matrix.scales.data() + column;
     const float* biases = matrix.biases.data() + column;
+    const size_t width = matrix.result_stride();
     UNROLLED_FOR (int row = 0; row < Rows; ++row) {
       UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
         const Floats product = to_floats(sums[row][v]) * splat(row_scales[row]);
-        store(results + row * kMaxSpan + first + v * kLanes,
+        store(results + row * width + first + v * kLanes,
               multiply_add(product, load(scales + v * kLanes), load(biases + v * kLanes)));
       }
     }
@@ -105,7 +105,8 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
                                   following.spans());
     }
 
-    alignas(kVectorBytes) float results[kBlockRows][kMaxSpan];
+    alignas(kVectorBytes) float results[kBlockRows * kMaxHeadSize];
+    const size_t width = matrix.result_stride();
     for (int part = 0; part < matrix.span; ++part, next += matrix.panel_bytes()) {
       for (int tile = 0; tile < tiles; ++tile) {
         const size_t from = part_start(count, tiles, tile), to = part_start(count, tiles, tile + 1);
@@ -115,11 +116,12 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
         with_tile_rows(to - from, [&](auto n) {
           multiply_tile<n.value>(decoder.quantized.data() + (first + from) * matrix.inputs,
                                  decoder.row_scales.data() + first + from, matrix,
-                                 span * matrix.span + part, ahead, results[from] + part * kPanel);
+                                 span * matrix.span + part, ahead,
+                                 results + from * width + part * kPanel);
         });
       }
     }
-    for (int row = 0; row < count; ++row) finish(size_t(first + row), span, results[row]);
+    for (int row = 0; row < count; ++row) finish(size_t(first + row), span, results + row * width);
   });
 }
 

@@ -103,13 +103,13 @@ inline float quantize_bytes(const float* row, int count, int offset, void* to) {
 }
 
 inline float quantize_shorts(const float* row, int count, void* to) {
-  constexpr float kLimit = 4095;  // 128 such products fit in 32 bits
+  const float limit = count <= 128 ? 4095 : 2895;  // 128 or 256 such products fit in 32 bits
   const float largest = largest_magnitude(row, count);
   for (int at = 0; at < count; at += kLanes) {
     store_shorts(static_cast<char*>(to) + 2 * at,
-                 to_ints(load(row + at) * splat(kLimit / largest)));
+                 to_ints(load(row + at) * splat(limit / largest)));
   }
-  return largest / kLimit;
+  return largest / limit;
 }
 
 }  // namespace

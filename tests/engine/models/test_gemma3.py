@@ -1,0 +1,20 @@
+import pytest
+from transformers import Gemma3Config
+
+from solq_engine.models.registry import read_architecture
+
+# Like the published 4B checkpoint, this leaves most of its dimensions to transformers' defaults.
+TEXT = {
+    "hidden_size": 2560,
+    "intermediate_size": 10240,
+    "num_hidden_layers": 34,
+    "rope_scaling": {"factor": 8.0, "rope_type": "linear"},
+    "sliding_window": 1024,
+}
+
+
+def test_a_sparse_config_means_what_transformers_writes_out_in_full():
+    sparse = read_architecture({"model_type": "gemma3", "text_config": TEXT})
+    assert sparse == read_architecture(Gemma3Config(text_config=dict(TEXT)).to_dict())
+    assert sparse.windows[:7] == (1024,) * 5 + (0, 1024)
+    assert sparse.parameters == pytest.approx(3.88e9, rel=0.01)
