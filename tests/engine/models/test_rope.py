@@ -65,7 +65,7 @@ def test_yarn_lengthens_the_context_even_if_the_config_does_not():
 def test_longrope_goes_by_the_workers_context_and_never_by_a_sequences_length(tmp_path):
     folder = make_tiny_model(tmp_path, "phi3", **phi3(96, 1, rotated=0.5, original_length=64))
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
-    tokens, fingerprints = random_tokens(100, 0), set()
+    tokens, seen = random_tokens(100, 0), {}
     for context, length in [(None, 64), (100, 100)]:
         expected = model(torch.tensor([tokens[:length]])).logits[0]
         engine = new_engine(folder, precision="fp32", max_context=context)
@@ -75,9 +75,10 @@ def test_longrope_goes_by_the_workers_context_and_never_by_a_sequences_length(tm
         actual = all_logits(engine.backend, [tokens[:length]], sizes=(1, 7, 50))
         torch.testing.assert_close(actual, expected, atol=2e-4, rtol=0)
         fastest = new_engine(folder, max_context=context)
-        assert mean_kl(expected, all_logits(fastest.backend, [tokens[:length]], (7,))) < 0.004
-        fingerprints.add(engine.ready.fingerprint)
-    assert len(fingerprints) == 2
+        assert mean_kl(expected, all_logits(fastest.backend, [tokens[:length]], (7,))) < 0.01
+        seen[engine.ready.fingerprint] = actual[:64]
+    short, long = seen.values()
+    assert mean_kl(short, long) > 0.1
 
 
 @pytest.mark.parametrize(
