@@ -73,9 +73,11 @@ def diagnose_device(config: EngineConfig) -> DeviceReport:
 def diagnose_model(config: EngineConfig) -> ModelReport:
     """Raises `StartError` if the model cannot be run. Downloads only its config.json."""
     try:
-        folder, pending = locate(config.model)
+        folder, pending = locate(config.model, config.max_context)
         if pending is None:
-            return ModelReport(Checkpoint(config.model).architecture, folder, 0)
+            checkpoint = Checkpoint(config.model)
+            checkpoint.fit_context(config.max_context)
+            return ModelReport(checkpoint.architecture, folder, 0)
     except StartError:
         raise
     except Exception as error:  # Whatever would end the start is a finding here.

@@ -57,6 +57,7 @@ def start(
 ) -> tuple[Backend, PagePool, Ready]:
     threads = config.threads or machine.usable_cores()
     torch.set_num_threads(threads)
+    checkpoint.fit_context(config.max_context)
     context = context_length(config, checkpoint.architecture)
     max_batch = config.max_batch or MAX_BATCH[device.type]
     step_tokens = max(STEP_TOKENS[device.type], 2 * max_batch)

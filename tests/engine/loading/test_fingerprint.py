@@ -33,6 +33,10 @@ RELEASED = {
     "qwen2-window-off": "722b201fd73f7b1f0e79cd8ee5d4632b",
     "qwen3-typed": "52a9dd5e270c92cc7745c0fba373e6ca",
     "llama-linear": "3e5b2463f12345bdd79c3f04bfe85f71",
+    "qwen3-yarn": "52ab74558cb464a8640f5e8653f81db1",
+    "gemma3": "28fdf27f2fbb3ac0888d1f5142ac83c6",
+    "phi4": "2a8eef022a0f802259d79b3661bae3e9",
+    "granite4": "b9dea0d3d7d565f530378108986ea9d6",
 }
 
 

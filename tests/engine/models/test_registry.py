@@ -55,6 +55,13 @@ def test_every_family_has_a_variant_that_is_compared_with_transformers():
     assert {family for family, _ in VARIANTS.values()} == set(FAMILIES)
 
 
+def test_the_triton_path_accepts_every_family(folders):
+    fused = pytest.importorskip("solq_engine.backends.cuda.fused", exc_type=ImportError)
+    for variant in VARIANTS:
+        changed = Checkpoint(folders(variant)).architecture.changed_settings()
+        assert changed.keys() <= fused.ACCEPTED_SETTINGS
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

@@ -7,10 +7,19 @@ from solq_engine.backends.cuda.tiles import FIELDS, make_tiles
 from solq_engine.backends.torch.attention import Attend
 from solq_engine.backends.torch.inputs import Integers, Layout, StepInputs
 from solq_engine.backends.torch.operations import Operations
+from solq_engine.loading.folding import FOLDED_SETTINGS
 from solq_engine.models.architecture import Architecture
 
-# These are the settings of a model that the kernels implement.
-ACCEPTED_SETTINGS = {"window", "rope"}
+# The kernels implement these settings of a model, or are not affected by them.
+ACCEPTED_SETTINGS = {
+    "window",
+    "rope",
+    "own_rope",
+    "embedding_scale",
+    "gelu",
+    "output_norms",
+    *FOLDED_SETTINGS,
+}
 OPERATIONS = Operations(
     norm.add_and_norm, rope.rotate_and_store, activation.gate, sampling.choose_tokens
 )
