@@ -34,12 +34,15 @@ class Vocabulary:
         self._added = tokenizer.get_added_tokens_decoder()
         self.special_ids = frozenset(key for key, token in self._added.items() if token.special)
 
-        decoder = json.dumps(json.loads(self.tokenizer_json)["decoder"])
+        parts = json.loads(self.tokenizer_json)
+        decoder = json.dumps(parts["decoder"])
         self._byte_level = '"ByteLevel"' in decoder
         if not self._byte_level and "\\u2581" not in decoder:
             raise StartError("Only byte-level BPE and SentencePiece tokenizers are supported.")
-        # Gemma's SentencePiece puts no space before a text, so its decoder removes none.
-        self._pads = not self._byte_level and ('"Strip"' in decoder or '"Metaspace"' in decoder)
+        # Gemma's tokenizer only replaces spaces. It adds none before a text, and so strips none.
+        only_replaces = (parts["normalizer"] or {}).get("type") == "Replace"
+        strips = '"Strip"' in decoder or '"Metaspace"' in decoder
+        self._pads = not self._byte_level and (strips or not only_replaces)
         self._alphabet = _byte_alphabet()
         self._spellings: dict[int, bytes] = {}
 

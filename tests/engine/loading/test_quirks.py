@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from tokenizers import Tokenizer, decoders, models
+from tokenizers import Tokenizer, decoders, models, normalizers
 
 from solq_engine.loading.vocabulary import Vocabulary
 from tests.engine.driving import alone, new_engine, request, script
@@ -46,6 +46,7 @@ def test_a_stop_string_may_spell_a_special_token(folders):
 def test_a_first_word_loses_its_space_only_if_the_tokenizer_added_one(tmp_path, strips):
     tokenizer = Tokenizer(models.BPE({"▁a": 0}, []))
     tokenizer.add_special_tokens(["<turn>"])
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
     tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse(), *strips])
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     vocabulary = Vocabulary(tmp_path / "tokenizer.json", {})
