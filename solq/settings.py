@@ -81,6 +81,7 @@ class Settings(BaseSettings):
     drain_seconds: float = Field(default=8, ge=0)
     retention_days: float = Field(default=30, ge=0)
 
+    default_max_tokens: int | None = Field(default=None, ge=1)
     max_queued: int = Field(default=500_000, ge=1)
     max_body_mb: int = Field(default=32, ge=1)
     max_file_mb: int = Field(default=512, ge=1)
