@@ -103,21 +103,32 @@ const WORKER_COLUMNS = [
     "wide",
   ],
   ["Status", (worker) => badge(worker.status)],
-  [
-    "Device",
-    (worker) => [
-      worker.device ?? worker.requested_device,
-      worker.precision && `, ${worker.precision}`,
-    ],
-  ],
-  ["Attention", (worker) => [h("div", worker.attention ?? "–"), troubles(worker)], "notes"],
+  ["Device", device],
+  ["Engine", (worker) => [engine(worker), troubles(worker)], "notes"],
   ["Jobs", (worker) => `${worker.running_jobs} of ${number(worker.max_batch)}`, "numeric"],
   ["Tokens/s", (worker) => number(worker.tokens_per_second), "numeric"],
   ["KV cache", kvCache, "gauge"],
 ];
 
-function troubles({ fallbacks, last_error: error }) {
+const RESUMES = {
+  continue: "After a fault, a job goes on from its saved text.",
+  restart: "After a fault, a job starts again, so its text is shown once it is whole.",
+};
+
+function device({ device: used, requested_device: requested, precision }) {
+  return [used ?? requested, precision && `, ${precision}`];
+}
+
+/** An upstream does not tell its attention, precision or KV cache. */
+function engine({ engine: kind, engine_version: version, attention, resume }) {
+  if (!kind) return h("div", "–");
+  if (kind === "builtin") return twoLines("built-in", `${attention} attention`);
+  return twoLines(version ? `${kind} ${version}` : kind, RESUMES[resume]);
+}
+
+function troubles({ fallbacks, waiting_for: reason, last_error: error }) {
   return [
+    reason && h("div.text-warn.small", `Waiting for ${reason}`),
     fallbacks.map((reason) => h("div.text-warn.small", `Not used: ${reason}`)),
     error && h("div.text-bad.small", `Last error: ${error}`),
   ];
