@@ -1,12 +1,18 @@
 """The workers that are alive, the models that they serve, and why a job has to wait. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from solq.prompting.builder import ModelCard
 
 # `failing` is an open circuit breaker: the engine keeps crashing, or cannot start.
-WorkerState = Literal["loading", "ready", "draining", "failing"]
+WorkerState = Literal["loading", "ready", "draining", "failing", "unloading", "unloaded"]
+# Only a model that is loaded on demand has these. A job for it will make it load.
+ON_DEMAND_STATES: tuple[WorkerState, ...] = ("unloading", "unloaded")
+# In these states, a worker will get to a job in time. The best comes first.
+SERVING_STATES: tuple[WorkerState, ...] = ("ready", "loading", *ON_DEMAND_STATES)
+LOAD_FAILED = "model_load_failed"  # an error code
+_OTHER_WEIGHTS = "a worker with the weights and precision that wrote this job's output so far"
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,18 @@ class WorkerRecord:
     state: WorkerState
     report: dict[str, Any]
     started_at: float
+
+    @property
+    def is_on_demand(self) -> bool:
+        return bool(self.report.get("on_demand"))
+
+    @property
+    def takes_jobs(self) -> bool:
+        """Whether a job for it would start, after a load on demand at most."""
+        return self.state == "ready" or (self.is_on_demand and self.state in SERVING_STATES)
+
+    def draining(self) -> "WorkerRecord":
+        return replace(self, state="draining")
 
 
 @dataclass(frozen=True)
@@ -48,10 +66,24 @@ class Fleet:
             if worker.only_owner is None
         )
 
+    def awaits_first_load(self, model: str) -> bool:
+        """Whether the model is loaded on demand, and any card that it has is an earlier run's."""
+        its_workers = [worker for worker in self.workers if worker.model == model]
+        is_on_demand = any(worker.is_on_demand for worker in its_workers)
+        return is_on_demand and not any(worker.fingerprint for worker in its_workers)
+
+    def load_failure(self, model: str, owner: str) -> str | None:
+        """The error for this model's work, while it cannot load and no other worker serves it."""
+        if self.outage(model, owner):
+            for worker in self.serving(model, owner):
+                if worker.report.get("cannot_load"):
+                    return f"{model} could not be loaded: {worker.report['last_error']}"
+        return None
+
     def outage(self, model: str, owner: str) -> str | None:
         """Why waiting for this model is futile for now, if it is."""
         serving = self.serving(model, owner)
-        if any(worker.state in ("loading", "ready") for worker in serving):
+        if any(worker.state in SERVING_STATES for worker in serving):
             return None
         for worker in serving:
             if worker.state == "failing":
@@ -63,11 +95,18 @@ class Fleet:
         """What a queued job is waiting for, other than its turn."""
         if outage := self.outage(model, owner):
             return outage
-        ready = [worker for worker in self.serving(model, owner) if worker.state == "ready"]
+        serving = self.serving(model, owner)
+        ready = [worker for worker in serving if worker.state == "ready"]
         if not ready:
-            return f"{model} to load"
+            if fingerprint and all(
+                worker.is_on_demand and worker.fingerprint not in (None, fingerprint)
+                for worker in serving
+            ):
+                return _OTHER_WEIGHTS
+            reasons = (w.report.get("waiting_for") for w in serving if w.state == "unloaded")
+            return next(filter(None, reasons), f"{model} to load")
         if all(worker.report.get("waiting_for") for worker in ready):
             return str(ready[0].report["waiting_for"])
         if fingerprint and all(worker.fingerprint != fingerprint for worker in ready):
-            return "a worker with the weights and precision that wrote this job's output so far"
+            return _OTHER_WEIGHTS
         return None

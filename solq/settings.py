@@ -36,6 +36,12 @@ def _check_upstream(url: str) -> str:
     return url
 
 
+def _check_models(names: list[str]) -> list[str]:
+    if not all(name.strip() and name.isprintable() for name in names):
+        raise ValueError("each must be a model's name or folder")
+    return names
+
+
 def _check_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value().strip()
     if not (text.isascii() and text.isprintable()):
@@ -61,6 +67,10 @@ class Settings(BaseSettings):
 
     model: str = DEFAULT_MODEL
     other_models: Names = []
+    load_models: Annotated[Names, AfterValidator(_check_models)] = []
+    max_loaded_models: int | None = Field(default=None, ge=1)
+    model_idle_seconds: float = Field(default=300, ge=1)
+    model_turn_seconds: float = Field(default=30, ge=1)
     device: str = "auto"
     precision: Precision = "auto"
     kernels: str = "auto"  # The engine knows its instruction sets, and refuses any other name.
@@ -109,7 +119,15 @@ class Settings(BaseSettings):
     @property
     def configured_models(self) -> list[str]:
         """The default comes first."""
-        return [self.model, *self.other_models]
+        return [self.model, *self.on_demand_models, *self.other_models]
+
+    @property
+    def on_demand_models(self) -> list[str]:
+        """`load_models`, without repeats and without the default."""
+        return [name for name in dict.fromkeys(self.load_models) if name != self.model]
+
+    def for_model(self, name: str) -> "Settings":
+        return self.model_copy(update={"model": name})
 
     @property
     def chosen_model(self) -> str | None:

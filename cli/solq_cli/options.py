@@ -37,11 +37,16 @@ _ENGINE_FLAGS: dict[str, tuple[str, type, str]] = {
     "upstream": ("--upstream", str, "Generate on the server at this URL, and load no model."),
     "upstream_kind": ("--upstream-kind", str, "auto, vllm, sglang, llamacpp, ollama or openai."),
 }
-_FLAGS = _SERVICE_FLAGS | _ENGINE_FLAGS
+_LOADING_FLAGS: dict[str, tuple[str, type, str]] = {
+    "load_models": ("--load-model", list[str], "Another model, loaded when needed. Repeatable."),
+    "max_loaded_models": ("--max-loaded-models", int, "The most at once. Default: as many as fit."),
+}
+_FLAGS = _SERVICE_FLAGS | _ENGINE_FLAGS | _LOADING_FLAGS
 
 LISTENING = ("listen_host", "listen_port")
 CLIENT = ("url", "api_key", "data_dir")
 ENGINE = tuple(_ENGINE_FLAGS)
+LOADING = tuple(_LOADING_FLAGS)
 
 
 def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command], Command]:
@@ -53,6 +58,8 @@ def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command]
             settings = _load_settings({name: arguments.pop(name) for name in names})
             if "upstream" not in names:  # SOLQ_UPSTREAM is for the commands that generate.
                 settings = settings.model_copy(update={"upstream": None})
+            if "load_models" not in names:  # Only `solq serve` loads models on demand.
+                settings = settings.model_copy(update={"load_models": []})
             chosen = "log_level" in settings.model_fields_set
             configure_logging(settings.log_format, settings.log_level if chosen else log_level)
             command(settings, **arguments)
@@ -68,7 +75,7 @@ def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command]
 
 def _parameter(name: str) -> inspect.Parameter:
     flag, kind, description = _FLAGS[name]
-    panel = "Engine" if name in ENGINE else "Service"
+    panel = "Service" if name in _SERVICE_FLAGS else "Engine"
     option = typer.Option(flag, help=description, rich_help_panel=panel, show_default=False)
     return inspect.Parameter(
         name,

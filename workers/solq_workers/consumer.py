@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from celery.worker import WorkController, state
@@ -32,24 +32,26 @@ class _EagerConsumer(Consumer):  # type: ignore[misc]
 
 def consume(
     tickets: Tickets,
-    model: str,
+    models: Sequence[str],
     threads: int,
-    run_jobs: Callable[[int, int], None],
+    run_jobs: Callable[[str, int, int], None],
     run_chores: Callable[[str], None],
 ) -> None:
     """Starts consuming, until `stop_consuming`. A process has one consumer."""
     app = tickets.app
     app.set_default()  # The pool's threads look their tasks up in the default app.
+    model_of_queue = {
+        job_queue(model, priority): model for model in models for priority in range(len(PRIORITIES))
+    }
 
-    def jobs_task(priority: int, hops: int) -> None:
-        run_jobs(priority, hops)
+    def jobs_task(task: Any, priority: int, hops: int) -> None:
+        run_jobs(model_of_queue[task.request.delivery_info["routing_key"]], priority, hops)
 
     def chores_task(kind: str) -> None:
         run_chores(kind)
 
-    app.task(jobs_task, name=RUN_JOBS, shared=False)
+    app.task(jobs_task, name=RUN_JOBS, shared=False, bind=True)
     app.task(chores_task, name=RUN_CHORES, shared=False)
-    job_queues = [job_queue(model, priority) for priority in range(len(PRIORITIES))]
 
     def run() -> None:
         controller = WorkController(
@@ -57,7 +59,7 @@ def consume(
             pool_cls="threads",
             consumer_cls=_EagerConsumer,
             concurrency=threads,
-            queues=[*job_queues, CHORE_QUEUE],
+            queues=[*model_of_queue, CHORE_QUEUE],
             without_heartbeat=True,
             without_mingle=True,
             without_gossip=True,

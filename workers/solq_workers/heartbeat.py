@@ -18,20 +18,23 @@ _BEATS_PER_SPEED_READING = 5
 
 
 class Heartbeat:
-    """Has a thread of its own, so that no slow step elsewhere costs the worker its jobs."""
+    """Has a thread of its own, so that no slow step elsewhere costs the worker its jobs.
+
+    A worker with several models has a row for each, and one transaction renews them all.
+    """
 
     def __init__(self, database: Database, lease_seconds: float) -> None:
         self._database, self._lease_seconds = database, lease_seconds
-        self._describe: Callable[[], WorkerRecord | None] = lambda: None
+        self._describe: Callable[[], list[WorkerRecord]] = list
         self._lock = threading.Lock()
-        self._unsaved: Counter[str] = Counter()
-        self._generated = 0
-        self._readings: deque[tuple[float, int]] = deque(maxlen=_BEATS_PER_SPEED_READING)
+        self._unsaved: Counter[tuple[str, str]] = Counter()  # by model and counter
+        self._generated: Counter[str] = Counter()  # by model
+        self._readings: deque[tuple[float, Counter[str]]] = deque(maxlen=_BEATS_PER_SPEED_READING)
         self._renewed_at = self._in_contact_since = -math.inf
         self._due = threading.Event()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
-        self.published: WorkerRecord | None = None
+        self.published: list[WorkerRecord] = []
 
     @property
     def holds_lease(self) -> bool:
@@ -44,8 +47,8 @@ class Heartbeat:
         in_contact = time.monotonic() - self._in_contact_since
         return self.holds_lease and in_contact >= self._lease_seconds
 
-    def start(self, describe: Callable[[], WorkerRecord | None]) -> None:
-        """While `describe` returns None, the lease is not renewed."""
+    def start(self, describe: Callable[[], list[WorkerRecord]]) -> None:
+        """While `describe` returns no rows, the lease is not renewed."""
         self._describe = describe
         self._thread.start()
 
@@ -57,11 +60,13 @@ class Heartbeat:
         self._due.set()
         self._thread.join()
 
-    def count(self, progress: Progress) -> None:
+    def count(self, model: str, progress: Progress) -> None:
         generated = sum(update.tokens for update in progress.updates)
         with self._lock:
-            self._generated += generated
-            self._unsaved.update(progress.counts, generated_tokens=generated)
+            self._generated[model] += generated
+            self._unsaved[model, "generated_tokens"] += generated
+            for name, amount in progress.counts.items():
+                self._unsaved[model, name] += amount
 
     def _run(self) -> None:
         warning = RecurringWarning("waiting for the database")
@@ -75,23 +80,27 @@ class Heartbeat:
             self._due.clear()
 
     def _beat(self) -> None:
-        worker = self._describe()
-        if worker is None:
+        workers = self._describe()
+        if not workers:
             return
         self._database.check_schema()
         began = time.monotonic()
         with self._lock:
             counts = self._unsaved.copy()
-            self._readings.append((began, self._generated))
-        since, generated_then = self._readings[0]
-        speed = (self._readings[-1][1] - generated_then) / max(began - since, 1e-3)
-        worker = replace(worker, report=worker.report | {"tokens_per_second": round(speed, 1)})
+            self._readings.append((began, self._generated.copy()))
+        workers = [self._with_speed(worker) for worker in workers]
         with self._database.write() as tx:
-            fleet.renew_lease(tx, worker, self._lease_seconds)
-            for name, amount in counts.items():
-                tx.count(counters.ENGINE, worker.model, name, amount)
+            for worker in workers:
+                fleet.renew_lease(tx, worker, self._lease_seconds)
+            for (model, name), amount in counts.items():
+                tx.count(counters.ENGINE, model, name, amount)
         with self._lock:
             self._unsaved.subtract(counts)
         if not self.holds_lease:
             self._in_contact_since = time.monotonic()
-        self._renewed_at, self.published = began, worker
+        self._renewed_at, self.published = began, workers
+
+    def _with_speed(self, worker: WorkerRecord) -> WorkerRecord:
+        (since, earlier), (until, later) = self._readings[0], self._readings[-1]
+        speed = (later[worker.model] - earlier[worker.model]) / max(until - since, 1e-3)
+        return replace(worker, report=worker.report | {"tokens_per_second": round(speed, 1)})

@@ -1,9 +1,11 @@
-"""A worker: one engine, the jobs in it, and a share of the chores and the maintenance."""
+"""A worker: its engines, the jobs in them, and a share of the chores and the maintenance."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 
 from solq.errors import SolqError
+from solq.fleet import WorkerRecord
 from solq.ids import new_id
 from solq.logs import RecurringWarning
 from solq.messaging import topics
@@ -18,7 +20,9 @@ from solq_workers.chores.runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming
 from solq_workers.engines.base import Engine
 from solq_workers.heartbeat import Heartbeat
+from solq_workers.jobs.loader import ModelLoader
 from solq_workers.jobs.loop import Cancellations, Drain, JobLoop, Ticket, Watched
+from solq_workers.jobs.on_demand import OnDemandModel
 from solq_workers.maintenance import Maintenance
 
 CHORE_KINDS = [
@@ -43,16 +47,28 @@ class Worker:
         engine: Engine,
         prompt_builders: PromptBuilders,
         only_owner: str | None = None,
+        on_demand: Mapping[str, Engine] | None = None,
     ) -> None:
+        """`engine` runs the default model, and `on_demand` has an engine for each further one."""
         self._settings, self._database, self._bus = settings, database, bus
         self._stopping = threading.Event()
-        self._claimant = claimant = Claimant(
-            new_id("worker"), settings.model, "", only_owner, settings.max_attempts
-        )
+        self._engines = {settings.model: engine, **(on_demand or {})}
+        self._prompt_builders = prompt_builders
+        claimants = [
+            Claimant(new_id("worker"), model, "", only_owner, settings.max_attempts)
+            for model in self._engines
+        ]
+        self._claimant = claimant = claimants[0]  # It also holds the chores.
         self._heartbeat = heartbeat = Heartbeat(database, settings.lease_seconds)
-        self._loop = JobLoop(
-            settings, database, engine, claimant, heartbeat, prompt_builders, self._pass_on
-        )
+        self._loop: JobLoop | ModelLoader
+        if on_demand:
+            models = [
+                OnDemandModel(settings.for_model(each.model), each, partial(self._new_loop, each))
+                for each in claimants
+            ]
+            self._loop = ModelLoader(settings, database, heartbeat, models)
+        else:
+            self._loop = self._new_loop(claimant)
         self._chores = ChoreRunner(
             ChoreContext(settings, database, prompt_builders, self._stopping),
             CHORE_KINDS,
@@ -67,8 +83,12 @@ class Worker:
     @property
     def is_ready(self) -> bool:
         """As other processes see it."""
-        published = self._heartbeat.published
-        return published is not None and published.state == "ready"
+        if not (published := self._heartbeat.published):
+            return False
+        default = published[0]
+        if default.report.get("cannot_load"):  # That must not take the other models out of service.
+            return any(worker.takes_jobs for worker in published)
+        return default.takes_jobs and default.fingerprint is not None
 
     @property
     def has_drained(self) -> bool:
@@ -82,14 +102,14 @@ class Worker:
 
     def start(self) -> None:
         self._loop.thread.start()
-        self._heartbeat.start(self._loop.describe)
+        self._heartbeat.start(self._describe)
         self._maintenance.thread.start()
         self._bus.listen(self._on_topics)
         consume(
             self._bus.tickets,
-            self._settings.model,
+            list(self._engines),
             _THREADS_FOR_JOB_TICKETS + sum(kind.threads for kind in CHORE_KINDS),
-            lambda priority, hops: self._loop.post(Ticket(priority, hops)),
+            lambda model, priority, hops: self._loop.post(Ticket(model, priority, hops)),
             self._chores.run,
         )
 
@@ -106,10 +126,27 @@ class Worker:
         self._chores.wait_until_idle(_CHORE_GRACE_SECONDS)
         self._heartbeat.stop()
         if self._heartbeat.published:
-            worker_id = self._claimant.worker_id
             with RecurringWarning("cannot sign off").catching(), self._database.write() as tx:
-                chores.hand_back(tx, worker_id)
-                fleet.leave(tx, worker_id)
+                chores.hand_back(tx, self._claimant.worker_id)
+                for worker in self._heartbeat.published:
+                    fleet.leave(tx, worker.id)
+
+    def _new_loop(self, claimant: Claimant) -> JobLoop:
+        return JobLoop(
+            self._settings,
+            self._database,
+            self._engines[claimant.model],
+            claimant,
+            self._heartbeat,
+            self._prompt_builders,
+            self._pass_on,
+        )
+
+    def _describe(self) -> list[WorkerRecord]:
+        if isinstance(self._loop, ModelLoader):
+            return self._loop.describe()
+        record = self._loop.describe()
+        return [record] if record else []
 
     def _on_topics(self, heard: Collection[str]) -> None:
         if topics.CANCELLATIONS in heard:
@@ -120,4 +157,4 @@ class Worker:
     def _pass_on(self, ticket: Ticket) -> None:
         """Another worker may have the room that this one lacks."""
         if self._bus.redis and ticket.hops < _MOST_HOPS:
-            self._bus.pass_on_ticket(self._settings.model, ticket.priority, ticket.hops + 1)
+            self._bus.pass_on_ticket(ticket.model, ticket.priority, ticket.hops + 1)

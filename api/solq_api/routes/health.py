@@ -26,7 +26,12 @@ class Worker(BaseModel):
     id: str
     object: Literal["worker"]
     model: str
-    status: WorkerState = Field(description="`failing` is an open circuit breaker.")
+    status: WorkerState = Field(
+        description="`failing` is an open circuit breaker. Only a model that is loaded on demand "
+        "is ever `unloading` or `unloaded`."
+    )
+    on_demand: bool = Field(default=False, description="Whether it loads and unloads its model.")
+    cannot_load: bool = Field(default=False, description="Whether its jobs fail for that reason.")
     fingerprint: str | None = Field(description="Of the weights, tokenizer and precision.")
     host: str
     pid: int
@@ -37,7 +42,7 @@ class Worker(BaseModel):
         default=None,
         description="Whether a job goes on from its saved text, or is shown only once it is whole.",
     )
-    waiting_for: str | None = Field(default=None, description="Why a ready worker claims nothing.")
+    waiting_for: str | None = Field(default=None, description="Why it claims or loads nothing.")
     requested_device: str
     device: str | None
     precision: str | None
@@ -62,7 +67,7 @@ async def health() -> Health:
 
 @router.get("/readyz")
 async def readiness(services: ServicesDep) -> Health:
-    """Jobs can be accepted. Under `solq serve`, the model is warm too."""
+    """Jobs can be accepted. Under `solq serve`, the default model has loaded too."""
     await asyncio.to_thread(services.database.check_schema)
     if services.own_worker_is_ready and not services.own_worker_is_ready():
         raise APIError(503, "not_ready", "The model is not ready yet.", retry_after=1)

@@ -18,7 +18,7 @@ from prometheus_client.core import (
 from prometheus_client.utils import floatToGoString
 
 from solq.api_errors import APIError
-from solq.fleet import WorkerRecord, WorkerState
+from solq.fleet import ON_DEMAND_STATES, WorkerRecord, WorkerState
 from solq.jobs.lifecycle import PRIORITIES
 from solq.store import counters, fleet, stats
 from solq.store.db.database import Transaction
@@ -142,7 +142,12 @@ def _queues(
 
 def _workers(models: Sequence[str], workers: Sequence[WorkerRecord]) -> Iterator[Metric]:
     counted = Counter[tuple[str, ...]]((worker.model, worker.state) for worker in workers)
-    states = {labels: counted[labels] for labels in product(models, get_args(WorkerState))}
+    on_demand = {worker.model for worker in workers if worker.is_on_demand}
+    states: Series = {
+        (model, state): counted[model, state]
+        for model, state in product(models, get_args(WorkerState))
+        if model in on_demand or state not in ON_DEMAND_STATES
+    }
     yield _gauge("workers", "Workers that hold a lease.", ["model", "status"], states)
 
     by = ["model", "worker"]

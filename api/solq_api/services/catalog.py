@@ -44,9 +44,12 @@ class Catalog:
         raise unknown_model(name, names, param)
 
     async def prompt_builder(self, name: str) -> PromptBuilder | None:
-        """None until a worker has registered the model."""
-        model = (await self.fleet()).models.get(name) or (await self.fleet(True)).models.get(name)
-        if model is None:
+        """None until a worker has registered the model, or has loaded one that is on demand."""
+        for fresh in (False, True):
+            known = await self.fleet(fresh)
+            if (model := known.models.get(name)) and not known.awaits_first_load(name):
+                break
+        else:
             return None
         async with self._loading_tokenizer:
             return self._builders.loaded(model) or await asyncio.to_thread(self._load_builder, name)

@@ -14,7 +14,7 @@ from solq.advice import explain
 from solq.errors import SolqError, StoreUnavailableError
 from solq.logs import RecurringWarning
 from solq.settings import Settings
-from solq_cli.options import ENGINE, LISTENING, with_settings
+from solq_cli.options import ENGINE, LISTENING, LOADING, with_settings
 from solq_cli.runtime import data_folder
 from solq_cli.runtime.engines import engine_for, with_upstream_model
 
@@ -40,7 +40,7 @@ class _Signals:
         self.count += 1
 
 
-@with_settings(*LISTENING, "data_dir", *ENGINE, log_level="info")
+@with_settings(*LISTENING, "data_dir", *ENGINE, *LOADING, log_level="info")
 def serve(settings: Settings) -> None:
     """Run everything on this machine: the API, a worker and its engine."""
     settings = with_upstream_model(settings)
@@ -55,7 +55,8 @@ def serve(settings: Settings) -> None:
         listener = listen(settings.listen_host, settings.listen_port)
         url = local_url(listener)
         address_file.write_text(url)
-        node.start_worker(engine_for(settings))
+        others = {name: engine_for(settings.for_model(name)) for name in settings.on_demand_models}
+        node.start_worker(engine_for(settings), others)
         node.start_api(listener)
         log.info(_starting(settings), model=settings.model, url=url)
         node.run_until(lambda: bool(signals.count or (node.worker and node.worker.is_ready)))

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Self
 
 from solq.errors import SolqError
@@ -29,7 +29,7 @@ class Node:
         self.worker: Worker | None = None
         self._server: Server | None = None
 
-    def start_worker(self, engine: Engine) -> None:
+    def start_worker(self, engine: Engine, on_demand: Mapping[str, Engine] | None = None) -> None:
         self.worker = Worker(
             self._settings,
             self.database,
@@ -37,6 +37,7 @@ class Node:
             engine,
             self._prompt_builders,
             self._only_owner,
+            on_demand,
         )
         self.worker.start()
 

@@ -18,17 +18,17 @@ from solq.store.jobs.flows import has_queued, queued_in_flow
 _PAGE = 16
 _UNREADABLE_SECONDS = 60
 _TYPICAL_OUTPUT_TOKENS = 256
-_DUE = sa.and_(
+DUE = sa.and_(
     jobs.c.not_before <= NOW,
     # Saved text is continued only by the weights that began it.
     sa.or_(jobs.c.fingerprint.is_(None), jobs.c.fingerprint == sa.bindparam("weights")),
 )
 _FLOWS = sa.select(flows.c.id, flows.c.priority, flows.c.owner, flows.c.last_turn).where(
-    flows.c.model == sa.bindparam("model"), sa.not_(flows.c.paused), has_queued(_DUE)
+    flows.c.model == sa.bindparam("model"), sa.not_(flows.c.paused), has_queued(DUE)
 )
 _NEXT_PAGE = (
     queued_in_flow(jobs.c.id, jobs.c.rank, jobs.c.size, jobs.c.failures, jobs.c.completion_tokens)
-    .where(jobs.c.rank > sa.bindparam("after"), _DUE)
+    .where(jobs.c.rank > sa.bindparam("after"), DUE)
     .limit(_PAGE)
     .with_for_update(skip_locked=True)
 )

@@ -15,10 +15,12 @@ from solq.messaging.topics import Notifications
 from solq_workers.consumer import consume
 
 calls, bus = queue.SimpleQueue(), MessageBus(sys.argv[1] or None)
-consume(bus.tickets, "model", 2, lambda *ticket: calls.put(ticket), calls.put)
+consume(bus.tickets, ["model", "second"], 2, lambda *ticket: calls.put(ticket), calls.put)
 for turn in range(10):  # More than the prefetch, so acknowledging must work too.
     bus.publish(Notifications(job_tickets={("model", turn % 3), ("another model", 1)}))
-    assert calls.get() == (turn % 3, 0)
+    assert calls.get() == ("model", turn % 3, 0)
+    bus.publish(Notifications(job_tickets={("second", 1)}))
+    assert calls.get() == ("second", 1, 0)
     bus.publish(Notifications(chore_tickets={"kind"}))
     assert calls.get() == "kind"
 """

@@ -8,6 +8,7 @@ from solq.api_errors import APIError
 from solq.batches.records import BatchRecord, Finish, Item, ItemAction
 from solq.chores import ADVANCE_SUMMARY, START_SUMMARY, Chore
 from solq.documents.sandbox import Sandbox
+from solq.fleet import LOAD_FAILED
 from solq.store import chores, fleet
 from solq.store.batches import items
 from solq.summaries.rounds import Rounds, failure, stored_options
@@ -88,7 +89,12 @@ def _plannable(
         if needs_engine and model == context.settings.model and not _loaded(context, batch.owner):
             continue
         with context.database.read() as tx:
-            builder = context.prompt_builders.get(tx, model)
+            known = fleet.current(tx)
+            is_stale = needs_engine and known.awaits_first_load(model)
+            builder = None if is_stale else context.prompt_builders.get(tx, model)
+        if builder is None and (reason := known.load_failure(model, batch.owner)):
+            _save(context, [(item, failure(item.input["id"], LOAD_FAILED, reason)) for item in own])
+            continue
         if builder is None:
             seconds = min(30, 1 + batch.unplanned / _POSTPONED_PER_SECOND)
             with context.database.write() as tx:
@@ -106,11 +112,13 @@ def _plannable(
 
 def _loaded(context: ChoreContext, owner: str) -> bool:
     """Waits a while. Until it loads, the model's row may hold an earlier run's context length."""
-    deadline = time.monotonic() + _OWN_MODEL_WAIT_SECONDS
+    model, deadline = context.settings.model, time.monotonic() + _OWN_MODEL_WAIT_SECONDS
     while True:
         with context.database.read() as tx:
-            if fleet.current(tx).obstacle(context.settings.model, owner) is None:
-                return True
+            known = fleet.current(tx)
+        was_loaded = any(w.is_on_demand and w.fingerprint for w in known.serving(model, owner))
+        if was_loaded or known.obstacle(model, owner) is None:
+            return True
         if context.stopping.wait(0.1) or time.monotonic() > deadline:
             return False
 

@@ -37,6 +37,7 @@ class Supervisor:
         self.cannot_start = self.may_pass = False
         self.waiting_for: str | None = None
         self._had_outage = False
+        self.failed_starts = 0  # in a row
         self._crashes_in_a_row = 0
         self._restart_at = 0.0
         self._first_load_seconds = self._silent_seconds = 0.0
@@ -82,7 +83,7 @@ class Supervisor:
             if any(update.finish_reason for update in event.updates):
                 self._crashes_in_a_row = 0
         elif isinstance(event, Ready):
-            self.ready, self.cannot_start = event, False
+            self.ready, self.cannot_start, self.failed_starts = event, False, 0
             self._first_load_seconds = self._first_load_seconds or now - self._made_at
         elif isinstance(event, StartFailed):
             if event.may_pass and event.message != self.last_error:
@@ -96,6 +97,7 @@ class Supervisor:
             if self.ready or not self.cannot_start:
                 self.last_error = event.cause
                 log.error("engine stopped", cause=event.cause)
+            self.failed_starts += self.ready is None
             self.cannot_start = self.ready is None or event.is_outage
             self._is_running, self.ready, self.waiting_for = False, None, None
             self._had_outage = event.is_outage

@@ -46,6 +46,14 @@ class ActiveJobs:
     def engine_has_work(self) -> bool:
         return any(job.in_engine and not job.outcome for job in self.jobs.values())
 
+    @property
+    def would_lose_work(self) -> bool:
+        """Whether the engine has a job with nothing to save yet, such as one with a long prompt."""
+        return any(
+            job.in_engine and not job.outcome and job.tokens == job.record.completion_tokens
+            for job in self.jobs.values()
+        )
+
     def receive(self, updates: Iterable[Update]) -> None:
         for update in updates:
             if job := self.jobs.get(update.id):

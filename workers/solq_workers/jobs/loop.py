@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -13,7 +13,7 @@ import structlog
 
 from solq.errors import SolqError
 from solq.fleet import WorkerRecord, WorkerState
-from solq.jobs.lifecycle import PRIORITIES
+from solq.jobs.lifecycle import LOW, PRIORITIES
 from solq.logs import RecurringWarning
 from solq.prompting.builder import PromptBuilder
 from solq.settings import Settings
@@ -37,6 +37,7 @@ _DETAILS = ("device", "precision", "attention", "threads", "max_batch", "kv_toke
 
 @dataclass(frozen=True)
 class Ticket:
+    model: str
     priority: int
     hops: int = 0
 
@@ -54,6 +55,7 @@ class Watched:
 @dataclass(frozen=True)
 class Drain:
     seconds: float
+    awaits_progress: bool = False  # It lasts longer, if need be, until each job has new output.
 
 
 Event = EngineEvent | Ticket | Cancellations | Watched | Drain
@@ -81,10 +83,12 @@ class JobLoop:
         self._tickets: list[Ticket] = []
         self._stop: Stopped | None = None
         self._drain_until: float | None = None
+        self._awaits_progress = False
         self._poll_at = 0.0
         self._kv_tokens_used = 0
         self._started_at = time.time()
-        self._turned_at = time.monotonic()
+        self.made_at = self._turned_at = self._busy_at = time.monotonic()
+        self.ready_at: float | None = None  # when the engine was first ready
         self.thread = threading.Thread(target=self._run, name="job-loop", daemon=True)
 
     @property
@@ -94,6 +98,26 @@ class JobLoop:
         if self._supervisor.breaker_is_open:
             return "failing"
         return "ready" if self._prompts else "loading"
+
+    @property
+    def failed_starts(self) -> int:
+        return self._supervisor.failed_starts
+
+    @property
+    def last_error(self) -> str | None:
+        return self._supervisor.last_error
+
+    @property
+    def idle_since(self) -> float | None:
+        """None while it has jobs, and during its engine's first start."""
+        is_starting = self.ready_at is None and not self.failed_starts
+        is_busy = is_starting or self._active.jobs or self._supervisor.waiting_for
+        return None if is_busy else self._busy_at
+
+    @property
+    def top_priority(self) -> int:
+        """Of the jobs that it holds. Any thread may ask."""
+        return min((job.record.priority for job in list(self._active.jobs.values())), default=LOW)
 
     def check(self) -> None:
         """An engine that has never started is misconfigured, and retrying would hide that."""
@@ -107,6 +131,8 @@ class JobLoop:
         while not self._has_drained():
             state = self.state
             self._take_events(pause)
+            if self._active.jobs:
+                self._busy_at = time.monotonic()
             pause = _RETRY_SECONDS
             with warning.catching():
                 if not self._stop:
@@ -122,7 +148,9 @@ class JobLoop:
 
     def _has_drained(self) -> bool:
         until = self._drain_until
-        return until is not None and (not self._active.jobs or time.monotonic() >= until)
+        if until is None or (self._awaits_progress and self._active.would_lose_work):
+            return False
+        return not self._active.jobs or time.monotonic() >= until
 
     def _take_events(self, pause: float) -> None:
         try:
@@ -142,11 +170,12 @@ class JobLoop:
             self._active.note_watched(event.job_ids)
         elif isinstance(event, Drain):
             self._drain_until = time.monotonic() + event.seconds
+            self._awaits_progress = event.awaits_progress
         else:
             self._supervisor.observe(event)
             if isinstance(event, Progress):
                 self._active.receive(event.updates)
-                self._heartbeat.count(event)
+                self._heartbeat.count(self._claimant.model, event)
                 self._kv_tokens_used = event.kv_tokens_used
             elif isinstance(event, Stopped):
                 self._stop = event if self._active.jobs else None
@@ -181,38 +210,55 @@ class JobLoop:
     def _register(self, engine: Ready) -> PromptBuilder:
         prompts = self._registration.begin(engine.card)
         self._claimant.fingerprint = engine.card.fingerprint
-        log.info("model ready", model=self._claimant.model, **self._engine_facts(engine))
+        self._busy_at = time.monotonic()
+        self.ready_at = self.ready_at or self._busy_at
+        log.info("model ready", model=self._claimant.model, **_engine_facts(engine))
         return prompts
 
     def describe(self) -> WorkerRecord | None:
         """Called on the heartbeat's thread. A loop that is stuck lets its lease run out."""
         if time.monotonic() - self._turned_at > max(60, self._settings.engine_hang_seconds):
             return None
-        claimant, engine = self._claimant, self._supervisor.ready
-        report = self._engine_facts(engine) | {
-            "host": socket.gethostname(),
-            "pid": os.getpid(),
-            "engine_pid": self._supervisor.pid,
-            "requested_device": self._settings.device,
+        supervisor = self._supervisor
+        record = worker_record(self._settings, self._claimant, self.state, self._started_at)
+        report = _engine_facts(supervisor.ready) | {
+            "engine_pid": supervisor.pid,
             "running_jobs": len(self._active.jobs),
             "kv_tokens_used": self._kv_tokens_used,
-            "waiting_for": self._supervisor.waiting_for,
-            "last_error": self._supervisor.last_error,
+            "waiting_for": supervisor.waiting_for,
+            "last_error": supervisor.last_error,
         }
-        return WorkerRecord(
-            claimant.worker_id,
-            claimant.model,
-            claimant.fingerprint or None,
-            claimant.only_owner,
-            self.state,
-            report,
-            self._started_at,
-        )
+        return replace(record, report=record.report | report)
 
-    @staticmethod
-    def _engine_facts(engine: Ready | None) -> dict[str, Any]:
-        if engine is None:
-            return dict.fromkeys((*_DETAILS, "context_length")) | {"fallbacks": []}
-        card = engine.card
-        known = {"engine": card.engine, "context_length": card.context_length, **engine.details}
-        return dict.fromkeys(_DETAILS) | {"fallbacks": []} | known
+
+def worker_record(
+    settings: Settings, claimant: Claimant, state: WorkerState, started_at: float
+) -> WorkerRecord:
+    """The row of a worker that has no engine running."""
+    report = _engine_facts(None) | {
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        "engine_pid": None,
+        "requested_device": settings.device,
+        "running_jobs": 0,
+        "kv_tokens_used": 0,
+        "waiting_for": None,
+        "last_error": None,
+    }
+    return WorkerRecord(
+        claimant.worker_id,
+        claimant.model,
+        claimant.fingerprint or None,
+        claimant.only_owner,
+        state,
+        report,
+        started_at,
+    )
+
+
+def _engine_facts(engine: Ready | None) -> dict[str, Any]:
+    if engine is None:
+        return dict.fromkeys((*_DETAILS, "context_length")) | {"fallbacks": []}
+    card = engine.card
+    known = {"engine": card.engine, "context_length": card.context_length, **engine.details}
+    return dict.fromkeys(_DETAILS) | {"fallbacks": []} | known

@@ -30,14 +30,16 @@ function outlook({ queues, unfinished_batches: batches, time }, workers) {
   const detail = `${count(running, "job")} running and ${count(queued, "job")} queued.`;
   const active = batches.filter((batch) => !batch.paused && batch.status !== "cancelling");
   const say = (tone, headline, text = detail) => ({ tone, headline, detail: text });
-  if (!workers.some((worker) => worker.status === "ready")) {
-    return workers.some((worker) => worker.status === "loading")
-      ? say("busy", "The model is loading", "Jobs are accepted, and start once it is ready.")
-      : say(
-          "warn",
-          "No worker is ready",
-          "Jobs are accepted, and wait for one. Start `solq worker`.",
-        );
+  const has = (...statuses) => workers.some((worker) => statuses.includes(worker.status));
+  if (!has("ready")) {
+    if (has("loading"))
+      return say("busy", "The model is loading", "Jobs are accepted, and start once it is ready.");
+    if (!has("unloaded", "unloading")) {
+      const advice = "Jobs are accepted, and wait for one. Start `solq worker`.";
+      return say("warn", "No worker is ready", advice);
+    }
+    if (running + queued) return say("busy", "Changing models");
+    if (!batches.length) return say("good", "Idle", "A model loads when a job needs it.");
   }
   if (active.length) {
     if (active.some((batch) => batch.eta_seconds == null))
@@ -94,7 +96,13 @@ function* ofQueues({ queues, unfinished_batches: batches }) {
 
 function* ofWorkers(workers) {
   for (const worker of workers) {
-    if (worker.status === "failing") {
+    if (worker.cannot_load || (worker.status === "unloaded" && worker.last_error)) {
+      yield {
+        tone: "warn",
+        headline: `${shortModel(worker.model)} could not be loaded`,
+        detail: worker.last_error,
+      };
+    } else if (worker.status === "failing") {
       yield {
         tone: "bad",
         headline: `The engine on ${worker.host} keeps failing`,

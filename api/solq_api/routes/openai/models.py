@@ -4,13 +4,15 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from solq.fleet import Fleet
+from solq.fleet import SERVING_STATES, Fleet, WorkerState
 from solq.json_text import Json
-from solq_api.dependencies import ServicesDep
+from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.schemas.pages import Page, present_page
 
 router = new_router("openai")
+
+_BEST_FIRST = (*SERVING_STATES, "failing", "draining")
 
 
 class Model(BaseModel):
@@ -19,22 +21,28 @@ class Model(BaseModel):
     created: int
     owned_by: str
     max_model_len: int | None = Field(description="Null until a worker has loaded the model.")
+    status: WorkerState | Literal["unserved"] = Field(
+        description="That of its best worker. An `unloaded` model loads when a job needs it."
+    )
+    last_error: str | None = Field(description="Of that worker, such as why it could not load.")
 
 
 @router.get("/v1/models", response_model=Page[Model])
-async def list_models(services: ServicesDep) -> Json:
+async def list_models(services: ServicesDep, caller: CallerDep) -> Json:
     """The default model comes first."""
     names = await services.catalog.names(fresh=True)
     known = await services.catalog.fleet()
-    return present_page([_present(name, known) for name in names])
+    return present_page([_present(name, known, caller.owner) for name in names])
 
 
 @router.get("/v1/models/{model:path}", response_model=Model)
-async def get_model(model: str, services: ServicesDep) -> Json:
-    return _present(await services.catalog.resolve(model), await services.catalog.fleet())
+async def get_model(model: str, services: ServicesDep, caller: CallerDep) -> Json:
+    name = await services.catalog.resolve(model)
+    return _present(name, await services.catalog.fleet(fresh=True), caller.owner)
 
 
-def _present(name: str, known: Fleet) -> Json:
+def _present(name: str, known: Fleet, owner: str) -> Json:
+    best = min(known.serving(name, owner), key=lambda w: _BEST_FIRST.index(w.state), default=None)
     registered = known.models.get(name)
     return {
         "id": name,
@@ -42,4 +50,6 @@ def _present(name: str, known: Fleet) -> Json:
         "created": int(registered.registered_at) if registered else 0,
         "owned_by": "solq",
         "max_model_len": registered.context_length if registered else None,
+        "status": best.state if best else "unserved",
+        "last_error": best.report.get("last_error") if best else None,
     }

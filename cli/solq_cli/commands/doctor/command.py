@@ -8,14 +8,14 @@ import typer
 
 from solq.settings import Settings
 from solq_cli.commands.doctor.finding import Finding
-from solq_cli.options import ENGINE, AsJson, with_settings
+from solq_cli.options import ENGINE, LOADING, AsJson, with_settings
 from solq_cli.output.printing import plain, print_json
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _CHECK_WIDTH = 15
 
 
-@with_settings("data_dir", *ENGINE)
+@with_settings("data_dir", *ENGINE, *LOADING)
 def doctor(settings: Settings, as_json: AsJson = False) -> None:
     """Check this machine and the settings, and say how to mend what is wrong."""
     failed = False
@@ -32,6 +32,7 @@ def doctor(settings: Settings, as_json: AsJson = False) -> None:
 
 
 def _findings(settings: Settings) -> Iterator[Finding]:
+    from solq_cli.commands.doctor.on_demand import check_on_demand
     from solq_cli.commands.doctor.storage import check_storage
     from solq_cli.commands.doctor.webhooks import check_webhooks
 
@@ -44,6 +45,7 @@ def _findings(settings: Settings) -> Iterator[Finding]:
             settings = settings.model_copy(update={"model": model})
     else:
         yield from _check_builtin_engine(settings)
+    yield from map(check_on_demand, map(settings.for_model, settings.on_demand_models))
     yield from check_storage(settings)
     yield check_webhooks(settings)
 

@@ -97,14 +97,19 @@ def _check_workers(settings: Settings, database: Database) -> Finding:
     with database.read() as tx:
         workers = fleet.current(tx).workers
     for worker in workers:
+        error = worker.report.get("last_error")
+        if worker.report.get("cannot_load") or (worker.state == "unloaded" and error):
+            detail = f"{worker.model} could not be loaded on {worker.report['host']}: {error}"
+            return Finding("workers", "warn", detail, "Mend it. A later job tries it again.")
         if worker.state == "failing":
             detail = f"The engine on {worker.report['host']} fails: {worker.report['last_error']}"
             return Finding("workers", "warn", detail, "Run `solq doctor` there, and read its log.")
-        if reason := worker.report.get("waiting_for"):
+        if worker.state != "unloaded" and (reason := worker.report.get("waiting_for")):
             detail = f"The worker on {worker.report['host']} is waiting for {reason}"
             return Finding("workers", "warn", detail, "Lower --max-batch, if this lasts.")
     serving = sum(worker.model == settings.model for worker in workers)
     detail = f"{serving} running for {settings.model}"
+    detail += "".join(f"; {w.model} is {w.state}" for w in workers if w.is_on_demand)
     if not serving and settings.database_url:
         return Finding("workers", "warn", detail, "Start one with `solq worker`.")
     return Finding("workers", "ok", detail)

@@ -105,7 +105,7 @@ const WORKER_COLUMNS = [
   ["Status", (worker) => badge(worker.status)],
   ["Device", device],
   ["Engine", (worker) => [engine(worker), troubles(worker)], "notes"],
-  ["Jobs", (worker) => `${worker.running_jobs} of ${number(worker.max_batch)}`, "numeric"],
+  ["Jobs", jobs, "numeric"],
   ["Tokens/s", (worker) => number(worker.tokens_per_second), "numeric"],
   ["KV cache", kvCache, "gauge"],
 ];
@@ -132,6 +132,10 @@ function troubles({ fallbacks, waiting_for: reason, last_error: error }) {
     fallbacks.map((reason) => h("div.text-warn.small", `Not used: ${reason}`)),
     error && h("div.text-bad.small", `Last error: ${error}`),
   ];
+}
+
+function jobs({ running_jobs: running, max_batch: most }) {
+  return most ? `${running} of ${number(most)}` : "–";
 }
 
 function kvCache({ kv_tokens: size, kv_tokens_used: used }) {
