@@ -109,8 +109,9 @@ class JobLoop:
 
     @property
     def idle_since(self) -> float | None:
-        """None while it has jobs, and during its engine's first start."""
-        is_starting = self.ready_at is None and not self.failed_starts
+        """None while it has jobs, and until its engine is first ready or its upstream is down."""
+        is_down = self._settings.upstream and self.failed_starts
+        is_starting = self.ready_at is None and not is_down
         is_busy = is_starting or self._active.jobs or self._supervisor.waiting_for
         return None if is_busy else self._busy_at
 
