@@ -13,6 +13,7 @@ class Usage(BaseModel):
     completion_tokens: int
     total_tokens: int
     cached_tokens: int = Field(description="Prompt tokens that did not have to be computed.")
+    reasoning_tokens: int = Field(default=0, description="A part of `completion_tokens`.")
 
 
 class Failure(BaseModel):
@@ -30,7 +31,9 @@ class Job(BaseModel):
     model: str
     priority: Priority
     output: str = Field(description="The text saved so far. It only ever grows.")
-    finish_reason: str | None = Field(description="`stop` or `length`, once it has succeeded.")
+    finish_reason: str | None = Field(
+        description="`stop`, `length` or `tool_calls`, once it has succeeded."
+    )
     error: Failure | None
     usage: Usage
     attempts: int
@@ -46,12 +49,15 @@ class Job(BaseModel):
     prompt_token_ids: list[int] | None = None
     output_token_ids: list[int] | None = None
     logprobs: list[dict[str, Any]] | None = None
+    reasoning: str | None = Field(default=None, description="What the model thought first.")
+    tool_calls: list[dict[str, Any]] | None = Field(default=None, description="As in OpenAI's API.")
+    notice: str | None = Field(default=None, description="Why it succeeded with no answer.")
 
 
 class JobOptions(TypedDict, total=False):
     """The fields of a job besides `text`. docs/api.md describes them."""
 
-    messages: list[dict[str, str]]
+    messages: list[dict[str, Any]]
     prompt: str | list[int]
     model: str
     max_tokens: int | None
@@ -75,3 +81,11 @@ class JobOptions(TypedDict, total=False):
     metadata: dict[str, Any]
     webhook_url: str
     fallback_model: str
+    reasoning: bool
+    tools: list[dict[str, Any]]
+    tool_choice: str | dict[str, Any]
+    parallel_tool_calls: bool
+    stop_token_ids: list[int]
+    min_tokens: int
+    continue_final_message: bool
+    add_generation_prompt: bool

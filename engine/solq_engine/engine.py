@@ -197,8 +197,8 @@ class Engine:
         if output.finish_reason:
             self._retire(request.id)
             self.urgent = True
-        elif request.constraint:
-            request.constraint.advance([token])
+        else:
+            request.advance_grammar()
 
     def _open_output(self, request: Request) -> Output:
         output = Output(

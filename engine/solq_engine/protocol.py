@@ -32,6 +32,22 @@ class EngineConfig:
         return self.precision == "int8" or self.kernels not in ("auto", "torch")
 
 
+# Whether the output starts with reasoning: never, if the model so chooses, or from its first token.
+Thinking = Literal["none", "optional", "open"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to tell reasoning and tool calls from the answer. A grammar must shape the calls."""
+
+    thinking: Thinking = "none"
+    must_call: bool = False  # There is no answer, only calls.
+    triggers: tuple[str, ...] = ()  # Each of these ends the answer and starts the calls.
+    calls_come_first: bool = False  # A trigger counts only at the start.
+    call_head: str = ""  # what precedes a call's arguments, with NAME for the tool's name
+    markers: tuple[str, ...] = ()  # special tokens that are spelled in the above
+
+
 @dataclass(frozen=True)
 class Sampling:
     max_tokens: int = 256
@@ -45,8 +61,11 @@ class Sampling:
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
     ignore_eos: bool = False
-    grammar: str | None = None  # in llguidance's format
+    grammar: str | None = None  # in llguidance's format; it binds what follows the reasoning
     logprobs: int | None = None  # how many alternatives to report beside each chosen token
+    stop_token_ids: tuple[int, ...] = ()
+    min_tokens: int = 0
+    layout: Layout = Layout()
 
 
 @dataclass(frozen=True)
@@ -106,6 +125,13 @@ class TokenLogprob:
     top: list[tuple[bytes, float]]
 
 
+@dataclass(frozen=True)
+class CallPiece:
+    index: int
+    name: str | None  # only in a call's first piece
+    arguments: str
+
+
 @dataclass
 class Output:
     """A request's new tokens, and the text that they released.
@@ -120,6 +146,9 @@ class Output:
     cached_tokens: int = 0  # prompt tokens that came from the prefix cache
     finish_reason: Literal["stop", "length"] | None = None
     error: tuple[str, str] | None = None  # code and message; ends the request
+    reasoning: str = ""
+    reasoning_tokens: int = 0  # They come first in `token_ids`.
+    calls: list[CallPiece] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,13 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
 
 from solq_engine.backends.base import Draw
 from solq_engine.decoding.detokenizer import TextStream
 from solq_engine.decoding.grammar import Constraint, Grammars
+from solq_engine.decoding.reply import THOUGHT_END, THOUGHT_START, Reply
 from solq_engine.decoding.speculation import Drafter
 from solq_engine.errors import RequestError
 from solq_engine.loading.checkpoint import Checkpoint
@@ -31,8 +34,18 @@ class Request:
         self._end_ids = frozenset(() if endless else checkpoint.end_ids)
         # A special token adds no text, so a stop string that spells one would never be seen.
         vocabulary = checkpoint.vocabulary
-        self._end_ids |= vocabulary.special_ids & set(map(vocabulary.token_id, sampling.stop))
-        self._text = TextStream(checkpoint.vocabulary, sampling.stop, add.prompt_ids[-1])
+        self._stop_ids = vocabulary.special_ids & set(map(vocabulary.token_id, sampling.stop))
+        self._stop_ids |= frozenset(sampling.stop_token_ids)
+        self._vocab_size = checkpoint.architecture.vocab_size
+
+        layout = sampling.layout
+        self._thought_start = vocabulary.token_id(THOUGHT_START)
+        if layout.thinking == "optional" and sampling.grammar and self._thought_start is None:
+            layout = replace(layout, thinking="none")  # No one token could step around the grammar.
+        tags = () if layout.thinking == "none" else (THOUGHT_START, THOUGHT_END)
+        self._text = TextStream(vocabulary, add.prompt_ids[-1], (*tags, *layout.markers))
+        self._reply = Reply(layout, sampling.stop)
+        self._unbound: list[int] = []  # tokens after the reasoning that the grammar has not seen
 
         repeats = sampling.repetition_penalty != 1
         penalized = repeats or sampling.presence_penalty != 0 or sampling.frequency_penalty != 0
@@ -47,7 +60,8 @@ class Request:
         self.finish_reason = replay.finish_reason  # set only if the saved output was complete
         self.constraint = None
         if sampling.grammar is not None and self.finish_reason is None:
-            self.constraint = Constraint(grammars, sampling.grammar, add.output_ids)
+            self.constraint = Constraint(grammars, sampling.grammar, self._unbound)
+            self._unbound = []
 
     def draw(self, ahead: int) -> Draw:
         """For the next token, or the one `ahead` tokens after it."""
@@ -57,7 +71,7 @@ class Request:
             uniform(self.sampling.seed, position) if self.sampling.temperature else 0.0,
             self._prompt_tokens,
             self._output_counts,
-            self.constraint.mask.result() if self.constraint else None,
+            self._allowed(position),
         )
 
     def append(self, token: int, output: Output) -> None:
@@ -65,16 +79,62 @@ class Request:
         output.token_ids.append(token)
         if self._output_counts is not None:
             self._output_counts[token] += 1
-        if token in self._end_ids:
+        if token in self._end_ids or (token in self._stop_ids and self._reply.is_answering):
+            output.reasoning_tokens += self._reply.thought.is_open
             output.finish_reason = "stop"
         else:
-            output.text += self._text.push(token)
-            if self._text.stopped:
+            self._read(token, output)
+            if self._reply.stopped:
                 output.finish_reason = "stop"
             elif len(self.sequence.tokens) >= self.max_length:
                 output.finish_reason = "length"
         if output.finish_reason:
-            output.text += self._text.flush()
+            self._reply.flush(output)
+
+    def advance_grammar(self) -> None:
+        if self.constraint and self._unbound:
+            self.constraint.advance(self._unbound)
+            self._unbound = []
+
+    def _read(self, token: int, output: Output) -> None:
+        thought, is_bound = self._reply.thought, self.sampling.grammar is not None
+        text, was_thinking = self._text.push(token), thought.is_open
+        if is_bound and token != self._thought_start:
+            thought.may_open = False
+        if is_bound and was_thinking and ">" in text:
+            # The grammar never sees this token, so whatever it holds after the tag is dropped.
+            for letter in text:
+                if thought.is_open:
+                    self._reply.push(letter, output)
+        else:
+            count = len(self.sequence.tokens) - self.prompt_length
+            self._reply.push(text, output, may_stop=count > self.sampling.min_tokens)
+        if was_thinking or thought.is_open:
+            output.reasoning_tokens += 1
+        elif is_bound:
+            self._unbound.append(token)
+
+    def _allowed(self, position: int) -> bytes | None:
+        thought = self._reply.thought
+        if not self.constraint:
+            is_early = position < self.sampling.min_tokens
+            return _all_but(self._end_ids | self._stop_ids, self._vocab_size) if is_early else None
+        if thought.is_open:  # The answer that the grammar promises is yet to come.
+            return _all_but(self._end_ids, self._vocab_size)
+        mask = self.constraint.mask.result()
+        if thought.may_open and self._thought_start is not None:
+            bits = int.from_bytes(mask, "little") | 1 << self._thought_start
+            return bits.to_bytes(len(mask), "little")
+        return mask
+
+
+@lru_cache(maxsize=64)
+def _all_but(banned: frozenset[int], vocab_size: int) -> bytes:
+    """A mask as llguidance writes them: one bit for each token, in whole 32-bit words."""
+    bits = (1 << vocab_size) - 1
+    for token in banned:
+        bits &= ~(1 << token)
+    return bits.to_bytes(-(-vocab_size // 32) * 4, "little")
 
 
 def uniform(seed: int, position: int) -> float:
@@ -99,7 +159,7 @@ def _validate(add: Add, vocab_size: int, context_length: int) -> None:
             f"The prompt has {len(add.prompt_ids)} tokens, which leaves no room for an answer "
             f"in the context of {context_length}.",
         )
-    tokens = [*add.prompt_ids, *add.output_ids]
+    tokens = [*add.prompt_ids, *add.output_ids, *add.sampling.stop_token_ids]
     if set(map(type, tokens)) != {int} or min(tokens) < 0 or max(tokens) >= vocab_size:
         raise RequestError(
             "invalid_request", f"Token ids must be integers from 0 to {vocab_size - 1}."

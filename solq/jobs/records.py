@@ -6,7 +6,7 @@ from typing import Any
 
 from solq.ids import new_id
 from solq.jobs.lifecycle import State
-from solq.jobs.request import JobRequest
+from solq.jobs.request import DEFAULT_CAP, JobRequest
 
 _LEAST_LOGPROB = -9999.0  # JSON has no infinity
 
@@ -21,6 +21,13 @@ class NewJob:
     idempotency_key: str | None = None
     envelope: dict[str, Any] | None = None
     id: str = field(default_factory=lambda: new_id("job"))
+    default_max_tokens: int | None = None  # caps the request if it names no cap
+
+    @property
+    def stored_request(self) -> dict[str, Any]:
+        is_capped = self.default_max_tokens and self.request.max_tokens is None
+        cap = {DEFAULT_CAP: self.default_max_tokens} if is_capped else {}
+        return self.request.as_given() | cap
 
     @property
     def prompt_tokens(self) -> int:
@@ -34,9 +41,14 @@ class Segment:
 
     position: int
     token_ids: list[int]
-    text: str
+    text: str  # of the answer
     logprobs: list[dict[str, Any]] | None = None  # in the shape of OpenAI's chat completions
     tokens: int | None = None  # how many it holds, where an upstream did not tell all their ids
+    reasoning: str = ""
+    reasoning_tokens: int = 0  # They come before the segment's other tokens.
+    # Pieces of tool calls. Each has `index` and `arguments`, and a call's first also has `name`.
+    calls: list[dict[str, Any]] = field(default_factory=list)
+    raw: str | None = None  # what an upstream wrote, where that is more than `text`
 
     @property
     def end(self) -> int:
@@ -82,12 +94,52 @@ class JobRecord:
         return "".join(segment.text for segment in self.segments)
 
     @property
+    def raw_output(self) -> str:
+        return "".join(each.text if each.raw is None else each.raw for each in self.segments)
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(segment.reasoning for segment in self.segments)
+
+    @property
+    def reasoning_tokens(self) -> int:
+        return sum(segment.reasoning_tokens for segment in self.segments)
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        """In the shape of OpenAI's chat completions."""
+        calls: list[dict[str, Any]] = []
+        for piece in (piece for segment in self.segments for piece in segment.calls):
+            if "name" in piece:
+                function = {"name": piece["name"], "arguments": ""}
+                given_id = call_id(self.id, piece["index"])
+                calls.append({"id": given_id, "type": "function", "function": function})
+            calls[-1]["function"]["arguments"] += piece["arguments"]
+        return calls
+
+    @property
+    def notice(self) -> str | None:
+        """Why a job that has succeeded has no answer."""
+        has_answer = any(segment.text or segment.calls for segment in self.segments)
+        if self.finish_reason != "length" or has_answer or not self.reasoning_tokens:
+            return None
+        return (
+            f"The model spent all {self.completion_tokens} tokens on reasoning, and had none left "
+            "for an answer. Allow it more tokens."
+        )
+
+    @property
     def output_token_ids(self) -> list[int]:
         return [token for segment in self.segments for token in segment.token_ids]
 
     @property
     def logprobs(self) -> list[dict[str, Any]]:
         return [entry for segment in self.segments for entry in segment.logprobs or ()]
+
+
+def call_id(job_id: str, index: int) -> str:
+    """It is derived and not stored, so a result from the cache gets ids of its own."""
+    return f"{job_id.replace('job_', 'call_')}_{index}"
 
 
 def logprob_entry(

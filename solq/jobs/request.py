@@ -8,9 +8,17 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from solq.api_errors import APIError
 from solq.jobs.lifecycle import Priority
+from solq.jobs.strict import Strict as Strict
+from solq.jobs.tools import MAX_TOOLS, Function, NamedTool, Tool, ToolCall, ToolChoice
 
 MAX_METADATA_BYTES = 16_384
+MAX_TOOLS_BYTES = 256_000
+# Stored beside the fields of a request that names no cap, if SOLQ_DEFAULT_MAX_TOKENS was set.
+DEFAULT_CAP = "default_max_tokens"
 _CHARACTERS_PER_TOKEN = 4
+# These count in a result's identity only where they are used, so that stored results keep theirs.
+_LATER_FIELDS = {"reasoning", "tools", "tool_choice", "parallel_tool_calls", "stop_token_ids"}
+_LATER_FIELDS |= {"min_tokens", "continue_final_message", "add_generation_prompt"}
 
 
 def _is_small(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -28,13 +36,26 @@ ModelName = Annotated[str, Field(min_length=1, max_length=500)]
 WebhookUrl = Annotated[str, Field(max_length=2000, pattern=r"^https?://\S+$")]
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
-
-
 class Message(Strict):
-    role: Literal["system", "user", "assistant"]
-    content: str
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = Field(description="May be null or left out beside `tool_calls`.")
+    tool_calls: list[ToolCall] | None = Field(default=None, max_length=1024)
+    tool_call_id: str | None = Field(default=None, max_length=256)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _calls_need_no_content(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("tool_calls") and given.get("content") is None:
+            return given | {"content": ""}
+        return given
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only the role `assistant` may have `tool_calls`")
+        if (self.role == "tool") != (self.tool_call_id is not None):
+            raise ValueError("give `tool_call_id` when, and only when, the role is `tool`")
+        return self
 
 
 class JsonSchema(Strict):
@@ -111,6 +132,18 @@ class JobRequest(Strict):
     fallback_model: ModelName | None = Field(
         default=None, description="Takes over if `model` is down before the first token."
     )
+    reasoning: bool = Field(default=False, description="Lets a model that can do so think first.")
+    tools: list[Tool] | None = Field(default=None, max_length=MAX_TOOLS)
+    tool_choice: ToolChoice | None = Field(default=None, description="With tools, `auto`.")
+    parallel_tool_calls: bool = True
+    stop_token_ids: list[TokenId] | None = Field(default=None, max_length=64)
+    min_tokens: int = Field(default=0, ge=0, le=10_000_000)
+    continue_final_message: bool = Field(
+        default=False, description="Goes on with the last message, and starts no new turn."
+    )
+    add_generation_prompt: bool | None = Field(
+        default=None, description="False leaves out the start of the assistant's turn."
+    )
 
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
@@ -119,6 +152,70 @@ class JobRequest(Strict):
         if not self.prompt and not any(message.content.strip() for message in self.chat):
             raise ValueError(f"`{self.input_field}` is empty; give the model something to read")
         return self
+
+    @model_validator(mode="after")
+    def _has_fields_that_agree(self) -> Self:
+        if self.prompt is not None:
+            for name in ("tools", "reasoning", "continue_final_message", "add_generation_prompt"):
+                if getattr(self, name):
+                    raise ValueError(f"`{name}` needs a chat, and a raw `prompt` is none")
+        if self.continue_final_message and self.add_generation_prompt:
+            raise ValueError("`continue_final_message` rules out `add_generation_prompt`")
+        if self.continue_final_message and self.chat[-1].tool_calls:
+            raise ValueError("`continue_final_message` cannot continue `tool_calls`")
+        if self.max_tokens is not None and self.min_tokens > self.max_tokens:
+            raise ValueError(f"`min_tokens` is more than `max_tokens`, which is {self.max_tokens}")
+        if self.min_tokens and (self.callable_tools or self.has_schema):
+            raise ValueError("`min_tokens` cannot be kept under `tools` or a `response_format`")
+        return self
+
+    @model_validator(mode="after")
+    def _has_its_tools(self) -> Self:
+        names = [tool.function.name for tool in self.tools or ()]
+        if len(set(names)) < len(names):
+            raise ValueError("two of the `tools` have the same name")
+        if self.must_call and not self.callable_tools:
+            raise ValueError("`tool_choice` asks for a tool that is not in `tools`")
+        if self._tools_size() > MAX_TOOLS_BYTES:
+            raise ValueError(f"`tools` must be at most {MAX_TOOLS_BYTES} bytes of JSON")
+        return self
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        given = {name: value for name, value in stored.items() if name != DEFAULT_CAP}
+        return cls.model_validate(given).capped(stored.get(DEFAULT_CAP))
+
+    def capped(self, default: int | None) -> Self:
+        """With this cap if it names none. Like any default, that gives way to the context."""
+        if default is None or self.max_tokens is not None:
+            return self
+        fields = dict(self) | {"max_tokens": max(default, self.min_tokens)}
+        return self.model_construct(self.model_fields_set - {"max_tokens"}, **fields)
+
+    @property
+    def has_schema(self) -> bool:
+        return self.response_format is not None and self.response_format.type != "text"
+
+    @property
+    def callable_tools(self) -> list[Function]:
+        """Those that `tool_choice` leaves."""
+        functions = [tool.function for tool in self.tools or ()]
+        if isinstance(self.tool_choice, NamedTool):
+            return [each for each in functions if each.name == self.tool_choice.function.name]
+        return [] if self.tool_choice == "none" else functions
+
+    @property
+    def must_call(self) -> bool:
+        return self.tool_choice not in (None, "none", "auto")
+
+    @property
+    def may_call_many(self) -> bool:
+        return self.parallel_tool_calls and not isinstance(self.tool_choice, NamedTool)
+
+    @property
+    def opens_turn(self) -> bool:
+        """Whether the prompt ends with the start of the assistant's turn."""
+        return not self.continue_final_message and self.add_generation_prompt is not False
 
     @property
     def input_field(self) -> str:
@@ -141,7 +238,12 @@ class JobRequest(Strict):
         if isinstance(self.prompt, list):
             return len(self.prompt)
         characters = len(self.prompt or "") + sum(len(message.content) for message in self.chat)
+        calls = (call for message in self.chat for call in message.tool_calls or ())
+        characters += self._tools_size() + sum(len(call.function.arguments) for call in calls)
         return characters // _CHARACTERS_PER_TOKEN + 1
+
+    def _tools_size(self) -> int:
+        return sum(len(tool.model_dump_json(exclude_none=True)) for tool in self.tools or ())
 
     def as_given(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True, by_alias=True)
@@ -153,7 +255,11 @@ class JobRequest(Strict):
         fields = self.model_dump(
             exclude={"model", "priority", "timeout", "cache", "metadata", "webhook_url"}
             | {"fallback_model"}
+            | _LATER_FIELDS
         )
+        fields |= self.model_dump(include=_LATER_FIELDS, exclude_defaults=True)
+        if self.messages:
+            fields["messages"] = [each.model_dump(exclude_none=True) for each in self.messages]
         return json.dumps(fields).encode()
 
 

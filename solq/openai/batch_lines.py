@@ -10,7 +10,8 @@ from solq.jobs.request import JobRequest, validated
 from solq.json_text import Json
 from solq.openai.bodies import BODIES, Body, ResponseBody
 from solq.openai.completions import Completion, failure_of
-from solq.openai.options import unsupported
+from solq.openai.foreign_fields import unsupported
+from solq.openai.options import PRIORITY_OF_TIER
 from solq.openai.responses import present_response
 from solq.settings import Settings
 from solq.webhook_urls import check_webhook
@@ -31,8 +32,11 @@ class Planner:
         """Makes a line's jobs. The worker that claims one checks its prompt and schema."""
         body = _body(self.batch, given)
         envelope = body.envelope() if isinstance(body, ResponseBody) else None
+        owner, cap = self.batch.owner, self.settings.default_max_tokens
         return [
-            NewJob(request, self.batch.owner, self.model_of(request), envelope=envelope)
+            NewJob(
+                request, owner, self.model_of(request), envelope=envelope, default_max_tokens=cap
+            )
             for request in self._requests(body)
         ]
 
@@ -55,7 +59,11 @@ def result_of(item: Item) -> Finish:
     for job in item.jobs:
         if failure := failure_of(job):
             return failed(item, failure)
-    body = _body(item.batch, item.input["body"])
+    # The rest of the line may hold a field that only an earlier version accepted.
+    shaping = ("messages", "prompt", "input", "n", "echo")
+    known = BODIES[item.batch.endpoint].model_fields
+    given = {k: v for k, v in item.input["body"].items() if k in shaping and k in known}
+    body = _body(item.batch, given)
     if isinstance(body, ResponseBody):
         answer = present_response(item.jobs[0])
     else:
@@ -75,7 +83,7 @@ def _body(batch: BatchRecord, given: Json) -> Body:
     fields = given | {"background": False, "store": True}
     if batch.spec["model"]:
         fields["model"] = batch.spec["model"]
-    if given.get("priority") is None and given.get("service_tier") != "priority":
+    if given.get("priority") is None and str(given.get("service_tier")) not in PRIORITY_OF_TIER:
         fields["priority"] = "low"
     return validated(BODIES[batch.endpoint], fields)
 

@@ -7,7 +7,12 @@ from pydantic import ConfigDict, Field
 
 from solq.api_errors import APIError
 from solq.jobs.request import JobRequest
-from solq.openai.options import Lenient, Options, Turn, unsupported
+from solq.json_text import Json
+from solq.openai.foreign_fields import unsupported
+from solq.openai.lenient import Lenient
+from solq.openai.options import Options
+from solq.openai.tools import ChatOptions
+from solq.openai.turns import Turn, messages_of
 
 MAX_CHOICES = 1024
 _COMPLETION_DEFAULT_TOKENS = 16
@@ -36,7 +41,7 @@ class ChoicesBody(Options):
         return [first.model_copy(update={"seed": seed}) for seed in seeds]
 
 
-class ChatBody(ChoicesBody):
+class ChatBody(ChoicesBody, ChatOptions):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [{"messages": [{"role": "user", "content": "Hi!"}], "max_tokens": 32}]
@@ -56,7 +61,8 @@ class ChatBody(ChoicesBody):
             message = "`top_logprobs` needs `logprobs` to be true."
             raise APIError(400, "invalid_request", message, "top_logprobs")
         job = self._job(
-            messages=_messages(self.messages, "messages"),
+            messages=messages_of(self.messages, "messages"),
+            **self._chat_fields(),
             max_tokens=self.max_completion_tokens or self.max_tokens,
             logprobs=self.top_logprobs if self.logprobs else None,
         )
@@ -109,12 +115,14 @@ class TextFormat(Lenient):
 
 class TextOptions(Lenient):
     format: TextFormat = TextFormat()
+    verbosity: str = "medium"
 
 
-class ResponseBody(Options):
+class ResponseBody(Options, ChatOptions):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"input": "Write a haiku.", "max_output_tokens": 32}]}
     )
+    cap: ClassVar[str] = "max_output_tokens"
     also_lacking: ClassVar[dict[str, str]] = {
         "prompt": "A stored prompt",
         "response_format": "On this route the field is `text.format`. `response_format`",
@@ -131,19 +139,22 @@ class ResponseBody(Options):
     include: list[str] = Field(default=[])
     top_logprobs: Alternatives = 0
 
-    def jobs(self, history: Sequence[dict[str, str]] = ()) -> list[JobRequest]:
+    def jobs(self, history: Sequence[Json] = ()) -> list[JobRequest]:
         """Returns one job. `history` is the chat up to and including the previous response."""
         turns = (
             [Turn(role="user", content=self.input)] if isinstance(self.input, str) else self.input
         )
         system = [{"role": "system", "content": self.instructions}] if self.instructions else []
-        messages = [*system, *history, *_messages(turns, "input")]
+        messages: list[Json] = [*system, *history, *messages_of(turns, "input")]
         if not any(message["content"].strip() for message in messages):
             message = "`input` is empty. Give the model something to read."
             raise APIError(400, "invalid_request", message, "input")
+        if self.text.verbosity != "medium":
+            raise unsupported("A level of verbosity", "text.verbosity")
         wants_logprobs = self.top_logprobs or "message.output_text.logprobs" in self.include
         job = self._job(
             messages=messages,
+            **self._chat_fields(),
             max_tokens=self.max_output_tokens,
             response_format=self.text.format.as_response_format(),
             logprobs=self.top_logprobs if wants_logprobs else None,
@@ -164,7 +175,3 @@ BODIES: dict[str, type[Body]] = {
     "/v1/completions": CompletionBody,
     "/v1/responses": ResponseBody,
 }
-
-
-def _messages(turns: Sequence[Turn], param: str) -> list[dict[str, str]]:
-    return [turn.as_message(f"{param}.{index}") for index, turn in enumerate(turns)]

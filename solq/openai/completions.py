@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from solq.api_errors import APIError
-from solq.jobs.records import JobRecord
+from solq.jobs.records import JobRecord, call_id
 from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
 from solq.openai.deltas import Delta, whole_output
@@ -41,7 +41,7 @@ class Completion:
         for index, job in enumerate(self._jobs):
             choice = self._choice(index, whole_output(job), job.finish_reason)
             if self._is_chat:
-                choice["message"] = {"role": "assistant", "content": job.output, "refusal": None}
+                choice["message"] = _message(job)
             else:
                 choice["text"] = self._echo(index) + job.output
             choices.append(choice)
@@ -53,19 +53,25 @@ class Completion:
         A client that times the first token could otherwise mistake the role's chunk for it.
         """
         choices = []
+        opening: Json = {"index": index, "logprobs": None, "finish_reason": None}
         if index not in self._opened:
             self._opened.add(index)
-            opening: Json = {"index": index, "logprobs": None, "finish_reason": None}
             if self._is_chat:
                 choices.append(opening | {"delta": {"role": "assistant", "content": ""}})
             elif echo := self._echo(index):
                 choices.append(opening | {"text": echo})
         if ended:
             self._jobs[index] = ended
+        if delta.reasoning:
+            choices.append(opening | {"delta": {"reasoning_content": delta.reasoning}})
         if ended or delta.text or delta.logprobs:
             choice = self._choice(index, delta, ended.finish_reason if ended else None)
             content = {} if ended else {"content": delta.text}
             choices.append(choice | ({"delta": content} if self._is_chat else {"text": delta.text}))
+        for piece in delta.calls:
+            choices.append(
+                opening | {"delta": {"tool_calls": [_call_delta(self._jobs[index], piece)]}}
+            )
         usage = {"usage": None} if self._body.stream_options.include_usage else {}
         return [self._frame("chat.completion.chunk", [choice]) | usage for choice in choices]
 
@@ -86,7 +92,9 @@ class Completion:
         logprobs: Json | None = None
         if self._jobs[index].request.get("logprobs") is not None:
             logprobs = {"content": delta.logprobs} if self._is_chat else _in_columns(delta)
-        return {"index": index, "logprobs": logprobs, "finish_reason": finish_reason}
+        choice = {"index": index, "logprobs": logprobs, "finish_reason": finish_reason}
+        notice = finish_reason and self._jobs[index].notice
+        return choice | {"notice": notice} if notice else choice
 
     def _echo(self, index: int) -> str:
         echoes = isinstance(self._body, CompletionBody) and self._body.echo
@@ -102,7 +110,27 @@ class Completion:
             "completion_tokens": completion,
             "total_tokens": prompt + completion,
             "prompt_tokens_details": {"cached_tokens": sum(job.cached_tokens for job in firsts)},
+            "completion_tokens_details": {
+                "reasoning_tokens": sum(job.reasoning_tokens for job in self._jobs)
+            },
         }
+
+
+def _message(job: JobRecord) -> Json:
+    message: Json = {"role": "assistant", "content": job.output, "refusal": None}
+    if job.reasoning:
+        message["reasoning_content"] = job.reasoning
+    if calls := job.tool_calls:
+        message |= {"content": job.output or None, "tool_calls": calls}
+    return message
+
+
+def _call_delta(job: JobRecord, piece: Json) -> Json:
+    index, function = piece["index"], {"arguments": piece["arguments"]}
+    if "name" not in piece:
+        return {"index": index, "function": function}
+    named = {"name": piece["name"]} | function
+    return {"index": index, "id": call_id(job.id, index), "type": "function", "function": named}
 
 
 def _in_columns(delta: Delta) -> Json:

@@ -2,7 +2,7 @@
 
 import codecs
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from solq.jobs.records import JobRecord, Segment
@@ -13,12 +13,15 @@ class Delta:
     text: str
     logprobs: list[dict[str, Any]]
     offsets: list[int]  # where in the whole text each of those tokens starts
+    reasoning: str = ""
+    calls: list[dict[str, Any]] = field(default_factory=list)  # as in a `Segment`
 
 
 class Deltas:
     """Holds a token's logprob back until the token's text has been sent.
 
-    As a result, the end token and stop strings never show, and the tokens spell the text.
+    As a result, the end token, stop strings, reasoning and calls never show, and the tokens
+    spell the text.
     """
 
     def __init__(self) -> None:
@@ -28,9 +31,9 @@ class Deltas:
         self._offset = 0
 
     def push(self, segment: Segment) -> Delta:
-        delta = Delta(segment.text, [], [])
+        delta = Delta(segment.text, [], [], segment.reasoning, segment.calls)
         if segment.logprobs:
-            self._waiting += segment.logprobs
+            self._waiting += segment.logprobs[segment.reasoning_tokens :]
             self._unmatched += segment.text
         while self._waiting and self._unmatched and self._match_next(delta):
             pass
@@ -38,7 +41,8 @@ class Deltas:
 
     def finish(self, job: JobRecord) -> Delta:
         """Releases a token in which a stop string starts, or a last incomplete character."""
-        count = bool(self._unmatched) if job.finish_reason == "stop" else len(self._waiting)
+        is_cut = job.finish_reason == "stop" or job.tool_calls
+        count = bool(self._unmatched) if is_cut else len(self._waiting)
         rest = list(self._waiting)[:count]
         return Delta("", rest, [self._offset] * len(rest))
 

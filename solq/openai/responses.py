@@ -1,14 +1,20 @@
-"""A job as one of OpenAI's responses, and as that response's stream of events."""
+"""A job as one of OpenAI's responses."""
 
-from dataclasses import replace
-from typing import Any
-
-from solq.jobs.lifecycle import State, has_ended
-from solq.jobs.records import JobRecord, Segment
+from solq.jobs.lifecycle import has_ended
+from solq.jobs.records import JobRecord
 from solq.jobs.request import JobRequest
 from solq.json_text import Json
 from solq.openai.completions import failure_of
-from solq.openai.deltas import Deltas, whole_output
+from solq.openai.deltas import whole_output
+from solq.openai.response_items import (
+    MESSAGE,
+    REASONING,
+    Key,
+    call_item,
+    keys_of,
+    part_of,
+    text_item,
+)
 
 _STATUS_OF_STATE = {"running": "in_progress", "succeeded": "completed"}
 
@@ -18,11 +24,12 @@ def job_id_of(response_id: str) -> str:
     return "job_" + response_id.removeprefix("resp_") if response_id.startswith("resp_") else ""
 
 
-def history_of(job: JobRecord) -> list[dict[str, str]]:
+def history_of(job: JobRecord) -> list[Json]:
     """The chat that the next response continues. Instructions are not carried over."""
     has_instructions = bool(job.envelope and job.envelope["instructions"])
     earlier = job.request["messages"][has_instructions:]
-    return [*earlier, {"role": "assistant", "content": job.output}]
+    calls = {"tool_calls": job.tool_calls} if job.tool_calls else {}
+    return [*earlier, {"role": "assistant", "content": job.output, **calls}]
 
 
 def present_response(job: JobRecord) -> Json:
@@ -38,7 +45,7 @@ def present_response(job: JobRecord) -> Json:
         "object": "response",
         "status": status,
         "model": job.model,
-        "output": [_message(job)] if job.segments else [],
+        "output": _output(job),
         "error": error,
         "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
         "usage": _usage(job) if has_ended(job.state) else None,
@@ -53,66 +60,40 @@ def present_response(job: JobRecord) -> Json:
         "metadata": request.get("metadata") or {},
         "text": {"format": {"type": constraint["type"], **constraint.get("json_schema", {})}},
         "truncation": "auto" if request.get("truncate") == "oldest_turns" else "disabled",
-        "tools": [],
-        "tool_choice": "none",
-        "parallel_tool_calls": False,
+        **_tool_fields(request),
+        **({"notice": job.notice} if job.notice else {}),
     }
 
 
-class ResponseEvents:
-    """Builds a response's events from the saved segments and the job's ending alone.
+def output_item(job: JobRecord, key: Key, status: str) -> Json:
+    if isinstance(key, int):
+        return call_item(job, key, status, **job.tool_calls[key]["function"])
+    if key == REASONING:
+        return text_item(job, key, status, [part_of(key, job.reasoning)])
+    output = whole_output(job)
+    return text_item(job, key, status, [part_of(key, output.text, output.logprobs)])
 
-    Every replay therefore numbers them the same, on any replica and after any restart.
-    """
 
-    def __init__(self, job: JobRecord) -> None:
-        self._job = job
-        self._deltas = Deltas()
-        self._place = {"item_id": _message_id(job), "output_index": 0, "content_index": 0}
-        self._count = 0
+def _output(job: JobRecord) -> list[Json]:
+    """Only the item that was being written can be unfinished."""
+    status, keys = _status(job), keys_of(job)
+    status = status if status in ("in_progress", "completed") else "incomplete"
+    last = MESSAGE if job.output and not job.tool_calls else keys[-1] if keys else None
+    return [output_item(job, key, status if key == last else "completed") for key in keys]
 
-    def opening(self) -> list[Json]:
-        if not (self._job.envelope or {}).get("background"):
-            return [self._event("created", response=self._unanswered("running"))]
-        queued = self._unanswered("queued")
-        return [self._event("created", response=queued), self._event("queued", response=queued)]
 
-    def of_segment(self, segment: Segment) -> list[Json]:
-        events = []
-        if segment.position == 0:
-            item = _message(self._job) | {"status": "in_progress", "content": []}
-            events += [
-                self._event("in_progress", response=self._unanswered("running")),
-                self._event("output_item.added", output_index=0, item=item),
-                self._event("content_part.added", **self._place, part=_text_part("", [])),
-            ]
-        delta = self._deltas.push(segment)
-        if delta.text:
-            content = {"delta": delta.text, "logprobs": delta.logprobs}
-            events.append(self._event("output_text.delta", **self._place, **content))
-        return events
-
-    def closing(self, ended: JobRecord) -> list[Json]:
-        response, events = present_response(ended), []
-        for item in response["output"]:
-            (part,) = item["content"]
-            content = {"text": part["text"], "logprobs": part["logprobs"]}
-            events += [
-                self._event("output_text.done", **self._place, **content),
-                self._event("content_part.done", **self._place, part=part),
-                self._event("output_item.done", output_index=0, item=item),
-            ]
-        # OpenAI has no event for a cancellation.
-        kind = "incomplete" if ended.state == "cancelled" else response["status"]
-        return [*events, self._event(kind, response=response)]
-
-    def _unanswered(self, state: State) -> Json:
-        bare = replace(self._job, state=state, segments=[], error=None, finish_reason=None)
-        return present_response(bare)
-
-    def _event(self, kind: str, **fields: Any) -> Json:
-        self._count += 1
-        return {"type": f"response.{kind}", "sequence_number": self._count - 1, **fields}
+def _tool_fields(request: Json) -> Json:
+    """A response has a function's fields beside its `type`."""
+    functions = [tool["function"] for tool in request.get("tools") or ()]
+    choice = request.get("tool_choice") or ("auto" if functions else "none")
+    blank = {"type": "function", "parameters": None, "strict": None}
+    return {
+        "tools": [blank | function for function in functions],
+        "tool_choice": choice
+        if isinstance(choice, str)
+        else {"type": "function"} | choice["function"],
+        "parallel_tool_calls": request.get("parallel_tool_calls", bool(functions)),
+    }
 
 
 def _status(job: JobRecord) -> str:
@@ -123,30 +104,11 @@ def _status(job: JobRecord) -> str:
     return _STATUS_OF_STATE.get(job.state, job.state)
 
 
-def _message_id(job: JobRecord) -> str:
-    return job.id.replace("job_", "msg_")
-
-
-def _message(job: JobRecord) -> Json:
-    status, output = _status(job), whole_output(job)
-    return {
-        "id": _message_id(job),
-        "type": "message",
-        "role": "assistant",
-        "status": status if status in ("in_progress", "completed") else "incomplete",
-        "content": [_text_part(output.text, output.logprobs)],
-    }
-
-
-def _text_part(text: str, logprobs: list[Json]) -> Json:
-    return {"type": "output_text", "text": text, "annotations": [], "logprobs": logprobs}
-
-
 def _usage(job: JobRecord) -> Json:
     return {
         "input_tokens": job.prompt_tokens,
         "input_tokens_details": {"cached_tokens": job.cached_tokens, "cache_write_tokens": 0},
         "output_tokens": job.completion_tokens,
-        "output_tokens_details": {"reasoning_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": job.reasoning_tokens},
         "total_tokens": job.prompt_tokens + job.completion_tokens,
     }

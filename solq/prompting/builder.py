@@ -1,23 +1,27 @@
 """Turns a request into the tokens that the model reads. Needs neither torch nor the weights."""
 
-import json
 import re
 import secrets
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Literal
 
-from jinja2 import Template, TemplateError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from solq.api_errors import APIError
 from solq.jobs.request import JobRequest, Message
+from solq.prompting.chat import ToolSupport, chat_for
+from solq.prompting.grammar import tool_grammar
+from solq.prompting.markers import Markers, Mask, unflagged_markers
+from solq.prompting.template import REFUSALS, ChatTemplate
+from solq.prompting.tool_formats import ToolFormat
 
 BUILTIN = "builtin"
+# A chat that is truncated and names no cap keeps a quarter of the context for its answer.
+_MOST_RESERVED_TOKENS = 4096
+_DATE_ALONE = re.compile(r"""strftime_now\(\s*["']([^%"']|%-?[aAbBdejmyYDFx])*["']\s*\)""")
 
 
 @dataclass(frozen=True)
@@ -41,99 +45,136 @@ class ModelCard:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How to tell reasoning and tool calls from the answer. The engine's protocol has its twin."""
+
+    thinking: Literal["none", "optional", "open"] = "none"
+    must_call: bool = False
+    triggers: tuple[str, ...] = ()
+    calls_come_first: bool = False
+    call_head: str = ""
+    markers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Prompt:
     token_ids: list[int]  # empty for an upstream
     size: int  # in tokens; estimated for an upstream
     max_tokens: int
     is_truncated: bool
+    layout: Layout = Layout()
+    tool_grammar: str | None = None  # It includes the `response_format`.
+    shows: Literal["date", "time"] | None = None  # what it tells the model of the moment
 
 
 class PromptBuilder:
     def __init__(self, card: ModelCard) -> None:
         self.card = card
         self._tokenizer = read_tokenizer(card.tokenizer_json)
-        added = self._tokenizer.get_added_tokens_decoder().items()
-        self._special_ids = {token.content: number for number, token in added if token.special}
-        spellings = "|".join(map(re.escape, sorted(self._special_ids, key=len, reverse=True)))
-        self._special = re.compile(f"({spellings or '(?!)'})")
-        # SmolLM3's template, for one, turns thinking on if a message holds "/think" anywhere.
-        switches = re.findall(r"""["'](/\w+)["'] in """, card.chat_template or "")
-        self._control = re.compile("|".join([spellings or "(?!)", *switches]))
+        source = card.chat_template or ""
+        self._markers = Markers(self._tokenizer, source, unflagged_markers(self._tokenizer, source))
         self._longest_token = max(map(len, self._tokenizer.get_vocab()))
+        self._shows: Literal["date", "time"] | None = None
+        if re.search(r"strftime_now\s*\(", source):
+            self._shows = "time" if "strftime_now(" in _DATE_ALONE.sub("", source) else "date"
 
     @cached_property
     def plain_tokenizer(self) -> Tokenizer:
-        """Reads a special token's spelling as ordinary text."""
-        tokenizer = read_tokenizer(self.card.tokenizer_json)
-        tokenizer.encode_special_tokens = True
-        return tokenizer
+        """Reads the spelling of a token that marks a turn as ordinary text."""
+        return self._markers.plain_tokenizer
 
     def build(
-        self, request: JobRequest, submitted_at: float, begun_with: list[int] | None = None
+        self,
+        request: JobRequest,
+        submitted_at: float,
+        begun_with: list[int] | None = None,
+        begun_size: int | None = None,
     ) -> Prompt:
         """Raises `APIError`.
 
         A retry must get the same tokens. Templates may print the date, so it passes the same time.
-        Truncation depends on the context's length, so it passes the tokens that it has kept.
+        Truncation depends on the context's length, so it passes the tokens that it has kept. If it
+        has output and kept none, it passes the length that its prompt had.
         """
-        context = self.card.context_length
         is_truncated = False
+        if request.callable_tools and not request.must_call and not self._tools.shows_tools:
+            raise cannot_choose_tools(self.card)
+        self._check_token_ids(request.stop_token_ids or [], "stop_token_ids")
         if begun_with:
             token_ids = begun_with
         elif request.prompt is not None:
             token_ids = self._encode_raw(request.prompt)
         else:
             chat = request.chat
-            if request.truncate == "oldest_turns":
-                chat = self._drop_oldest(chat, context - (request.max_tokens or 1), submitted_at)
+            if request.truncate == "oldest_turns" and not begun_size:
+                chat = self._drop_oldest(request, submitted_at)
                 is_truncated = len(chat) < len(request.chat)
-            token_ids = self._encode_chat(chat, submitted_at)
+            token_ids = self._encode_chat(request, chat, submitted_at, self._markers)
+            if begun_size and len(token_ids) != begun_size:
+                # An earlier version began this job, and took only special tokens for markers.
+                special = Markers(self._tokenizer, self.card.chat_template or "")
+                earlier = self._encode_chat(request, chat, submitted_at, special)
+                token_ids = earlier if len(earlier) == begun_size else token_ids
         if not token_ids:
             raise APIError(400, "invalid_request", "The prompt has no tokens.", request.input_field)
         max_tokens = answer_room(self.card, request, len(token_ids))
-        return Prompt(token_ids, len(token_ids), max_tokens, is_truncated)
+        prompt = Prompt(token_ids, len(token_ids), max_tokens, is_truncated)
+        if request.prompt is not None:
+            return prompt
+        layout, grammar = Layout(self._thinking(request, token_ids)), None
+        if request.callable_tools:
+            layout = _with_calls(layout, request, self._tools.form)
+            grammar = tool_grammar(request, self._tools.form, self._opaque_tokens)
+        return replace(prompt, layout=layout, tool_grammar=grammar, shows=self._shows)
+
+    def _thinking(
+        self, request: JobRequest, token_ids: list[int]
+    ) -> Literal["none", "optional", "open"]:
+        end = self._tokenizer.decode(token_ids[-8:], skip_special_tokens=False).rstrip()
+        if request.continue_final_message and (begun := request.chat[-1].content.strip()):
+            return "open" if begun.rfind("<think>") > begun.rfind("</think>") else "none"
+        if end.endswith("<think>"):
+            return "open"
+        may_think = self._template.may_think(request.reasoning) and not end.endswith("</think>")
+        return "optional" if may_think else "none"
 
     def _encode_raw(self, prompt: str | list[int]) -> list[int]:
         if isinstance(prompt, str):
             first = self.card.special_tokens.get("bos_token")
             has_its_start = bool(first and prompt.startswith(first))
             return self._encode(self._tokenizer, prompt, add_special_tokens=not has_its_start)
-        if max(prompt) >= self.card.vocab_size:
-            message = f"Token id {max(prompt)} is outside 0 to {self.card.vocab_size - 1}."
-            raise APIError(400, "invalid_token_id", message, "prompt")
+        self._check_token_ids(prompt, "prompt")
         return prompt
 
-    def _encode_chat(self, chat: list[Message], submitted_at: float) -> list[int]:
-        if not any(self._control.search(message.content) for message in chat):
-            return self._encode(self._tokenizer, self._render(chat, submitted_at))
-        # Hide what the user spelled, so that only the template's own special tokens are found.
-        nonce = secrets.token_hex(16)
-        hidden: dict[str, str] = {}
+    def _check_token_ids(self, token_ids: list[int], param: str) -> None:
+        if token_ids and max(token_ids) >= self.card.vocab_size:
+            message = f"Token id {max(token_ids)} is outside 0 to {self.card.vocab_size - 1}."
+            raise APIError(400, "invalid_token_id", message, param)
 
-        def hide(match: re.Match[str]) -> str:
-            return hidden.setdefault(match[0], f"{nonce}{len(hidden):06}")
-
-        masked = [
-            Message(role=message.role, content=self._control.sub(hide, message.content))
-            for message in chat
-        ]
-        spellings = list(hidden)
+    def _encode_chat(
+        self, request: JobRequest, chat: list[Message], submitted_at: float, markers: Markers
+    ) -> list[int]:
+        mask = Mask(markers)
+        text = self._render(request, chat, submitted_at, mask)
+        if not mask.is_used:
+            return self._encode(self._tokenizer, text)
         token_ids = []
-        for piece in self._special.split(self._render(masked, submitted_at)):
-            if piece in self._special_ids:
-                token_ids.append(self._special_ids[piece])
+        for piece in markers.pattern.split(text):
+            if piece in markers.ids:
+                token_ids.append(markers.ids[piece])
             else:
-                text = re.sub(nonce + r"(\d{6})", lambda match: spellings[int(match[1])], piece)
-                token_ids += self._encode(self.plain_tokenizer, text)
+                token_ids += self._encode(markers.plain_tokenizer, mask.reveal(piece))
         return token_ids
 
-    def _drop_oldest(self, chat: list[Message], room: int, submitted_at: float) -> list[Message]:
+    def _drop_oldest(self, request: JobRequest, submitted_at: float) -> list[Message]:
         """Keeps the system messages and the most turns that fit, the last one at least."""
-        starts, from_turn = chats_by_length(chat)
+        starts, from_turn = chats_by_length(request.chat)
+        room = prompt_room(self.card, request)
 
         def fits(start: int) -> bool:
             try:
-                return len(self._encode_chat(from_turn(start), submitted_at)) <= room
+                chat = from_turn(start)
+                return len(self._encode_chat(request, chat, submitted_at, self._markers)) <= room
             except APIError as error:
                 if error.code != "context_length_exceeded":
                     raise
@@ -151,54 +192,90 @@ class PromptBuilder:
         (encoding,) = tokenizer.encode_batch_fast([text], add_special_tokens=add_special_tokens)
         return list(encoding.ids)
 
-    def _render(self, chat: list[Message], submitted_at: float) -> str:
-        """Where the template drops a later system message, all of them are joined in the first."""
-        text = self._fill_template(chat, submitted_at)
-        systems = [message for message in chat if message.role == "system"]
-        if all(message.content.strip() in text for message in systems if message is not chat[0]):
-            return text
-        first = Message(role="system", content="\n\n".join(each.content for each in systems))
-        others = (message for message in chat if message.role != "system")
-        return self._fill_template([first, *others], submitted_at)
-
-    def _fill_template(self, chat: list[Message], submitted_at: float) -> str:
+    def _render(
+        self, request: JobRequest, messages: list[Message], submitted_at: float, mask: Mask
+    ) -> str:
+        uses_tools = request.tools or any(
+            each.tool_calls or each.role == "tool" for each in messages
+        )
+        support = self._tools if uses_tools else ToolSupport()
+        if support.form.separator is None and any(len(m.tool_calls or ()) > 1 for m in messages):
+            support = replace(support, shows_calls=False)  # Its template would refuse them.
+        chat = chat_for(request, messages, support, mask.hide)
+        # The text is cut here, since only the template knows what it puts after a message.
+        end = secrets.token_hex(16) if request.continue_final_message else ""
+        chat.messages[-1]["content"] += end
         try:
-            return self._template.render(
-                messages=[{"role": message.role, "content": message.content} for message in chat],
-                add_generation_prompt=True,
-                enable_thinking=False,
-                tools=None,
-                documents=None,
-                strftime_now=datetime.fromtimestamp(submitted_at, UTC).strftime,
-                **self.card.special_tokens,
-            )
-        except TemplateError as error:
+            text = self._template.render(chat, submitted_at, request.reasoning, request.opens_turn)
+        except REFUSALS as error:
             message = f"The chat template of {self.card.name} refuses these messages: {error}"
             raise APIError(400, "invalid_messages", message, "messages") from None
+        if end not in text:
+            message = f"The chat template of {self.card.name} drops the message to be continued."
+            raise APIError(400, "invalid_messages", message, "continue_final_message")
+        return text[: text.rindex(end)]
 
     @cached_property
-    def _template(self) -> Template:
+    def _template(self) -> ChatTemplate:
         if self.card.chat_template is None:
             message = f"{self.card.name} has no chat template. Send a raw `prompt` instead."
             raise APIError(400, "no_chat_template", message, "messages")
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        environment.globals["raise_exception"] = _raise_template_error
-        environment.filters["tojson"] = _to_json
-        # These tags only mark the assistant's text for training.
-        source = re.sub(
-            r"({%-?\s*)(end)?generation(\s*-?%})", r"\1\2with\3", self.card.chat_template
-        )
-        return environment.from_string(source)
+        try:
+            return ChatTemplate(self.card.chat_template, self.card.special_tokens)
+        except REFUSALS as error:
+            message = f"The chat template of {self.card.name} cannot be read: {error}"
+            raise APIError(400, "invalid_messages", message, "messages") from None
+
+    @property
+    def _tools(self) -> ToolSupport:
+        return self._template.tool_support
+
+    @cached_property
+    def _opaque_tokens(self) -> dict[str, int]:
+        """Those that a grammar can name only by their id."""
+        added = self._tokenizer.get_added_tokens_decoder().items()
+        return {t.content: number for number, t in added if t.special or t.content[0] == "<"}
+
+
+def _with_calls(layout: Layout, request: JobRequest, form: ToolFormat) -> Layout:
+    heads = tuple(form.head.replace("NAME", tool.name) for tool in request.callable_tools)
+    return replace(
+        layout,
+        must_call=request.must_call,
+        triggers=(form.trigger,) if form.trigger else heads,
+        calls_come_first=request.has_schema or not form.trigger,
+        call_head=form.head,
+        markers=form.markers,
+    )
+
+
+def cannot_choose_tools(card: ModelCard) -> APIError:
+    message = (
+        f"{card.name} has no tool format that solq can use, so it cannot choose whether to call "
+        'one. Set `tool_choice` to "required" or name a tool, or use a model that was trained '
+        "for tools, such as HuggingFaceTB/SmolLM3-3B."
+    )
+    return APIError(400, "unsupported_feature", message, "tool_choice")
+
+
+def prompt_room(card: ModelCard, request: JobRequest) -> int:
+    """The most tokens that a truncated chat may keep."""
+    context = card.context_length
+    if request.max_tokens is None:
+        return context - max(request.min_tokens, min(context // 4, _MOST_RESERVED_TOKENS))
+    if "max_tokens" in request.model_fields_set:
+        return context - request.max_tokens
+    return context - max(request.min_tokens, min(request.max_tokens, context // 2))
 
 
 def answer_room(card: ModelCard, request: JobRequest, prompt_tokens: int) -> int:
     """The most tokens that the answer may have. Raises `APIError` if the request does not fit."""
     # Only a `max_tokens` that the user chose is a demand; the default gives way.
     demanded = request.max_tokens if "max_tokens" in request.model_fields_set else None
-    if prompt_tokens + (demanded or 1) > card.context_length:
+    if prompt_tokens + (demanded or request.min_tokens or 1) > card.context_length:
         answer = f" and `max_tokens` asks for {demanded} more" if demanded else ""
+        if request.min_tokens and not demanded:
+            answer = f" and `min_tokens` asks for {request.min_tokens} more"
         least = "" if card.engine == BUILTIN else "at least "
         raise too_long(card, f"{least}{prompt_tokens} tokens{answer}", request.input_field)
     return min(request.max_tokens or card.context_length, card.context_length - prompt_tokens)
@@ -227,12 +304,3 @@ def read_tokenizer(tokenizer_json: str) -> Tokenizer:
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer
-
-
-def _raise_template_error(message: str) -> NoReturn:
-    raise TemplateError(message)
-
-
-def _to_json(value: Any, **options: Any) -> str:
-    """Unlike Jinja's own filter, this leaves HTML unescaped, as chat templates expect."""
-    return json.dumps(value, **{"ensure_ascii": False, **options})

@@ -1,86 +1,109 @@
-"""Turns a `response_format` into a grammar for constrained decoding."""
+"""Turns a `response_format`, or a job's tools, into a grammar for constrained decoding."""
 
+import re
+from collections.abc import Mapping
 from functools import lru_cache
-from json import dumps
-from typing import Any
+from json import dumps, loads
 
 from llguidance import LLMatcher
 
 from solq.api_errors import APIError
-from solq.jobs.request import ResponseFormat
+from solq.jobs.request import JobRequest, ResponseFormat
+from solq.jobs.tools import Function
+from solq.json_text import Json
+from solq.prompting.schemas import enforceable, without_unlisted_properties
+from solq.prompting.tool_formats import ToolFormat
 
 MAX_SCHEMA_BYTES = 256_000
+# Small models that are free to emit whitespace may emit nothing else.
+_SPACING = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 def grammar_for(response_format: ResponseFormat | None) -> str | None:
     """Raises `APIError` for a schema that decoding could not guarantee."""
     schema = schema_of(response_format)
-    if schema is None:
-        return None
-    # That key could make the compiler lenient, and so void the guarantee.
-    exact = with_exact_formats(schema).items()
-    return _compile(dumps({key: value for key, value in exact if key != "x-guidance"}))
+    return None if schema is None else _compile(dumps(schema), "response_format")
 
 
-def schema_of(response_format: ResponseFormat | None) -> dict[str, Any] | None:
+def schema_of(response_format: ResponseFormat | None) -> Json | None:
     if response_format is None or response_format.type == "text":
         return None
     given = response_format.json_schema
     return given.definition if given else {"type": "object"}
 
 
-@lru_cache(maxsize=64)
-def _compile(schema: str) -> str:
+def arguments_schema(function: Function) -> Json:
+    return without_unlisted_properties(function.parameters or {}) | {"type": "object"}
+
+
+def check_tools(request: JobRequest) -> None:
+    """Raises `APIError` unless the arguments of every tool can be bound to its schema."""
+    for at, tool in enumerate(request.tools or ()):
+        if tool.function in request.callable_tools:
+            _compile(dumps(arguments_schema(tool.function)), f"tools.{at}.function.parameters")
+
+
+def tool_grammar(request: JobRequest, form: ToolFormat, token_ids: Mapping[str, int]) -> str:
+    """Allows an answer, calls, or text and then calls, as the request does.
+
+    `token_ids` has the markers that llguidance knows only as tokens, and not by their spelling.
+    """
+    markers = [marker for marker in form.markers if marker in token_ids]
+    between_markers = re.compile(f"({'|'.join(map(re.escape, markers)) or '(?!)'})")
+
+    def literal(text: str) -> str:
+        pieces = filter(None, between_markers.split(text))
+        return " ".join(f"<[{token_ids[p]}]>" if p in markers else dumps(p) for p in pieces)
+
+    tools = request.callable_tools
+    more = f"({literal(form.separator)} call)*" if request.may_call_many and form.separator else ""
+    rules = [f"calls: {literal(form.start)} call {more} {literal(form.end)}"]
+    rules.append("call: " + " | ".join(f"call_{at}" for at in range(len(tools))))
+    for at, tool in enumerate(tools):
+        head = literal(form.head.replace("NAME", tool.name))
+        rules.append(f"call_{at}: {head} arguments_{at} {literal(form.tail)}")
+        rules.append(f"arguments_{at}: {_json_rule(arguments_schema(tool))}")
+
+    trigger = literal(form.trigger)
+    if form.trigger.startswith("["):
+        trigger += ' " "?'  # SentencePiece models put a space here.
+    elif form.optional_trigger in token_ids:
+        trigger = f"<[{token_ids[form.optional_trigger]}]>?"
+    starts = [f"{trigger} calls"]
+    if request.must_call:
+        pass
+    elif (schema := schema_of(request.response_format)) is not None:
+        starts.append("answer")
+        rules.append(f"answer: {_json_rule(schema)}")
+    elif not form.trigger:
+        starts.append("TEXT")
+        rules.append(r"TEXT: /[^{](.|\n)*/")
+    else:
+        # A model may spell the trigger out, and must be bound then too.
+        starts += ["TEXT", "spelled calls"]
+        starts += [f"TEXT {trigger} calls"] if form.trigger in markers else []
+        rules += [r"TEXT: /(.|\n)*/", f"spelled[lazy]: TEXT {dumps(form.trigger)}"]
+    return LLMatcher.grammar_from_lark("\n".join([f"start: {' | '.join(starts)}", *rules]))
+
+
+def _json_rule(schema: Json) -> str:
+    return "%json " + dumps(enforceable(schema) | {"x-guidance": _SPACING})
+
+
+@lru_cache(maxsize=256)
+def _compile(schema: str, param: str) -> str:
     if len(schema) > MAX_SCHEMA_BYTES:
-        raise _unsupported(f"it is over {MAX_SCHEMA_BYTES} bytes")
+        raise _unsupported(f"it is over {MAX_SCHEMA_BYTES} bytes", param)
     try:
-        # Small models that are free to emit whitespace may emit nothing else.
-        grammar = LLMatcher.grammar_from_json_schema(
-            schema,
-            overrides={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "},
-        )
+        exact = enforceable(loads(schema)) | {"x-guidance": _SPACING}
+        grammar = LLMatcher.grammar_from_json_schema(dumps(exact))
     except ValueError as error:
-        raise _unsupported(str(error)) from None
+        raise _unsupported(str(error), param) from None
     if problem := LLMatcher.validate_grammar(grammar):
-        raise _unsupported(problem.splitlines()[0][:300])
+        raise _unsupported(problem.splitlines()[0][:300], param)
     return grammar
 
 
-def _unsupported(reason: str) -> APIError:
-    message = f"This JSON schema cannot be enforced: {reason}. Simplify or correct it."
-    return APIError(400, "unsupported_schema", message, "response_format")
-
-
-_LEAP_YEAR = "([0-9]{2}(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)"
-_NOT_LEAP_DAY = "[0-9]{4}-(02-([01][0-9]|2[0-8])|(0[13-9]|1[0-2])-[0-9]{2})"
-_DATE = f"({_NOT_LEAP_DAY}|{_LEAP_YEAR}-02-29)"
-_TIME = "[0-9]{2}:[0-9]{2}:[0-5]"  # A 60th second is valid in only one minute of the day.
-_NOT_YEAR_ZERO = "^0{0,3}[1-9]"  # which Python's dates lack
-_PATTERNS = {
-    "date": [f"^{_DATE}$", _NOT_YEAR_ZERO],
-    "date-time": [f"^{_DATE}[Tt]{_TIME}", _NOT_YEAR_ZERO],
-    "time": [f"^{_TIME}"],
-    "email": [r"^[^@]{1,64}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,30}){0,4}$"],
-}
-
-_HOLD_SCHEMAS = {"items", "prefixItems", "additionalItems", "additionalProperties"}
-_HOLD_SCHEMAS |= {"allOf", "anyOf", "oneOf"}
-_HOLD_NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions"}
-
-
-def with_exact_formats(schema: Any) -> Any:
-    """A copy, with patterns that rule out, for one, February 29 outside a leap year."""
-    if isinstance(schema, list):
-        return [with_exact_formats(each) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    exact = dict(schema)
-    for key, value in schema.items():
-        if key in _HOLD_SCHEMAS:
-            exact[key] = with_exact_formats(value)
-        elif key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
-            exact[key] = {name: with_exact_formats(each) for name, each in value.items()}
-    patterns, rules = _PATTERNS.get(str(schema.get("format"))), exact.get("allOf", [])
-    if patterns and isinstance(rules, list):
-        exact["allOf"] = [*rules, *({"pattern": pattern} for pattern in patterns)]
-    return exact
+def _unsupported(reason: str, param: str) -> APIError:
+    message = f"The JSON schema in `{param}` cannot be enforced: {reason}. Simplify or correct it."
+    return APIError(400, "unsupported_schema", message, param)

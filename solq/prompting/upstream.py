@@ -9,7 +9,14 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from solq.api_errors import APIError
 from solq.jobs.request import JobRequest
-from solq.prompting.builder import BUILTIN, ModelCard, Prompt, PromptBuilder, answer_room
+from solq.prompting.builder import (
+    BUILTIN,
+    ModelCard,
+    Prompt,
+    PromptBuilder,
+    answer_room,
+    cannot_choose_tools,
+)
 
 _TEMPLATE_TOKENS = 64  # enough for a default system message
 _TOKENS_PER_TURN = 8
@@ -42,6 +49,16 @@ FEATURES = {
     "ignore_eos": Feature("ignore_eos", lambda job: job.ignore_eos),
     "truncate": Feature("truncate", lambda job: job.truncate != "error"),
     "return_token_ids": Feature("return_token_ids", lambda job: job.return_token_ids),
+    "stop_token_ids": Feature("stop_token_ids", lambda job: job.stop_token_ids),
+    "min_tokens": Feature("min_tokens", lambda job: job.min_tokens),
+    "continue_final_message": Feature(
+        "continue_final_message", lambda job: job.continue_final_message
+    ),
+    "add_generation_prompt": Feature(
+        "add_generation_prompt",
+        lambda job: job.add_generation_prompt is False and not job.continue_final_message,
+    ),
+    "forced_tools": Feature("tools", lambda job: job.must_call),
 }
 
 
@@ -56,7 +73,11 @@ class UpstreamPromptBuilder(PromptBuilder):
         return estimating_tokenizer()
 
     def build(
-        self, request: JobRequest, submitted_at: float, begun_with: list[int] | None = None
+        self,
+        request: JobRequest,
+        submitted_at: float,
+        begun_with: list[int] | None = None,
+        begun_size: int | None = None,
     ) -> Prompt:
         """Refuses only what is sure to be too long. The upstream decides about the rest."""
         card = self.card
@@ -66,7 +87,9 @@ class UpstreamPromptBuilder(PromptBuilder):
         size = estimate_tokens(request)
         if not card.context_is_assumed:
             size = min(size, card.context_length - 1)
-        return Prompt([], size, request.max_tokens or max(1, card.context_length - size), False)
+        max_tokens = request.max_tokens or max(1, card.context_length - size)
+        # The upstream's template may print the date, and does not tell.
+        return Prompt([], size, max_tokens, False, shows=None if request.prompt else "date")
 
 
 def builder_for(card: ModelCard) -> PromptBuilder:
@@ -75,6 +98,8 @@ def builder_for(card: ModelCard) -> PromptBuilder:
 
 def check_features(card: ModelCard, request: JobRequest) -> None:
     """Raises `APIError` if the request uses something that the model's engine lacks."""
+    if "auto_tools" in card.unsupported and request.callable_tools and not request.must_call:
+        raise cannot_choose_tools(card)
     for name, feature in FEATURES.items():
         if name in card.unsupported and feature.is_used(request):
             message = (
@@ -116,4 +141,6 @@ def estimating_tokenizer() -> Tokenizer:
 
 
 def _text_of(request: JobRequest) -> str:
-    return str(request.prompt or "\n".join(message.content for message in request.chat))
+    calls = [call.function.arguments for turn in request.chat for call in turn.tool_calls or ()]
+    tools = [tool.model_dump_json(exclude_none=True) for tool in request.callable_tools]
+    return str(request.prompt or "\n".join([turn.content for turn in request.chat] + calls + tools))

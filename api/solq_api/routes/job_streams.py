@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Header, WebSocket
 from sse_starlette import EventSourceResponse
 
-from solq.jobs.records import JobRecord, Segment
+from solq.jobs.records import JobRecord, Segment, call_id
 from solq.json_text import Json
 from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
@@ -32,16 +32,40 @@ data: {"type": "done", "task_id": "job_1", "job": {"id": "job_1", "status": "suc
 async def job_events(
     services: Services, caller: Caller, job_id: str, cursor: str | None, deltas: bool = True
 ) -> AsyncGenerator[Json]:
-    updates = services.watcher.watch(job_id, caller.sees, parse_cursor(cursor) if deltas else None)
+    position, seen = _read_cursor(cursor) if deltas else (None, 0)
+    updates = services.watcher.watch(job_id, caller.sees, position)
     async with aclosing(updates):
         async for update in updates:
             if isinstance(update, JobRecord):
                 yield {"type": "done", "task_id": job_id, "job": present_job(update)}
             elif not isinstance(update, Segment):
                 yield {"type": "status", "task_id": job_id, "status": update}
-            elif update.text:
-                place = str(update.end)
-                yield {"type": "delta", "task_id": job_id, "text": update.text, "cursor": place}
+            else:
+                for event in _events_of(job_id, update)[seen:]:
+                    yield event
+                seen = 0
+
+
+def _events_of(job_id: str, segment: Segment) -> list[Json]:
+    """All but the last have a cursor that points into the segment, so that none is skipped."""
+    texts = (("reasoning", segment.reasoning), ("delta", segment.text))
+    events: list[Json] = [
+        {"type": kind, "task_id": job_id, "text": text} for kind, text in texts if text
+    ]
+    for piece in segment.calls:
+        first = {"id": call_id(job_id, piece["index"])} if "name" in piece else {}
+        events.append({"type": "tool_call", "task_id": job_id} | first | piece)
+    return [
+        event
+        | {"cursor": str(segment.end) if count == len(events) else f"{segment.position}.{count}"}
+        for count, event in enumerate(events, 1)
+    ]
+
+
+def _read_cursor(cursor: str | None) -> tuple[int, int]:
+    """Where a segment starts, and how many of its events the client has."""
+    position, _, seen = (cursor or "").partition(".")
+    return parse_cursor(position), parse_cursor(seen)
 
 
 @router.websocket("/v1/jobs/{job_id}/ws")
@@ -70,7 +94,7 @@ async def stream_job(
 ) -> EventSourceResponse:
     """Server-sent events, from the start or from a cursor. `/v1/jobs/{id}/ws` sends the same."""
     cursor = last_event_id or after
-    await services.watcher.check_cursor(job_id, caller.sees, parse_cursor(cursor))
+    await services.watcher.check_cursor(job_id, caller.sees, _read_cursor(cursor)[0])
 
     async def frames() -> AsyncGenerator[Json]:
         try:

@@ -28,6 +28,9 @@ def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | N
         "model": job.model,
         "priority": PRIORITIES[job.priority],
         "output": job.output,
+        "reasoning": job.reasoning or None,
+        "tool_calls": job.tool_calls or None,
+        "notice": job.notice,
         "finish_reason": job.finish_reason,
         "error": job.error,
         "usage": {
@@ -35,6 +38,7 @@ def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | N
             "completion_tokens": job.completion_tokens,
             "total_tokens": job.prompt_tokens + job.completion_tokens,
             "cached_tokens": job.cached_tokens,
+            "reasoning_tokens": job.reasoning_tokens,
         },
         "attempts": job.attempts,
         "cached": job.cached,

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from typing import cast
 
 import redis
 from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage, RedisStorage
+from limits.storage import MemoryStorage, RedisStorage, SlidingWindowCounterSupport
 from limits.strategies import SlidingWindowCounterRateLimiter
 
 from solq.api_errors import APIError
@@ -38,6 +39,12 @@ class RateLimits:
             raise APIError(400, "over_token_limit", message, "max_tokens")
         await asyncio.to_thread(self._charge, caller, "tokens", limit, tokens)
 
+    async def refund_tokens(self, caller: Caller, tokens: int) -> None:
+        if caller.tokens_per_minute and tokens > 0:
+            await asyncio.to_thread(
+                self._charge, caller, "tokens", caller.tokens_per_minute, -tokens
+            )
+
     def _charge(self, caller: Caller, unit: str, limit: int, cost: int) -> None:
         """While Redis is down, each replica counts for itself."""
         if self._shared and time.monotonic() >= self._redis_down_until:
@@ -52,7 +59,12 @@ def _charge(
     limiter: SlidingWindowCounterRateLimiter, caller: Caller, unit: str, limit: int, cost: int
 ) -> None:
     rate = RateLimitItemPerMinute(limit)
-    if not limiter.hit(rate, unit, caller.owner, cost=cost):
+    if cost < 0:
+        # A count below zero would let the key exceed its limit once the last minute has faded.
+        storage = cast(SlidingWindowCounterSupport, limiter.storage)
+        _, _, spent, _ = storage.get_sliding_window(rate.key_for(unit, caller.owner), 60)
+        limiter.hit(rate, unit, caller.owner, cost=max(cost, -spent))
+    elif not limiter.hit(rate, unit, caller.owner, cost=cost):
         wait = limiter.get_window_stats(rate, unit, caller.owner).reset_time - time.time()
         message = f"This key may use {limit} {unit} a minute. Wait, then try again."
         raise APIError(429, "rate_limit_exceeded", message, retry_after=min(60, max(1, wait)))

@@ -12,7 +12,7 @@ from solq.errors import StoreUnavailableError
 from solq.jobs.records import JobRecord, NewJob
 from solq.jobs.request import JobRequest
 from solq.prompting.builder import Prompt, PromptBuilder
-from solq.prompting.grammar import grammar_for
+from solq.prompting.grammar import check_tools, grammar_for
 from solq.prompting.upstream import check_features
 from solq.settings import Settings
 from solq.store.db.database import Database
@@ -23,6 +23,7 @@ from solq_api.services.auth import Caller
 from solq_api.services.catalog import Catalog
 from solq_api.services.coalesce import Cached, Coalescer
 from solq_api.services.rate_limits import RateLimits
+from solq_api.services.reservations import Reservations
 
 # Below this, tokenizing takes less time than handing it to a thread.
 _SHORT_PROMPT_TOKENS = 100
@@ -52,6 +53,7 @@ class Submitter:
         self._catalog, self._rate_limits = catalog, rate_limits
         self._commits: Coalescer[_Checked, JobRecord] = Coalescer(self._commit_together)
         self._depths: dict[str, Cached[_Depth]] = {}
+        self.reservations = Reservations(database, rate_limits)
 
     async def submit(
         self,
@@ -72,7 +74,9 @@ class Submitter:
             if idempotency_key and (first := await asyncio.to_thread(self._find_repeat, job)):
                 return first
             raise
-        return await self._commits.ask(checked)
+        record = await self._commits.ask(checked)
+        self._reserve(caller, [checked])
+        return record
 
     async def submit_all(self, caller: Caller, requests: Sequence[JobRequest]) -> list[JobRecord]:
         """For a caller that will wait. The limits count them all, and none or all are committed."""
@@ -84,7 +88,15 @@ class Submitter:
             await asyncio.sleep(0)  # Short prompts are tokenized in the loop.
         await self._admit(caller, group, will_wait=True)
         # Only an idempotency key can get an error for an answer.
-        return cast(list[JobRecord], await asyncio.to_thread(self._commit, group))
+        records = cast(list[JobRecord], await asyncio.to_thread(self._commit, group))
+        self._reserve(caller, group)
+        return records
+
+    def _reserve(self, caller: Caller, group: Sequence[_Checked]) -> None:
+        for checked in group:
+            job = checked.job
+            if job.request.max_tokens is None:
+                self.reservations.add(caller, job.id, checked.most_tokens - job.prompt_tokens)
 
     async def _prepare(
         self,
@@ -100,10 +112,12 @@ class Submitter:
             if fallback := await self._catalog.prompt_builder(request.fallback_model):
                 check_features(fallback.card, request)
         builder = await self._catalog.prompt_builder(model)
-        if request.response_format or request.estimate_prompt_tokens() > _SHORT_PROMPT_TOKENS:
-            prompt = await asyncio.to_thread(_check, request, builder)
+        capped = request.capped(self._settings.default_max_tokens)
+        has_grammar = request.response_format or request.tools
+        if has_grammar or request.estimate_prompt_tokens() > _SHORT_PROMPT_TOKENS:
+            prompt = await asyncio.to_thread(_check, capped, builder)
         else:
-            prompt = _check(request, builder)
+            prompt = _check(capped, builder)
         job = NewJob(
             request,
             caller.owner,
@@ -112,14 +126,16 @@ class Submitter:
             prompt.size if prompt else None,
             idempotency_key=idempotency_key,
             envelope=envelope,
+            default_max_tokens=self._settings.default_max_tokens,
         )
         fingerprint = builder.card.fingerprint if builder and request.cache else None
-        answer_tokens = prompt.max_tokens if prompt else request.max_tokens or 0
+        answer_tokens = prompt.max_tokens if prompt else capped.max_tokens or 0
         return _Checked(job, fingerprint, job.prompt_tokens + answer_tokens)
 
     async def _admit(self, caller: Caller, group: Sequence[_Checked], will_wait: bool) -> None:
         for checked in group if will_wait else ():
             await self._refuse_if_down(checked)
+        await self.reservations.settle(caller.owner)
         await self._rate_limits.charge_tokens(caller, sum(each.most_tokens for each in group))
         await self.make_room(caller, len(group))
 
@@ -189,4 +205,5 @@ class Submitter:
 def _check(request: JobRequest, builder: PromptBuilder | None) -> Prompt | None:
     """The prompt of a model that no worker has registered yet is checked when it is claimed."""
     grammar_for(request.response_format)
+    check_tools(request)
     return builder.build(request, time.time()) if builder else None

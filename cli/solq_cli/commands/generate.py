@@ -25,6 +25,9 @@ def generate(
     temperature: Annotated[float, typer.Option(min=0, max=2, help="0 is greedy.")] = 0.7,
     seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
     as_json: AsJson = False,
+    reasoning: Annotated[
+        bool, typer.Option("--reasoning", help="Let the model think first. --json shows how.")
+    ] = False,
 ) -> None:
     """Submit one job and stream its output to stdout."""
     if text == "-":
@@ -42,6 +45,8 @@ def generate(
         options["max_tokens"] = max_tokens
     if seed is not None:
         options["seed"] = seed
+    if reasoning:
+        options["reasoning"] = True
     settings = with_upstream_model(settings)
     if settings.chosen_model:
         options["model"] = settings.chosen_model
@@ -55,6 +60,8 @@ def generate(
                 print_json(job.model_dump(exclude_unset=True))
                 raise typer.Exit(job.status != "succeeded")
             print_stream(service.client, job.id)
+            if notice := service.client.get(job.id).notice:
+                print(notice, file=sys.stderr)
         except (KeyboardInterrupt, BrokenPipeError):
             service.client.cancel(job.id)
             raise

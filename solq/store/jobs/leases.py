@@ -10,7 +10,7 @@ from solq.jobs.records import Segment
 from solq.store import fleet
 from solq.store.db.database import Transaction
 from solq.store.db.schema import RUNNING, jobs
-from solq.store.jobs import finish, outputs
+from solq.store.jobs import finish, outputs, result_cache
 from solq.store.jobs.finish import LockedJob, Outcome
 
 ORPHANS = sa.select(jobs.c.id, jobs.c.epoch).where(RUNNING, jobs.c.worker_id.not_in(fleet.ALIVE))
@@ -26,8 +26,9 @@ class Save:
     prompt_tokens: int = 0
     cached_tokens: int = 0
     prompt_token_ids: list[int] | None = None
-    depends_on_context: bool = False  # A worker with a longer one would write something else.
+    depends_on_context: bool = False  # Another context or hour would give another output.
     has_final_counts: bool = False  # An upstream tells the prompt's true length only at the end.
+    depends_on_date: bool = False  # On another day, its prompt would be another.
 
 
 def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> set[str]:
@@ -39,7 +40,7 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
         tx, [save.job_id for save in saves], may_end=[save.job_id for save in saves if save.outcome]
     )
     lost = set()
-    firsts, laters, counted, uncached, segments, ended = [], [], [], [], [], []
+    firsts, laters, counted, rehashed, segments, ended = [], [], [], [], [], []
     for save in saves:
         job = locked.get(save.job_id)
         if (
@@ -74,10 +75,13 @@ def save_if_held(tx: Transaction, saves: Sequence[Save], fingerprint: str) -> se
             job.update(counts)
             counted.append(counts | {"job_id": save.job_id})
         if save.depends_on_context and job["request_hash"]:
-            uncached.append({"job_id": save.job_id, "request_hash": None})
+            rehashed.append({"job_id": save.job_id, "request_hash": None})
+        elif save.depends_on_date and save.outcome and job["request_hash"]:
+            dated = result_cache.dated_hash(tx, job["request_hash"], job["created_at"])
+            rehashed.append({"job_id": save.job_id, "request_hash": dated})
         if save.outcome:
             ended.append((job, save.outcome))
-    for changes in (firsts, laters, counted, uncached):
+    for changes in (firsts, laters, counted, rehashed):
         tx.execute_each(finish.UPDATE, changes)
     outputs.append(tx, segments)
     finish.end(tx, ended)

@@ -31,6 +31,11 @@ def append(tx: Transaction, segments: Sequence[tuple[str, Segment]]) -> None:
             content["logprobs"] = segment.logprobs
         if segment.tokens is not None:
             content["tokens"] = segment.tokens
+        if segment.raw is not None:
+            content["raw"] = segment.raw
+        for name in ("reasoning", "reasoning_tokens", "calls"):
+            if value := getattr(segment, name):
+                content[name] = value
         rows.append({"job_id": job_id, "position": segment.position, "content": content})
     tx.execute_each(outputs.insert(), rows)
 

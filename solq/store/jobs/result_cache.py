@@ -17,12 +17,23 @@ _SOURCE = (
     .where(schema.jobs.c.fingerprint == sa.bindparam("weights"))
     .limit(1)
 )
+_DAY_SECONDS = 86_400
 
 
-def find(tx: Transaction, request_hash: str | None, fingerprint: str) -> str | None:
+def dated_hash(tx: Transaction, request_hash: str, submitted_at: float) -> str:
+    """The hash under which a result is kept if its prompt showed the date, which is UTC's."""
+    return tx.codec.hash(f"{request_hash} {int(submitted_at // _DAY_SECONDS)}".encode())
+
+
+def find(
+    tx: Transaction, request_hash: str | None, fingerprint: str, submitted_at: float | None = None
+) -> str | None:
     if request_hash is None:
         return None
-    return tx.execute(_SOURCE, {"hash": request_hash, "weights": fingerprint}).scalar()
+    for wanted in (request_hash, dated_hash(tx, request_hash, submitted_at or tx.now)):
+        if found := tx.execute(_SOURCE, {"hash": wanted, "weights": fingerprint}).scalar():
+            return str(found)
+    return None
 
 
 def find_for(
@@ -34,7 +45,7 @@ def find_for(
         for job in records
         if not job.completion_tokens
         and job.request.get("cache", True)
-        and (source_id := find(tx, job.request_hash, fingerprint))
+        and (source_id := find(tx, job.request_hash, fingerprint, job.created_at))
     ]
 
 
@@ -51,6 +62,7 @@ def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
             continue
         change = {
             "cached": True,
+            "request_hash": source.request_hash,
             "fingerprint": source.fingerprint,
             "prompt_tokens": source.prompt_tokens,
             "cached_tokens": source.prompt_tokens,

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from solq.errors import IdempotencyConflictError
 from solq.jobs.lifecycle import LOW, PRIORITIES
 from solq.jobs.records import JobRecord, NewJob
+from solq.jobs.request import DEFAULT_CAP
 from solq.store.db import schema
 from solq.store.db.database import Transaction
 from solq.store.jobs import read as read_jobs
@@ -81,7 +82,7 @@ def insert(tx: Transaction, placed: Sequence[tuple[NewJob, Placement | None]]) -
 
 
 def request_hash(tx: Transaction, job: NewJob) -> str | None:
-    identity = job.request.result_identity()
+    identity = job.request.capped(job.default_max_tokens).result_identity()
     return None if identity is None else tx.codec.hash(job.owner.encode() + b"\0" + identity)
 
 
@@ -101,7 +102,7 @@ def _row(tx: Transaction, job: NewJob, placement: Placement | None) -> dict[str,
         # Ranking by item runs an earlier document's merge before a later document's parts, so that
         # documents finish steadily.
         "rank": f"{placement.item_position:09}{job.id}" if placement else job.id,
-        "request": request.as_given(),
+        "request": job.stored_request,
         "envelope": job.envelope,
         "seed": secrets.randbits(63) if request.seed is None else request.seed,
         "size": job.prompt_tokens,
@@ -132,7 +133,8 @@ def _first_ids(tx: Transaction, new_jobs: Sequence[NewJob]) -> dict[str, str]:
 
 
 def _repeat(job: NewJob, first: JobRecord) -> JobRecord | IdempotencyConflictError:
-    return first if first.request == job.request.as_given() else IdempotencyConflictError(first.id)
+    given = {name: value for name, value in first.request.items() if name != DEFAULT_CAP}
+    return first if given == job.request.as_given() else IdempotencyConflictError(first.id)
 
 
 def _digest(text: str) -> str:

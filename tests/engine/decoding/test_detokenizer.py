@@ -4,6 +4,7 @@ import pytest
 from tokenizers import Tokenizer, decoders, models
 
 from solq_engine.decoding.detokenizer import TextStream
+from solq_engine.decoding.reply import Scanner
 from solq_engine.loading.vocabulary import Vocabulary
 from tests.engine.driving import new_engine, request, script, steps
 
@@ -72,10 +73,13 @@ def test_random_text_is_cut_at_its_first_stop_string(engine):
     for _ in range(300):
         text = "".join(generator.choices("ab世", k=20))
         stop = "".join(generator.choices("ab世", k=generator.randint(1, 4)))
-        stream, sent = TextStream(vocabulary, (stop,), 5), ""
+        stream, scanner, sent = TextStream(vocabulary, 5), Scanner([stop]), ""
         for token in vocabulary.encode(text):
-            sent += "" if stream.stopped else stream.push(token)
-        assert sent + stream.flush() == text.partition(stop)[0]
+            released, rest = scanner.push(stream.push(token))
+            sent += released
+            if rest is not None:
+                break
+        assert sent + scanner.flush() == text.partition(stop)[0]
 
 
 def test_sentencepiece_spaces_and_byte_tokens(tmp_path):
@@ -86,5 +90,5 @@ def test_sentencepiece_spaces_and_byte_tokens(tmp_path):
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     vocabulary = Vocabulary(tmp_path / "tokenizer.json", {})
     for previous, expected in [(0, "Hello 世"), (1, " Hello 世")]:
-        stream = TextStream(vocabulary, (), previous)
+        stream = TextStream(vocabulary, previous)
         assert "".join(map(stream.push, [1, 2, 3, 4, 5])) == expected

@@ -22,7 +22,7 @@ class Generate:
     job: JobRecord
     request: JobRequest
     prompt: Prompt
-    grammar: str | None  # its `response_format`, compiled by llguidance
+    grammar: str | None  # its `response_format` and tools, compiled by llguidance
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,26 @@ class Update:
     prompt_tokens: int | None = None
     prompt_token_ids: list[int] | None = None
     depends_on_context: bool = False  # With a longer one, the output would be another.
+    # As in a `Segment`:
+    reasoning: str = ""
+    reasoning_tokens: int = 0
+    calls: list[dict[str, Any]] = field(default_factory=list)
+    raw: str | None = None
 
     def extend(self, later: "Update") -> None:
+        if self.raw is not None or later.raw is not None:
+            self.raw = "".join(
+                each.text if each.raw is None else each.raw for each in (self, later)
+            )
         self.text += later.text
+        self.reasoning += later.reasoning
+        self.reasoning_tokens += later.reasoning_tokens
+        for piece in later.calls:
+            if self.calls and "name" not in piece:
+                joined = self.calls[-1]["arguments"] + piece["arguments"]
+                self.calls[-1] = self.calls[-1] | {"arguments": joined}
+            else:
+                self.calls.append(piece)
         self.tokens += later.tokens
         self.token_ids += later.token_ids
         if later.logprobs:

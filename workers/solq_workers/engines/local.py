@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from solq.jobs.records import logprob_entry
@@ -88,6 +88,8 @@ def _translate(command: Command) -> protocol.Command:
         "seed": job.seed,
         "stop": request.stop_strings,
         "grammar": command.grammar,
+        "stop_token_ids": tuple(request.stop_token_ids or ()),
+        "layout": protocol.Layout(**asdict(command.prompt.layout)),
     }
     return protocol.Add(
         command.id,
@@ -119,4 +121,10 @@ def _update(output: protocol.Output) -> Update:
         output.cached_tokens,
         output.finish_reason,
         output.error,
+        reasoning=output.reasoning,
+        reasoning_tokens=output.reasoning_tokens,
+        calls=[
+            {name: value for name, value in vars(piece).items() if value is not None}
+            for piece in output.calls
+        ],
     )

@@ -1,12 +1,14 @@
 """A job while a worker holds it: its way into the engine, and its tokens' way back to SQL."""
 
+from dataclasses import replace
+
 from solq.api_errors import APIError
 from solq.jobs.lifecycle import LOW, is_suspect, must_run_alone
 from solq.jobs.records import JobRecord, Segment
 from solq.jobs.request import JobRequest
 from solq.jobs.scheduling import Capacity
 from solq.prompting.builder import Prompt, PromptBuilder
-from solq.prompting.grammar import grammar_for
+from solq.prompting.grammar import check_tools, grammar_for
 from solq.store.jobs.claims import expected_length
 from solq.store.jobs.finish import Outcome
 from solq.store.jobs.leases import Save
@@ -29,6 +31,7 @@ class ActiveJob:
         self._prompt: Prompt | None = None
         self._saved_tokens = record.completion_tokens
         self._unsaved = Update(self.engine_id)
+        self._has_calls = any(segment.calls for segment in record.segments)
 
     @property
     def runs_alone(self) -> bool:
@@ -42,17 +45,21 @@ class ActiveJob:
     def prepare(self, prompts: PromptBuilder) -> Generate | None:
         """None if the job cannot run, in which case it has its outcome."""
         record = self.record
-        request = JobRequest.model_validate(record.request)
+        request = JobRequest.from_stored(record.request)
         try:
-            begun_with = record.prompt_token_ids if record.completion_tokens else None
-            prompt = prompts.build(request, record.created_at, begun_with)
+            begun = (record.prompt_token_ids, record.prompt_tokens) if self.tokens else (None, None)
+            prompt = prompts.build(request, record.created_at, *begun)
             grammar = grammar_for(request.response_format)
+            check_tools(request)
         except APIError as error:
             self.outcome = Outcome.failure(error.code, error.message)
             return None
+        if record.output and not record.reasoning_tokens:
+            # An earlier version may have shown reasoning as the answer, which cannot be taken back.
+            prompt = replace(prompt, layout=replace(prompt.layout, thinking="none"))
         self._prompt, self.in_engine = prompt, True
         self._has_less_room = prompt.max_tokens != request.max_tokens
-        return Generate(self.engine_id, record, request, prompt, grammar)
+        return Generate(self.engine_id, record, request, prompt, prompt.tool_grammar or grammar)
 
     def count_against(self, capacity: Capacity) -> None:
         capacity.holds_suspect |= self.is_suspect
@@ -64,8 +71,11 @@ class ActiveJob:
         self._unsaved.extend(update)
         self._started = True
         self.interruption = update.interruption
+        self._has_calls |= bool(update.calls)
         if update.error:
             self.outcome = Outcome.failure(*update.error)
+        elif update.finish_reason == "stop" and self._has_calls:
+            self.outcome = Outcome("succeeded", "tool_calls")
         elif update.finish_reason:
             self.outcome = Outcome("succeeded", update.finish_reason)
 
@@ -87,16 +97,29 @@ class ActiveJob:
         ran_out = self._has_less_room and self.outcome == Outcome("succeeded", "length")
         keeps_prompt = prompt.is_truncated or record.request.get("return_token_ids")
         count = None if unsaved.tokens == len(unsaved.token_ids) else unsaved.tokens
+        segment = Segment(
+            self._saved_tokens,
+            unsaved.token_ids,
+            unsaved.text,
+            unsaved.logprobs,
+            count,
+            unsaved.reasoning,
+            unsaved.reasoning_tokens,
+            unsaved.calls,
+            unsaved.raw,
+        )
+        is_one_off = prompt.is_truncated or prompt.shows == "time"
         return Save(
             record.id,
             record.epoch,
-            Segment(self._saved_tokens, unsaved.token_ids, unsaved.text, unsaved.logprobs, count),
+            segment,
             self.outcome,
             unsaved.prompt_tokens or prompt.size,
             unsaved.cached_tokens,
             (unsaved.prompt_token_ids or prompt.token_ids) if keeps_prompt else None,
-            depends_on_context=prompt.is_truncated or ran_out or unsaved.depends_on_context,
+            depends_on_context=is_one_off or ran_out or unsaved.depends_on_context,
             has_final_counts=bool(unsaved.finish_reason and unsaved.prompt_tokens),
+            depends_on_date=prompt.shows == "date",
         )
 
     def mark_saved(self) -> None:

@@ -61,7 +61,12 @@ class CancelOnDisconnect:
     async def __aexit__(self, *_error: object) -> None:
         if self._open or self._erase:
             with suppress(StoreUnavailableError):
-                await asyncio.shield(self._services.write(self._let_go))
+                await asyncio.shield(self._settle_and_let_go())
+
+    async def _settle_and_let_go(self) -> None:
+        if self._erase:  # Afterwards, nothing shows what the jobs used.
+            await self._services.submitter.reservations.settle(self._jobs[0].owner)
+        await self._services.write(self._let_go)
 
     def _let_go(self, tx: Transaction) -> None:
         finish.stop(tx, list(self._open), finish.CANCELLED)

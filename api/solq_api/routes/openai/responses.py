@@ -12,7 +12,8 @@ from solq.jobs.lifecycle import has_ended
 from solq.jobs.records import JobRecord, Segment
 from solq.json_text import Json
 from solq.openai.bodies import ResponseBody
-from solq.openai.responses import ResponseEvents, history_of, job_id_of, present_response
+from solq.openai.response_events import ResponseEvents
+from solq.openai.responses import history_of, job_id_of, present_response
 from solq.store.db.database import Transaction
 from solq.store.jobs import finish
 from solq.store.jobs import read as read_jobs

@@ -13,16 +13,17 @@ export function jobView({ root, id, signal }) {
 /** Shows a job's text as it comes. Returns the function that refreshes its other facts. */
 export function followJob(root, id, signal) {
   let job;
-  let text = "";
+  const streamed = { output: "", reasoning: "" };
   const draw = () =>
-    job && !signal.aborted && paint(root, jobCard(job, job.finished_at ? job.output : text));
+    job && !signal.aborted && paint(root, jobCard(job, job.finished_at ? job : streamed));
 
   async function stream() {
     for await (const event of jobEvents(id, signal)) {
-      if (event.type === "delta" && !text) refreshNow();
-      if (event.type === "delta") text += event.text;
+      if (event.text && !streamed.output && !streamed.reasoning) refreshNow();
+      if (event.type === "delta") streamed.output += event.text;
+      else if (event.type === "reasoning") streamed.reasoning += event.text;
       else if (event.type === "done") job = event.job;
-      else if (!job.finished_at) job = { ...job, status: event.status };
+      else if (event.type === "status" && !job.finished_at) job = { ...job, status: event.status };
       draw();
     }
   }
@@ -36,7 +37,14 @@ export function followJob(root, id, signal) {
   };
 }
 
-function jobCard(job, text) {
+/** A part of the output that is not the answer. */
+function aside(label, text) {
+  const attributes = { dir: "auto", tabindex: 0, role: "region", "aria-label": label };
+  return h("div", { "data-key": label }, h("h3", label), h("p.text", attributes, text));
+}
+
+function jobCard(job, { output, reasoning }) {
+  const calls = job.tool_calls?.map((call) => `${call.function.name}(${call.function.arguments})`);
   const { usage, created_at: created, first_token_at: first, finished_at: finished } = job;
   const since = (moment) => duration(moment && moment - created);
   const hasSpeed = first && finished > first && usage.completion_tokens > 1 && !job.cached;
@@ -48,6 +56,8 @@ function jobCard(job, text) {
       cancelButton(job),
     ),
     h("p", { hidden: job.status !== "queued" }, whyQueued(job)),
+    reasoning ? aside("Reasoning", reasoning) : null,
+    reasoning ? h("h3", { "data-key": "Answer" }, "Answer") : null,
     h(
       "p.text.output",
       {
@@ -57,8 +67,10 @@ function jobCard(job, text) {
         "aria-label": "Output",
         "aria-busy": String(!finished),
       },
-      text,
+      output,
     ),
+    calls && aside("Tool calls", calls.join("\n")),
+    job.notice && notice("warn", job.notice),
     job.error && notice("bad", `${job.error.message} (${job.error.code})`),
     facts({
       Model: shortModel(job.model),
@@ -66,6 +78,7 @@ function jobCard(job, text) {
       "First token": since(first),
       Took: since(finished),
       Tokens: `${number(usage.prompt_tokens)} in, ${number(usage.completion_tokens)} out`,
+      ...(usage.reasoning_tokens && { "Of which reasoning": number(usage.reasoning_tokens) }),
       "Tokens/s": job.cached
         ? "from the cache"
         : number(hasSpeed ? (usage.completion_tokens - 1) / (finished - first) : null),

@@ -89,5 +89,9 @@ function preview(job) {
   if (job.error) return h("span.text-bad", job.error.message);
   return job.status === "queued"
     ? whyQueued(job)
-    : h("bdi", job.output.slice(0, PREVIEW_CHARACTERS));
+    : h("bdi", (job.output || calledTools(job)).slice(0, PREVIEW_CHARACTERS));
+}
+
+function calledTools(job) {
+  return (job.tool_calls ?? []).map((call) => `${call.function.name}(…)`).join(", ");
 }

@@ -4,7 +4,7 @@ import { heading, notice, refreshNow } from "../parts.js";
 import { field, form, modelField } from "./form.js";
 import { followJob } from "./job.js";
 
-const NUMBERS = ["max_tokens", "temperature"];
+const PARSERS = { max_tokens: Number, temperature: Number, reasoning: (value) => value === "on" };
 
 export function promptView({ root, signal }) {
   const answer = h("div");
@@ -14,10 +14,7 @@ export function promptView({ root, signal }) {
   signal.addEventListener("abort", () => following.abort());
 
   async function run(fields) {
-    const body = fields.map(([name, value]) => [
-      name,
-      NUMBERS.includes(name) ? Number(value) : value,
-    ]);
+    const body = fields.map(([name, value]) => [name, PARSERS[name]?.(value) ?? value]);
     const job = await post("v1/jobs", Object.fromEntries(body));
     if (signal.aborted) return;
     following.abort();
@@ -54,6 +51,16 @@ export function promptView({ root, signal }) {
           step: "any",
           value: 0.7,
         }),
+        h(
+          "label",
+          "Reasoning",
+          h(
+            "select",
+            { name: "reasoning" },
+            h("option", { value: "" }, "Off"),
+            h("option", { value: "on" }, "On"),
+          ),
+        ),
         h("button.primary", { title: "Ctrl+Enter" }, "Run"),
       ),
     ),

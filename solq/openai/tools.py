@@ -1,0 +1,91 @@
+"""The fields for tools and reasoning, which a chat and a response spell differently."""
+
+from typing import Any
+
+from pydantic import Field
+
+from solq.api_errors import APIError
+from solq.jobs.tools import MAX_TOOLS
+from solq.json_text import Json
+from solq.openai.foreign_fields import unsupported
+from solq.openai.lenient import Lenient
+
+_NO_EFFORT = ("none", "minimal")
+
+
+class OfferedFunction(Lenient):
+    name: str | None = None
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    strict: bool | None = None
+
+
+class OfferedTool(OfferedFunction):
+    """A chat has the function's fields in `function`, and a response has them beside `type`."""
+
+    type: str = "function"
+    function: OfferedFunction | None = None
+
+    def as_tool(self, param: str) -> Json:
+        if self.type != "function":
+            raise unsupported(f"The type {self.type[:60]!r}, like any but 'function',", param)
+        names = set(OfferedFunction.model_fields)
+        function = (self.function or self).model_dump(include=names, exclude_none=True)
+        return {"type": "function", "function": function}
+
+
+class Reasoning(Lenient):
+    effort: str | None = None
+    enabled: bool | None = None
+    max_tokens: int | None = None
+
+
+class ChatOptions(Lenient):
+    """What a chat and a response have, and a raw completion has not."""
+
+    tools: list[OfferedTool] = Field(default=[], max_length=MAX_TOOLS)
+    tool_choice: str | OfferedTool | None = None
+    parallel_tool_calls: bool | None = None
+    reasoning_effort: str | None = Field(default=None, description="`none` and `minimal` are off.")
+    reasoning: bool | Reasoning | None = None
+    chat_template_kwargs: dict[str, Any] = Field(default={}, description="`enable_thinking` alone.")
+    continue_final_message: bool | None = None
+    add_generation_prompt: bool | None = None
+
+    def _chat_fields(self) -> Json:
+        """As a job has them. Those that do nothing are left out."""
+        fields = self.model_dump(
+            include={"continue_final_message", "add_generation_prompt"}, exclude_none=True
+        )
+        if self._wants_reasoning():
+            fields["reasoning"] = True
+        if isinstance(self.tool_choice, OfferedTool):
+            name = self.tool_choice.as_tool("tool_choice")["function"].get("name")
+            fields["tool_choice"] = {"type": "function", "function": {"name": name}}
+        elif self.tool_choice and (self.tools or self.tool_choice not in ("none", "auto")):
+            fields["tool_choice"] = self.tool_choice
+        if self.tools:
+            fields["tools"] = [tool.as_tool(f"tools.{at}") for at, tool in enumerate(self.tools)]
+            if self.parallel_tool_calls is not None:
+                fields["parallel_tool_calls"] = self.parallel_tool_calls
+        return fields
+
+    def _wants_reasoning(self) -> bool:
+        """The template's own switch has the last word."""
+        for name, value in self.chat_template_kwargs.items():
+            param = f"chat_template_kwargs.{name[:60]}"
+            if name != "enable_thinking":
+                raise unsupported(
+                    "Setting a template's variables, but for `enable_thinking`,", param
+                )
+            if not isinstance(value, bool):
+                raise APIError(400, "invalid_request", f"`{param}` must be true or false.", param)
+        if self.chat_template_kwargs:
+            return bool(self.chat_template_kwargs["enable_thinking"])
+        if isinstance(self.reasoning, bool):
+            return self.reasoning
+        given = self.reasoning or Reasoning()
+        if given.max_tokens is not None:
+            raise unsupported("A cap on reasoning", "reasoning.max_tokens")
+        effort = given.effort or self.reasoning_effort
+        return effort not in (None, *_NO_EFFORT) if given.enabled is None else given.enabled

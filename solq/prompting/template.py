@@ -1,0 +1,98 @@
+"""A model's chat template: filling it in, and finding out what it can show."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, NoReturn
+
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from solq.json_text import Json
+from solq.prompting.chat import Chat, ToolSupport
+from solq.prompting.tool_formats import format_of
+
+# A template that trips over a value of the wrong type raises Python's own errors.
+REFUSALS = (TemplateError, TypeError, ValueError)
+
+_QUESTION = {"role": "user", "content": "Hello"}
+_TOOL = {
+    "name": "offered_tool",
+    "description": "A tool.",
+    "parameters": {"type": "object", "properties": {}},
+}
+_CALL = {"id": "a" * 9, "type": "function", "function": {"name": "called_tool", "arguments": {}}}
+_RESULT = {"role": "tool", "content": "given_result", "tool_call_id": _CALL["id"]}
+
+
+class ChatTemplate:
+    def __init__(self, source: str, special_tokens: dict[str, str]) -> None:
+        self._source, self._special_tokens = source, special_tokens
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        environment.globals["raise_exception"] = _raise_template_error
+        environment.filters["tojson"] = _to_json
+        # These tags only mark the assistant's text for training.
+        self._template = environment.from_string(
+            re.sub(r"({%-?\s*)(end)?generation(\s*-?%})", r"\1\2with\3", source)
+        )
+
+    def render(self, chat: Chat, at: float, reasoning: bool, opens_turn: bool) -> str:
+        """Where the template drops a later system message, all of them are joined in the first."""
+        text = self._fill(chat, at, reasoning, opens_turn)
+        turns = chat.messages
+        if all(turn["content"].strip() in text for turn in turns[1:] if turn["role"] == "system"):
+            return text
+        systems = (turn["content"] for turn in turns if turn["role"] == "system")
+        first = {"role": "system", "content": "\n\n".join(systems)}
+        others = (turn for turn in turns if turn["role"] != "system")
+        return self._fill(Chat([first, *others], chat.tools), at, reasoning, opens_turn)
+
+    def may_think(self, is_asked: bool) -> bool:
+        """A model whose template has no switch thinks whether it is asked to or not."""
+        has_switch = "enable_thinking" in self._source
+        return is_asked if has_switch else "</think>" in self._source or "<think>" in self._source
+
+    @cached_property
+    def tool_support(self) -> ToolSupport:
+        form = format_of(self._source)
+        tools = [{"type": "function", "function": _TOOL}]
+        if form is None or "offered_tool" not in self._try([_QUESTION], tools):
+            return ToolSupport()
+        calling = {"role": "assistant", "content": "", "tool_calls": [_CALL]}
+        round_trip = self._try([_QUESTION, calling, _RESULT], tools)
+        return ToolSupport(
+            form,
+            shows_tools=True,
+            shows_calls="called_tool" in round_trip,
+            shows_results="given_result" in round_trip,
+            needs_short_ids="[TOOL_CALLS]" in self._source,
+        )
+
+    def _try(self, messages: list[Json], tools: list[Json]) -> str:
+        with suppress(*REFUSALS):
+            return self._fill(Chat(messages, tools), 0, False, True)
+        return ""
+
+    def _fill(self, chat: Chat, at: float, reasoning: bool, opens_turn: bool) -> str:
+        return self._template.render(
+            messages=chat.messages,
+            add_generation_prompt=opens_turn,
+            enable_thinking=reasoning,
+            tools=chat.tools,
+            documents=None,
+            strftime_now=datetime.fromtimestamp(at, UTC).strftime,
+            **self._special_tokens,
+        )
+
+
+def _raise_template_error(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def _to_json(value: Any, **options: Any) -> str:
+    """Unlike Jinja's own filter, this leaves HTML unescaped, as chat templates expect."""
+    return json.dumps(value, **{"ensure_ascii": False, **options})
