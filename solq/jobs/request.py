@@ -189,12 +189,18 @@ class JobRequest(Strict):
         """With this cap if it names none. Like any default, that gives way to the context."""
         if default is None or self.max_tokens is not None:
             return self
-        fields = dict(self) | {"max_tokens": max(default, self.min_tokens)}
-        return self.model_construct(self.model_fields_set - {"max_tokens"}, **fields)
+        copy = self.model_copy(update={"max_tokens": max(default, self.min_tokens)})
+        copy.model_fields_set.discard("max_tokens")
+        return copy
 
     @property
     def has_schema(self) -> bool:
         return self.response_format is not None and self.response_format.type != "text"
+
+    @property
+    def involves_tools(self) -> bool:
+        earlier = (message.tool_calls or message.role == "tool" for message in self.chat)
+        return bool(self.callable_tools) or any(earlier)
 
     @property
     def callable_tools(self) -> list[Function]:

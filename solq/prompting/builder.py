@@ -18,6 +18,8 @@ from solq.prompting.markers import Markers, Mask, unflagged_markers
 from solq.prompting.template import REFUSALS, ChatTemplate
 from solq.prompting.tool_formats import ToolFormat
 
+Thinking = Literal["none", "optional", "open"]
+
 BUILTIN = "builtin"
 # A chat that is truncated and names no cap keeps a quarter of the context for its answer.
 _MOST_RESERVED_TOKENS = 4096
@@ -48,7 +50,7 @@ class ModelCard:
 class Layout:
     """How to tell reasoning and tool calls from the answer. The engine's protocol has its twin."""
 
-    thinking: Literal["none", "optional", "open"] = "none"
+    thinking: Thinking = "none"
     must_call: bool = False
     triggers: tuple[str, ...] = ()
     calls_come_first: bool = False
@@ -121,22 +123,13 @@ class PromptBuilder:
         prompt = Prompt(token_ids, len(token_ids), max_tokens, is_truncated)
         if request.prompt is not None:
             return prompt
-        layout, grammar = Layout(self._thinking(request, token_ids)), None
+        end = self._tokenizer.decode(token_ids[-8:], skip_special_tokens=False)
+        thinking = thinking_after(end, request, self._template.may_think(request.reasoning))
+        layout, grammar = Layout(thinking), None
         if request.callable_tools:
             layout = _with_calls(layout, request, self._tools.form)
             grammar = tool_grammar(request, self._tools.form, self._opaque_tokens)
         return replace(prompt, layout=layout, tool_grammar=grammar, shows=self._shows)
-
-    def _thinking(
-        self, request: JobRequest, token_ids: list[int]
-    ) -> Literal["none", "optional", "open"]:
-        end = self._tokenizer.decode(token_ids[-8:], skip_special_tokens=False).rstrip()
-        if request.continue_final_message and (begun := request.chat[-1].content.strip()):
-            return "open" if begun.rfind("<think>") > begun.rfind("</think>") else "none"
-        if end.endswith("<think>"):
-            return "open"
-        may_think = self._template.may_think(request.reasoning) and not end.endswith("</think>")
-        return "optional" if may_think else "none"
 
     def _encode_raw(self, prompt: str | list[int]) -> list[int]:
         if isinstance(prompt, str):
@@ -148,7 +141,8 @@ class PromptBuilder:
 
     def _check_token_ids(self, token_ids: list[int], param: str) -> None:
         if token_ids and max(token_ids) >= self.card.vocab_size:
-            message = f"Token id {max(token_ids)} is outside 0 to {self.card.vocab_size - 1}."
+            last = self.card.vocab_size - 1
+            message = f"Token id {max(token_ids)} in `{param}` is outside 0 to {last}."
             raise APIError(400, "invalid_token_id", message, param)
 
     def _encode_chat(
@@ -195,10 +189,7 @@ class PromptBuilder:
     def _render(
         self, request: JobRequest, messages: list[Message], submitted_at: float, mask: Mask
     ) -> str:
-        uses_tools = request.tools or any(
-            each.tool_calls or each.role == "tool" for each in messages
-        )
-        support = self._tools if uses_tools else ToolSupport()
+        support = self._tools if request.involves_tools else ToolSupport()
         if support.form.separator is None and any(len(m.tool_calls or ()) > 1 for m in messages):
             support = replace(support, shows_calls=False)  # Its template would refuse them.
         chat = chat_for(request, messages, support, mask.hide)
@@ -235,6 +226,16 @@ class PromptBuilder:
         """Those that a grammar can name only by their id."""
         added = self._tokenizer.get_added_tokens_decoder().items()
         return {t.content: number for number, t in added if t.special or t.content[0] == "<"}
+
+
+def thinking_after(prompt_end: str, request: JobRequest, may_think: bool) -> Thinking:
+    """Whether the output of a chat starts with reasoning."""
+    if request.continue_final_message and (begun := request.chat[-1].content.strip()):
+        return "open" if begun.rfind("<think>") > begun.rfind("</think>") else "none"
+    end = prompt_end.rstrip()
+    if end.endswith("<think>"):
+        return "open"
+    return "optional" if may_think and not end.endswith("</think>") else "none"
 
 
 def _with_calls(layout: Layout, request: JobRequest, form: ToolFormat) -> Layout:

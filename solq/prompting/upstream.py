@@ -21,6 +21,7 @@ from solq.prompting.builder import (
 _TEMPLATE_TOKENS = 64  # enough for a default system message
 _TOKENS_PER_TURN = 8
 _CHARACTERS_COUNTED = 100_000  # The rest of a longer text is taken to be like these.
+_NEED_RAW_ROUTE = ("return_token_ids", "continue_final_message", "add_generation_prompt")
 _WORD = re.compile(r"\w\S*")
 
 
@@ -82,6 +83,13 @@ class UpstreamPromptBuilder(PromptBuilder):
         """Refuses only what is sure to be too long. The upstream decides about the rest."""
         card = self.card
         check_features(card, request)
+        for name in _NEED_RAW_ROUTE if needs_chat_route(request) else ():
+            if FEATURES[name].is_used(request):
+                message = (
+                    f"On an upstream, `{name}` cannot be combined with tools, nor with reasoning "
+                    "under a `response_format`."
+                )
+                raise APIError(400, "unsupported_feature", message, name)
         if not card.context_is_assumed and request.truncate == "error":
             answer_room(card, request, fewest_tokens(request))
         size = estimate_tokens(request)
@@ -94,6 +102,11 @@ class UpstreamPromptBuilder(PromptBuilder):
 
 def builder_for(card: ModelCard) -> PromptBuilder:
     return PromptBuilder(card) if card.engine == BUILTIN else UpstreamPromptBuilder(card)
+
+
+def needs_chat_route(request: JobRequest) -> bool:
+    """Only there does a server read calls, and leave the reasoning free of a schema."""
+    return request.involves_tools or (request.reasoning and request.has_schema)
 
 
 def check_features(card: ModelCard, request: JobRequest) -> None:

@@ -5,10 +5,13 @@ Its output counts: "0 1 2 ". A word in the prompt picks what happens before the 
 freezes it once. While the file `broken` is there, the engine cannot start, and while `stuck` is,
 its start does not end.
 
+A prompt made by `dictate` gets that text instead, a token for each character, and is held at "|".
+
 With a command in place of a file descriptor, this runs `solq` on that engine.
 """
 
 import os
+import re
 import signal
 import sys
 import time
@@ -21,6 +24,36 @@ FAULT_AT = 3
 
 def counting(tokens):
     return "".join(f"{number} " for number in range(tokens))
+
+
+def dictate(text):
+    return f"recite {text.encode().hex()}."
+
+
+def recite(add, text, folder):
+    """The next piece of the text, split as the real engine would. None while it is held."""
+    from solq_engine.decoding.reply import Reply
+    from solq_engine.protocol import Output
+
+    start, hold = len(add.output_ids), text.find("|")
+    text = text.replace("|", "")
+    end = min(start + 8, len(text) + 1, add.sampling.max_tokens)
+    if hold >= start and not (folder / "release").exists():
+        end = min(end, hold)
+    if end == start:
+        return None
+    reply = Reply(add.sampling.layout, add.sampling.stop)
+    reply.push(text[:start], Output(add.id, [], ""))
+    output = Output(add.id, list(range(start, end)), "")
+    for letter in text[start:end]:
+        was_thinking = reply.thought.is_open or reply.thought.may_open
+        reply.push(letter, output)
+        output.reasoning_tokens += was_thinking and add.sampling.layout.thinking != "none"
+    add.output_ids.extend(output.token_ids)
+    if end in (len(text) + 1, add.sampling.max_tokens):
+        output.finish_reason = "stop" if end > len(text) else "length"
+        reply.flush(output)
+    return output
 
 
 def run_engine(pipe):
@@ -70,6 +103,12 @@ def run_engine(pipe):
                 break
         outputs = []
         for add, prompt in list(live.values()):
+            if dictated := re.findall(r"recite (\w+)\.", prompt):
+                if output := recite(add, bytes.fromhex(dictated[-1]).decode(), folder):
+                    outputs.append(output)
+                    if output.finish_reason:
+                        del live[add.id]
+                continue
             position = len(add.output_ids)
             if position == FAULT_AT:
                 if "hold" in prompt and not (folder / "release").exists():

@@ -46,7 +46,7 @@ def test_a_bad_line_fails_alone(either, model):
     bad = {
         "context_length_exceeded": line("long", "word " * 3000),
         "invalid_request": line("hot", temperature=9),
-        "unsupported_feature": line("tools", tools=[{"type": "function"}]),
+        "unsupported_feature": line("tools", tools=[{"type": "web_search"}]),
         "model_not_found": line("model", model="gpt-4o"),
         "invalid_webhook": line("hook", webhook_url=either.url),
     }

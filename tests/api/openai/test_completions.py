@@ -132,8 +132,8 @@ def test_harmless_fields_are_ignored(client):
 @pytest.mark.parametrize(
     ("options", "param", "named"),
     [
-        ({"tools": [TOOL]}, "tools", "Tool calling"),
-        ({"messages": [{"role": "tool", "content": "4"}]}, "messages.0", "Tool calling"),
+        ({"tools": [TOOL]}, "tool_choice", "no tool format"),
+        ({"messages": [{"role": "tool", "content": "4"}]}, "messages.0.tool_call_id", "missing"),
         ({"messages": say([IMAGE])}, "messages.0.content.0", "image_url"),
         ({"messages": [{"role": "robot", "content": "Hi"}]}, "messages.0.role", "developer"),
         ({"messages": [*say("Hi"), *say(None)]}, "messages.1.content", "missing"),

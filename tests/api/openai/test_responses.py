@@ -120,7 +120,7 @@ def test_a_failure_ends_the_stream(counting):
 @pytest.mark.parametrize(
     ("options", "param"),
     [
-        ({"tools": [{"type": "web_search"}]}, "tools"),
+        ({"tools": [{"type": "web_search"}]}, "tools.0"),
         ({"input": say([{"type": "input_image", "file_id": "f"}])}, "input.0.content.0"),
         ({"input": [{"type": "function_call_output", "call_id": "c", "output": ""}]}, "input.0"),
         ({"conversation": "conv_1"}, "conversation"),

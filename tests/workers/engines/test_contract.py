@@ -67,12 +67,14 @@ class Driver:
             seed=request.seed or 1,
             priority=1,
             owner="ann",
-            output=saved.text,
+            raw_output=saved.text if saved.raw is None else saved.raw,
             completion_tokens=saved.tokens,
             output_token_ids=list(saved.token_ids),
         )
         prompt, grammar = self.prompts.build(request, 0), grammar_for(request.response_format)
-        command = Generate(str(next(self.ids)), job, request, prompt, grammar)
+        command = Generate(
+            str(next(self.ids)), job, request, prompt, prompt.tool_grammar or grammar
+        )
         self.engine.send([command])
         return command.id
 

@@ -11,7 +11,7 @@ from solq.jobs.request import ModelName, WebhookUrl
 from solq.json_text import Json
 from solq.openai.batch_file import MAX_MEGABYTES
 from solq.openai.bodies import BODIES
-from solq.openai.options import Lenient
+from solq.openai.lenient import Lenient
 from solq.store.batches import create as create_batches
 from solq.store.batches.create import NewBatch
 from solq.webhook_urls import destination_of

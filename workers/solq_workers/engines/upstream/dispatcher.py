@@ -139,7 +139,7 @@ class Dispatcher:
 
     async def _stream(self, job: _Job) -> None:
         command, record = job.command, job.command.job
-        saved = Saved(record.output, record.completion_tokens, record.output_token_ids)
+        saved = Saved(record.raw_output, record.completion_tokens, record.output_token_ids)
         updates = self._found.upstream.generate(command.id, command.request, record.seed, saved)
         job.heard_at = time.monotonic()
         try:

@@ -2,14 +2,23 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from solq.api_errors import APIError
-from solq.jobs.request import JobRequest
-from solq.prompting.builder import ModelCard, answer_room, chats_by_length
+from solq.jobs.request import JobRequest, Message
+from solq.prompting.builder import (
+    ModelCard,
+    Thinking,
+    answer_room,
+    chats_by_length,
+    prompt_room,
+    thinking_after,
+)
+from solq.prompting.chat import Chat, ToolSupport, chat_for
 from solq.prompting.grammar import schema_of
-from solq.prompting.upstream import estimate_tokens, fewest_tokens
+from solq.prompting.upstream import estimate_tokens, fewest_tokens, needs_chat_route
 from solq_workers.engines.base import Update
+from solq_workers.engines.upstream.calls import call_schema
 from solq_workers.engines.upstream.errors import BrokenError, RefusedError, UpstreamError
 from solq_workers.engines.upstream.output import OutputBuffer
 from solq_workers.engines.upstream.servers.base import (
@@ -31,6 +40,9 @@ class Upstream:
     server: Server
     card: ModelCard
     continues: bool
+    tools: ToolSupport = field(default_factory=ToolSupport)
+    # How a rendered chat ends, without and with reasoning. A model may start in mid-thought.
+    prompt_ends: tuple[str, str] = ("", "")
 
     async def generate(
         self, job_id: str, request: JobRequest, seed: int, saved: Saved
@@ -52,18 +64,25 @@ class Upstream:
     async def _generate(
         self, job_id: str, request: JobRequest, seed: int, saved: Saved
     ) -> AsyncGenerator[Update | None]:
-        schema = schema_of(request.response_format)
+        schema = None if request.must_call else schema_of(request.response_format)
+        has_chat_route = needs_chat_route(request)
         # No server can enter a grammar half way, so such a job starts again after a fault.
-        is_withheld = schema is not None or not self.continues
+        is_withheld = schema is not None or has_chat_route or not self.continues
         if is_withheld and saved.tokens:
             cause = "the job has saved output, and this upstream no longer continues one"
             raise RefusedError(cause, code="cannot_continue")
-        prompt, is_truncated = await self._render(request)
+        chat, prompt, is_truncated = await self._render(request)
+        if request.must_call and not chat.tools:
+            schema = call_schema(request)
         counted = len(prompt.token_ids) if prompt and prompt.token_ids is not None else None
         room = self._room(request, counted)
         left = None if room is None else room - saved.tokens
         # With its first seed, a continued job would draw the same random numbers again.
-        call = Call(request, left, (seed + saved.tokens) % 2**31, schema)
+        seed = (seed + saved.tokens) % 2**31
+        prompt = None if has_chat_route else prompt
+        thinking = self._thinking(request, is_rendered=prompt is not None)
+        least = max(0, request.min_tokens - saved.tokens)
+        call = Call(request, left, seed, schema, chat, thinking, least)
         output = OutputBuffer(job_id, call, saved, is_withheld, counted)
         prompt_ids = prompt.token_ids if prompt and request.return_token_ids else None
         async with aclosing(self._pieces(call, prompt, saved)) as pieces:
@@ -86,24 +105,46 @@ class Upstream:
         )
         yield replace(last, prompt_token_ids=prompt_ids, depends_on_context=is_truncated or ran_out)
 
-    async def _render(self, request: JobRequest) -> tuple[Rendered | None, bool]:
+    def _thinking(self, request: JobRequest, is_rendered: bool) -> Thinking:
+        if request.prompt is not None or (is_rendered and request.has_schema):
+            return "none"
+        # A chat route may take the reasoning off itself, or may leave it in the text.
+        end = self.prompt_ends[request.reasoning] if is_rendered else ""
+        return thinking_after(end, request, may_think=True)
+
+    def _chat(self, request: JobRequest, messages: list[Message]) -> Chat:
+        support = self.tools
+        if request.must_call and not self.server.has_tool_choice:
+            support = replace(support, shows_tools=False)
+        chat = chat_for(request, messages, support)
+        # Not every server takes a named `tool_choice`, so it is offered only that tool.
+        names = {tool.name for tool in request.callable_tools}
+        tools = [tool for tool in chat.tools or () if tool["function"]["name"] in names]
+        return Chat(chat.messages, tools or None)
+
+    async def _render(self, request: JobRequest) -> tuple[Chat, Rendered | None, bool]:
         """Also says whether old turns were dropped."""
-        server = self.server
+        server, chat = self.server, self._chat(request, request.chat)
         if not (self.continues and isinstance(server, ContinuingServer)):
-            return None, False
+            return chat, None, False
         if isinstance(request.prompt, list):
-            return Rendered(token_ids=request.prompt), False
-        whole = await server.render(request.prompt or request.chat)
-        room = self.card.context_length - (request.max_tokens or 1)
+            return chat, Rendered(token_ids=request.prompt), False
+        if request.truncate == "error" and needs_chat_route(request):
+            return chat, None, False
+        whole = await server.render(request, chat)
+        room = prompt_room(self.card, request)
         if request.truncate == "error" or request.prompt or len(whole.token_ids or ()) <= room:
-            return whole, False
+            return chat, whole, False
         starts, chat_from = chats_by_length(request.chat)
         low, high = 0, len(starts) - 1
         while low < high:
             middle = (low + high) // 2
-            fits = len((await server.render(chat_from(starts[middle]))).token_ids or ()) <= room
-            low, high = (low, middle) if fits else (middle + 1, high)
-        return await server.render(chat_from(starts[low])), True
+            shorter = await server.render(request, self._chat(request, chat_from(starts[middle])))
+            low, high = (
+                (low, middle) if len(shorter.token_ids or ()) <= room else (middle + 1, high)
+            )
+        chat = self._chat(request, chat_from(starts[low]))
+        return chat, await server.render(request, chat), True
 
     def _room(self, request: JobRequest, prompt_tokens: int | None) -> int | None:
         """The most tokens that the answer may have. None leaves that to the server."""

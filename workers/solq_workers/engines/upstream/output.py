@@ -1,11 +1,9 @@
 """Decides which of a server's pieces may be shown, so that no text has to be taken back."""
 
-import json
-
-import jsonschema_rs
-
 from solq.json_text import Json, replace_surrogates
+from solq_engine.decoding.reply import Thought
 from solq_workers.engines.base import Update
+from solq_workers.engines.upstream.calls import calls_in, check_calls, check_schema
 from solq_workers.engines.upstream.errors import BrokenError, RefusedError
 from solq_workers.engines.upstream.servers.base import Call, Piece, Saved
 
@@ -20,7 +18,11 @@ class OutputBuffer:
         self, job_id: str, call: Call, saved: Saved, is_withheld: bool, prompt_tokens: int | None
     ) -> None:
         self._id, self._call, self._saved, self._is_withheld = job_id, call, saved, is_withheld
-        self._stop = call.request.stop_strings
+        self._stop = () if call.request.must_call else call.request.stop_strings
+        self._thought = Thought(call.thinking)
+        self._thought.push(saved.text)
+        self._raw = ""  # the held text as the server wrote it
+        self._calls: dict[int, Json] = {}
         self._held = Update(job_id)
         self._possible_stop = ""  # the end of the held text, where a stop string may yet begin
         self._released_tokens = self._cached_tokens = 0
@@ -40,8 +42,17 @@ class OutputBuffer:
 
     def push(self, piece: Piece) -> Update | None:
         """What this piece releases."""
-        held, text = self._held, piece.text
-        held.text += text if text.isascii() else replace_surrogates(text)
+        held, raw, was_thinking = self._held, _encodable(piece.text), self._thought.is_open
+        reasoning, text = self._thought.push(raw)
+        self._raw += raw
+        held.text += text
+        held.reasoning += _encodable(piece.reasoning) + reasoning
+        if piece.reasoning or was_thinking or self._thought.is_open:
+            held.reasoning_tokens += piece.tokens
+        for part in piece.calls:
+            call = self._calls.setdefault(part["index"], {"name": "", "arguments": ""})
+            call["name"] = call["name"] or _encodable(part["name"])
+            call["arguments"] += _encodable(part["arguments"])
         held.tokens += piece.tokens
         held.token_ids += piece.token_ids
         if piece.logprobs:
@@ -49,11 +60,12 @@ class OutputBuffer:
             held.logprobs += map(self._likeliest, piece.logprobs)
         self._note_counts(piece)
         self._finish_reason = piece.finish_reason or self._finish_reason
-        if self._stop and text:
+        if self._stop and text and self.tokens > self._call.min_tokens:
             self._match(text)
-        if self._is_withheld or self.has_ended or self._possible_stop or not (text and held.tokens):
+        if self._is_withheld or self.has_ended or self._possible_stop or not (raw and held.tokens):
             return None
-        self._held = Update(self._id)
+        held.raw = None if self._raw == held.text else self._raw
+        self._held, self._raw = Update(self._id), ""
         self._released_tokens += held.tokens
         held.prompt_tokens = self.prompt_tokens
         return held
@@ -65,13 +77,21 @@ class OutputBuffer:
         if self._finish_reason not in ("stop", "length"):
             raise BrokenError("the upstream's stream ended before its answer did")
         last = self._held
-        if self._call.schema is not None and self._finish_reason == "stop":
-            self._validate(last.text, self._call.schema)
+        reasoning, text = self._thought.flush()
+        last.reasoning, last.text = last.reasoning + reasoning, last.text + text
+        if self._is_withheld:
+            self._check(last)
         if self._completion_tokens is not None and not self.hit_stop_string:
             last.tokens = max(0, self._completion_tokens - self._released_tokens)
         # Text is stored by the position of its tokens, and a job that succeeds has at least one.
-        if last.text or not (self._released_tokens or self._saved.tokens):
+        if (
+            last.text
+            or last.reasoning
+            or last.calls
+            or not (self._released_tokens or self._saved.tokens)
+        ):
             last.tokens = max(1, last.tokens)
+        last.reasoning_tokens = min(last.reasoning_tokens, last.tokens)
         last.finish_reason, last.prompt_tokens = self._finish_reason, self.prompt_tokens
         last.cached_tokens = min(self._cached_tokens, self.prompt_tokens or 0)
         return last
@@ -99,20 +119,25 @@ class OutputBuffer:
         top = sorted(entry["top_logprobs"], key=lambda each: -each["logprob"])
         return entry | {"top_logprobs": top[: self._call.request.logprobs]}
 
-    def _validate(self, text: str, schema: Json) -> None:
-        """Servers skip the parts of a schema that they cannot enforce, and do not say so."""
-        if self.hit_stop_string:  # The user asked for this cut.
+    def _check(self, last: Update) -> None:
+        """Of a job whose output was withheld, so that `last` has all of it."""
+        call, calls = self._call, list(self._calls.values())
+        if call.answer_is_a_call:
+            calls, last.text = calls_in(last.text), ""
+        calls = calls if call.request.may_call_many else calls[:1]
+        last.calls = [
+            {"index": index, "name": each["name"], "arguments": each["arguments"] or "{}"}
+            for index, each in enumerate(calls)
+        ]
+        if last.calls:
+            last.text = last.text.rstrip()
+        if self._finish_reason != "stop" or self.hit_stop_string:  # The user asked for this cut.
             return
-        try:
-            validator = jsonschema_rs.validator_for(
-                schema, validate_formats=True, retriever=_refuse_to_fetch
-            )
-            validator.validate(json.loads(text))
-        except ValueError as error:
-            reason = str(error).partition("\n")[0][:300]
-            cause = "the upstream's answer does not follow the schema"
-            raise RefusedError(cause, quote=reason, code="schema_violation") from None
+        if call.request.callable_tools:
+            check_calls(call.request, last.calls)
+        if call.schema is not None and not last.calls:
+            check_schema(last.text, call.schema, "answer")
 
 
-def _refuse_to_fetch(uri: str) -> Json:
-    raise ValueError(f"{uri} is outside the schema")
+def _encodable(text: str) -> str:
+    return text if text.isascii() else replace_surrogates(text)

@@ -7,11 +7,12 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from urllib.parse import quote
 
-from solq.jobs.request import Message
+from solq.jobs.request import JobRequest
 from solq.json_text import Json
+from solq.prompting.chat import Chat
 from solq_workers.engines.upstream.errors import BrokenError, BusyError
 from solq_workers.engines.upstream.servers.base import (
-    NO_THINKING,
+    VLLM_SAMPLING,
     Call,
     ContinuingServer,
     Facts,
@@ -20,6 +21,8 @@ from solq_workers.engines.upstream.servers.base import (
     Saved,
     as_json,
     fields_of,
+    thinking_switch,
+    without_final,
     without_nulls,
 )
 from solq_workers.engines.upstream.servers.openai import OpenAI, read_logprobs
@@ -32,8 +35,7 @@ _CACHE_IS_FULL = "Context size has been exceeded"
 
 class LlamaCpp(OpenAI, ContinuingServer):
     kind = "llamacpp"
-    lacks = frozenset({"return_token_ids"})
-    _context = _USUAL_CONTEXT  # for the penalties to reach over. Newer versions refuse -1 for that.
+    lacks = VLLM_SAMPLING | {"return_token_ids", "add_generation_prompt"}
 
     async def describe(self) -> Facts:
         props = await self._connection.get_if_offered(f"/props?model={quote(self.model, safe='')}")
@@ -48,10 +50,12 @@ class LlamaCpp(OpenAI, ContinuingServer):
             props.get("build_info"),
         )
 
-    async def render(self, prompt: str | list[Message]) -> Rendered:
+    async def render(self, request: JobRequest, chat: Chat) -> Rendered:
+        prompt = request.prompt
         if not isinstance(prompt, str):
-            chat = {"model": self.model, "messages": as_json(prompt), **NO_THINKING}
-            prompt = str((await self._connection.post("/apply-template", chat))["prompt"])
+            chat, final = without_final(request, chat)
+            body = {"model": self.model, **as_json(chat), **thinking_switch(request)}
+            prompt = (await self._connection.post("/apply-template", body))["prompt"] + final
         text = {"model": self.model, "content": prompt, "add_special": True}
         return Rendered(prompt, (await self._connection.post("/tokenize", text))["tokens"])
 
@@ -89,8 +93,8 @@ class LlamaCpp(OpenAI, ContinuingServer):
         body = fields_of(request, "temperature", "top_p", "min_p")
         body |= fields_of(request, "presence_penalty", "frequency_penalty")
         body |= {"top_k": max(0, request.top_k), "seed": call.seed, "samplers": _SAMPLERS}
-        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": self._context}
-        body |= {"ignore_eos": call.ignores_eos, **NO_THINKING}
+        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": -1}
+        body |= {"ignore_eos": call.ignores_eos, **thinking_switch(request)}
         return body if request.temperature else body | _GREEDY
 
 

@@ -8,12 +8,15 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from itertools import count
 
-from solq.jobs.request import Message
+from solq.jobs.request import JobRequest
 from solq.json_text import Json
+from solq.prompting.chat import Chat, arguments_text
 from solq_workers.engines.upstream.connection import Connection
 from solq_workers.engines.upstream.servers.base import (
     NEED_TOKENS,
+    VLLM_SAMPLING,
     Call,
     ContinuingServer,
     Facts,
@@ -21,8 +24,8 @@ from solq_workers.engines.upstream.servers.base import (
     Piece,
     Rendered,
     Saved,
-    as_json,
     fields_of,
+    without_final,
     without_nulls,
 )
 from solq_workers.engines.upstream.servers.openai import read_logprobs
@@ -32,9 +35,11 @@ _SLOTS = 1  # It does not tell its OLLAMA_NUM_PARALLEL. This is the default.
 
 class Ollama(ContinuingServer):
     kind = "ollama"
-    lacks = NEED_TOKENS | {"ignore_eos"}
+    lacks = NEED_TOKENS | VLLM_SAMPLING | {"ignore_eos", "add_generation_prompt"}
+    has_tool_choice = False
     may_ignore_penalties = True  # One of its two runners does, and the model decides which runs.
     _own_stops: tuple[str, ...] = ()
+    _can_think = False  # It refuses to let any other model try.
 
     @classmethod
     async def recognizes(cls, connection: Connection, listing: Listing) -> bool:
@@ -47,6 +52,7 @@ class Ollama(ContinuingServer):
 
     async def describe(self) -> Facts:
         shown = await self._connection.post("/api/show", {"model": self.model})
+        self._can_think = "thinking" in (shown.get("capabilities") or ())
         stops = re.findall(r'(?m)^stop +(".*")$', shown.get("parameters", ""))
         self._own_stops = tuple(map(json.loads, stops))
         # A request with no prompt loads the model, and only a loaded one shows its context.
@@ -66,17 +72,18 @@ class Ollama(ContinuingServer):
         tags = (await self._connection.get("/api/tags"))["models"]
         return str({each["name"]: each["digest"] for each in tags}[self.model])
 
-    async def render(self, prompt: str | list[Message]) -> Rendered:
-        if isinstance(prompt, str):
-            return Rendered(prompt)
+    async def render(self, request: JobRequest, chat: Chat) -> Rendered:
+        if isinstance(request.prompt, str):
+            return Rendered(request.prompt)
+        chat, final = without_final(request, chat)
         # A version that does not know the debugging field generates instead, hence the cap.
-        body = self._body({"num_predict": 1}) | {"messages": as_json(prompt), "stream": False}
+        body = self._body({"num_predict": 1}) | self._chat(request, chat) | {"stream": False}
         answer = await self._connection.post("/api/chat", body | {"_debug_render_only": True})
-        return Rendered(answer["_debug_info"]["rendered_template"])
+        return Rendered(answer["_debug_info"]["rendered_template"] + final)
 
     def generate(self, call: Call) -> AsyncGenerator[Piece]:
         if call.request.prompt is None:
-            return self._stream("/api/chat", call, {"messages": as_json(call.request.chat)})
+            return self._stream("/api/chat", call, self._chat(call.request, call.chat))
         return self._stream("/api/generate", call, {"prompt": call.request.prompt, "raw": True})
 
     async def continue_from(
@@ -108,6 +115,10 @@ class Ollama(ContinuingServer):
         body = self._body({"num_predict": 1}) | {"prompt": text, "raw": True, "stream": False}
         return int((await self._connection.post("/api/generate", body))["prompt_eval_count"])
 
+    def _chat(self, request: JobRequest, chat: Chat) -> Json:
+        think = request.reasoning and self._can_think
+        return without_nulls({"messages": chat.messages, "tools": chat.tools, "think": think})
+
     def _body(self, options: Json) -> Json:
         return {
             "model": self.model,
@@ -128,15 +139,28 @@ class Ollama(ContinuingServer):
         body = self._body(options) | given | {"format": call.schema}
         if request.logprobs is not None:
             body |= {"logprobs": True, "top_logprobs": request.logprobs}
+        numbers = count()
         async with aclosing(self._connection.events(route, without_nulls(body))) as events:
             async for event in events:
                 text = event["message"]["content"] if "message" in event else event["response"]
                 logprobs = read_logprobs(event.get("logprobs"))
+                message = event.get("message") or {}
+                reasoning = message.get("thinking") or ""
+                functions = [each["function"] for each in message.get("tool_calls") or ()]
                 yield Piece(
                     text,
-                    len(logprobs) or int(bool(text)),
+                    len(logprobs) or int(bool(text or reasoning or functions)),
                     logprobs=logprobs,
                     finish_reason=event.get("done_reason", "stop") if event["done"] else None,
                     completion_tokens=event.get("eval_count"),
                     prompt_tokens=event.get("prompt_eval_count"),
+                    reasoning=reasoning,
+                    calls=[
+                        {
+                            "index": next(numbers),
+                            "name": function["name"],
+                            "arguments": arguments_text(function["arguments"]),
+                        }
+                        for function in functions
+                    ],
                 )

@@ -13,6 +13,7 @@ from solq_workers.engines.upstream.connection import Connection
 from solq_workers.engines.upstream.errors import RefusedError
 from solq_workers.engines.upstream.servers.base import (
     NEED_TOKENS,
+    VLLM_SAMPLING,
     Call,
     Facts,
     Listing,
@@ -31,13 +32,18 @@ _CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window")
 
 class OpenAI(Server):
     kind = "openai"
-    lacks: ClassVar[frozenset[str]] = NEED_TOKENS | {
-        "top_k",
-        "min_p",
-        "repetition_penalty",
-        "ignore_eos",
-    }
+    lacks: ClassVar[frozenset[str]] = (
+        NEED_TOKENS
+        | VLLM_SAMPLING
+        | {
+            "top_k",
+            "min_p",
+            "repetition_penalty",
+            "ignore_eos",
+        }
+    )
     _chat_cap = "max_tokens"
+    _takes_effort = True
 
     @classmethod
     async def recognizes(cls, connection: Connection, listing: Listing) -> bool:
@@ -47,18 +53,21 @@ class OpenAI(Server):
         return Facts(self._connection.address, _SLOTS, self._listed_context())
 
     async def generate(self, call: Call) -> AsyncGenerator[Piece]:
-        chat_cap = self._chat_cap
+        route, body = self._own_form(call)
         try:
-            async with aclosing(self._stream(*self._own_form(call))) as pieces:
+            async with aclosing(self._stream(route, body)) as pieces:
                 async for piece in pieces:
                     yield piece
         except RefusedError as error:
-            # OpenAI's newer models take only this name, which most other servers do not know.
-            if chat_cap != "max_tokens" or "max_completion_tokens" not in error.quote:
+            if error.code == "context_length_exceeded" or "messages" not in body:
                 raise
-            if error.code == "context_length_exceeded":
+            if "max_tokens" in body and "max_completion_tokens" in error.quote:
+                # OpenAI's newer models take only this name, which most other servers do not know.
+                self._chat_cap = "max_completion_tokens"
+            elif body.get("reasoning_effort") and "reasoning_effort" in error.quote:
+                self._takes_effort = False  # The model cannot think, which is no error in solq.
+            else:
                 raise
-            self._chat_cap = "max_completion_tokens"
             async with aclosing(self.generate(call)) as pieces:
                 async for piece in pieces:
                     yield piece
@@ -74,6 +83,7 @@ class OpenAI(Server):
         body["presence_penalty"] = request.presence_penalty or None
         body["frequency_penalty"] = request.frequency_penalty or None
         body["seed"] = None if request.seed is None else call.seed
+        body["reasoning_effort"] = "medium" if request.reasoning and self._takes_effort else None
         if request.top_k == 1:
             body["temperature"] = 0
         return body
@@ -86,7 +96,10 @@ class OpenAI(Server):
         if request.prompt is not None:
             body |= {"prompt": request.prompt, "max_tokens": call.max_tokens}
             return "/completions", body | {"logprobs": request.logprobs}
-        body |= {"messages": as_json(request.chat), self._chat_cap: call.max_tokens}
+        body |= as_json(call.chat) | {self._chat_cap: call.max_tokens}
+        if call.chat.tools:
+            body["tool_choice"] = "required" if request.must_call else "auto"
+            body["parallel_tool_calls"] = request.may_call_many
         if request.logprobs is not None:
             body |= {"logprobs": True, "top_logprobs": request.logprobs}
         return "/chat/completions", body
@@ -101,6 +114,8 @@ class OpenAI(Server):
     @staticmethod
     def _response_format(call: Call) -> Json | None:
         given = call.request.response_format
+        if call.answer_is_a_call:
+            return {"type": "json_schema", "json_schema": {"name": "call", "schema": call.schema}}
         if call.schema is None or given is None:
             return None
         if given.json_schema is None:
@@ -112,11 +127,17 @@ class OpenAI(Server):
 def _piece(event: Json) -> Piece:
     piece = Piece()
     for choice in event.get("choices") or ():
-        piece.text = choice.get("text") or (choice.get("delta") or {}).get("content") or ""
+        delta = choice.get("delta") or {}
+        piece.text = choice.get("text") or delta.get("content") or ""
+        piece.reasoning = delta.get("reasoning_content") or delta.get("reasoning") or ""
+        piece.calls = [_call_piece(*each) for each in enumerate(delta.get("tool_calls") or ())]
         piece.token_ids = choice.get("token_ids") or ()
-        piece.tokens = len(piece.token_ids) or int(bool(piece.text))
-        reason = choice.get("finish_reason") or None
-        piece.finish_reason = "stop" if reason in _OTHER_NAMES_FOR_STOP else reason
+        piece.tokens = len(piece.token_ids) or int(
+            bool(piece.text or piece.reasoning or piece.calls)
+        )
+        piece.finish_reason = choice.get("finish_reason")
+        if piece.finish_reason == "tool_calls":
+            piece.finish_reason = "stop"
         if logprobs := choice.get("logprobs"):
             in_columns = "token_logprobs" in logprobs
             piece.logprobs = (
@@ -127,6 +148,12 @@ def _piece(event: Json) -> Piece:
         piece.prompt_tokens = usage.get("prompt_tokens")
         piece.cached_tokens = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
     return piece
+
+
+def _call_piece(place: int, call: Json) -> Json:
+    function = call.get("function") or {}
+    texts = {name: function.get(name) or "" for name in ("name", "arguments")}
+    return {"index": call.get("index", place), **texts}
 
 
 def read_logprobs(entries: Iterable[Json] | None) -> list[Json]:

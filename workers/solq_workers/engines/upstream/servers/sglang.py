@@ -8,6 +8,7 @@ from typing import Any
 from solq.jobs.records import logprob_entry
 from solq.json_text import Json
 from solq_workers.engines.upstream.servers.base import (
+    NEED_RENDERING,
     Call,
     Facts,
     Piece,
@@ -24,6 +25,7 @@ class Sglang(Vllm):
     """Its `/tokenize`, and its additions to OpenAI's routes, are the same as vLLM's."""
 
     kind = "sglang"
+    lacks = NEED_RENDERING
 
     async def describe(self) -> Facts:
         get = self._connection.get_if_offered
@@ -44,6 +46,7 @@ class Sglang(Vllm):
         sampling = self._sampling(call)
         del sampling["chat_template_kwargs"]
         sampling["sampling_seed"] = sampling.pop("seed")
+        sampling["min_new_tokens"] = sampling.pop("min_tokens")
         sampling["max_new_tokens"] = call.max_tokens
         sampling["json_schema"] = None if call.schema is None else json.dumps(call.schema)
         body = {

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import ClassVar
 
-from solq.jobs.request import Message
+from solq.jobs.request import JobRequest
 from solq.json_text import Json
+from solq.prompting.chat import Chat
 from solq_workers.engines.upstream.errors import BrokenError
 from solq_workers.engines.upstream.servers.base import (
-    NO_THINKING,
     Call,
     ContinuingServer,
     Facts,
@@ -16,6 +17,7 @@ from solq_workers.engines.upstream.servers.base import (
     Saved,
     as_json,
     fields_of,
+    thinking_switch,
 )
 from solq_workers.engines.upstream.servers.openai import OpenAI
 
@@ -24,17 +26,25 @@ _SLOTS = 256  # It does not tell its --max-num-seqs. This is the default on most
 
 class Vllm(OpenAI, ContinuingServer):
     kind = "vllm"
-    lacks = frozenset()
+    lacks: ClassVar[frozenset[str]] = frozenset()
 
     async def describe(self) -> Facts:
         version = (await self._connection.get_if_offered("/version")).get("version")
         weights = self._listing.models[self.model].get("root")
         return Facts(weights, _SLOTS, self._listed_context(), version=version)
 
-    async def render(self, prompt: str | list[Message]) -> Rendered:
-        given = {"prompt": prompt} if isinstance(prompt, str) else {"messages": as_json(prompt)}
-        body = {"model": self.model, **given, **NO_THINKING}
+    async def render(self, request: JobRequest, chat: Chat) -> Rendered:
+        given = as_json(chat) if request.prompt is None else {"prompt": request.prompt}
+        body = {"model": self.model, **given, **thinking_switch(request)}
+        if not request.opens_turn:
+            body["add_generation_prompt"] = False
+            body["continue_final_message"] = request.continue_final_message
         return Rendered(token_ids=(await self._connection.post("/tokenize", body))["tokens"])
+
+    async def end_of(self, prompt: Rendered) -> str:
+        body = {"model": self.model, "tokens": (prompt.token_ids or [])[-8:]}
+        answer = await self._connection.post("/detokenize", body)
+        return str(answer.get("prompt") or answer.get("text") or "")  # SGLang calls it `text`.
 
     async def continue_from(
         self, call: Call, prompt: Rendered, saved: Saved
@@ -73,4 +83,8 @@ class Vllm(OpenAI, ContinuingServer):
         # A seed gives a request a generator of its own, which slows the sampling of a whole batch.
         seed = None if call.request.seed is None else call.seed
         body |= {"top_k": max(0, call.request.top_k) or -1, "seed": seed}
-        return body | {"ignore_eos": call.ignores_eos, **NO_THINKING}
+        body |= {
+            "stop_token_ids": call.request.stop_token_ids,
+            "min_tokens": call.min_tokens or None,
+        }
+        return body | {"ignore_eos": call.ignores_eos, **thinking_switch(call.request)}

@@ -1,0 +1,49 @@
+"""Which stored results a later job may reuse."""
+
+from dataclasses import replace
+
+from solq.jobs.records import Segment
+from solq.jobs.request import JobRequest
+from solq.store.jobs import leases, result_cache, submissions
+from tests.solq.store import rows
+
+DAY = 86_400
+RELEASED_IDENTITY = (
+    b'{"text": null, "messages": [{"role": "user", "content": "Hi"}], "prompt": null, '
+    b'"max_tokens": 256, "temperature": 0.0, "top_p": 0.9, "top_k": 0, "min_p": 0, "seed": null, '
+    b'"stop": null, "repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0, '
+    b'"ignore_eos": false, "response_format": null, "logprobs": null, "truncate": "error", '
+    b'"return_token_ids": false}'
+)
+
+
+def test_a_request_has_the_identity_that_the_release_gave_it():
+    fields = {"messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
+    assert JobRequest(**fields).result_identity() == RELEASED_IDENTITY
+    assert JobRequest(**fields, reasoning=False).result_identity() == RELEASED_IDENTITY
+    for later in ({"reasoning": True}, {"min_tokens": 1}, {"stop_token_ids": [1]}):
+        assert JobRequest(**fields, **later).result_identity() != RELEASED_IDENTITY
+
+
+def test_a_result_whose_prompt_showed_the_date_lasts_for_that_day(database):
+    rows.sign_on(database)
+    rows.submit(database, seed=1)
+    (first,) = rows.claim(database)
+    save = leases.Save(first.id, first.epoch, Segment(0, [1], "a"), rows.SUCCESS)
+    with database.write() as tx:
+        leases.save_if_held(tx, [replace(save, depends_on_date=True)], rows.WEIGHTS)
+    (job,) = rows.submit(database, seed=1)
+    today, tomorrow = (replace(job, created_at=first.created_at + days * DAY) for days in (0, 1))
+    with database.write() as tx:
+        assert result_cache.copy(tx, result_cache.find_for(tx, [today], rows.WEIGHTS)) == {job.id}
+        assert result_cache.find_for(tx, [tomorrow], rows.WEIGHTS) == []
+
+
+def test_the_default_cap_changes_the_result_but_not_the_idempotency_match(database):
+    job = rows.new_job(idempotency_key="once", max_tokens=None, seed=1)
+    capped = replace(job, default_max_tokens=5, id="job_capped")
+    with database.write() as tx:
+        (first,), (again,) = submissions.submit(tx, [capped]), submissions.submit(tx, [job])
+        assert submissions.request_hash(tx, job) != first.request_hash
+    assert again.id == first.id
+    assert JobRequest.from_stored(first.request).max_tokens == 5
