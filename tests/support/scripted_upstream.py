@@ -4,7 +4,8 @@ Like the scripted engine, it counts: "0 1 2 ". A word in the prompt picks what h
 fourth token: "hold" waits for `release`, "cut" ends the stream cleanly but early, "reset" drops
 the connection, "hang" falls silent, and "die" takes the whole server down. With "once" as well,
 that happens only the first time. "status=N" is answered with that status, and "disobey" ignores
-its schema. A prompt has one token for each character.
+its schema. "ponder" makes it think before it counts, and with the quirk `has_tools`, its chat route
+calls the first tool. A prompt has one token for each character.
 """
 
 import asyncio
@@ -27,8 +28,8 @@ _PROMPT_IDS = 1_000_000  # from here on; a generated token's id is its position
 class ScriptedUpstream:
     def __init__(self, kind="sglang", *, key=None, port=None, pause=0.002, **quirks):
         """The quirks: `models`, `slots`, `incremental`, `hides` (routes), `cuts_to` (tokens),
-        `ignores` (fields), `refuses` (a field) `prefix`, `weights`, and `half`
-        (a character that ends what it detokenizes)."""
+        `ignores` (fields), `refuses` (a field), `prefix`, `has_tools`, `weights`, and `half` (a
+        character that ends what it detokenizes)."""
         self.kind, self.key, self.pause, self.quirks = kind, key, pause, quirks
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -147,6 +148,12 @@ class ScriptedUpstream:
         texts = None
         if fields.get("json_schema") or fields.get("response_format"):
             texts = ["{", '"k"', ": ", "7" if "disobey" in prompt else '"v"', "}"]
+            if "Answer in JSON, with a call" in prompt:
+                texts = ['{"name": "f", "arguments": ', *texts, "}"]
+        elif fields.get("tools") and self.quirks.get("has_tools"):
+            texts = ["{", '"k"', ": ", "7" if "disobey" in prompt else '"v"', "}"]
+        elif "ponder" in prompt:
+            texts = ["<think>\n", "A", " B\n<", "/think>", "\n\n0 ", "1 ", "B ", "2 "]
         for position in range(start, end):
             if position == FAULT_AT and not await self._misbehave(request, prompt):
                 return
@@ -199,6 +206,10 @@ class ScriptedUpstream:
             count += 1
             is_chat = "messages" in fields
             choice = {"delta": {"content": text}} if is_chat else {"text": text}
+            if fields.get("tools") and self.quirks.get("has_tools"):
+                name = {"name": fields["tools"][0]["function"]["name"]} if count == 1 else {}
+                call = {"index": 0, "function": name | {"arguments": text}}
+                choice, reason = {"delta": {"tool_calls": [call]}}, reason and "tool_calls"
             if fields.get("return_token_ids"):
                 choice["token_ids"] = [token]
             if is_chat and fields.get("logprobs"):
@@ -214,6 +225,7 @@ class ScriptedUpstream:
                 }
             yield {"choices": [choice | {"finish_reason": reason}]}
         read = min(len(prompt), self.quirks.get("cuts_to", len(prompt)))
+        read += len(json.dumps(fields.get("tools", ""))) if self.quirks.get("has_tools") else 0
         yield {"choices": [], "usage": {"prompt_tokens": read, "completion_tokens": count}}
 
 

@@ -19,6 +19,8 @@ from tests.support.waiting import free_port, until
 WHOLE = counting(8)
 KEY = "sk-a-very-secret-key"
 SCHEMA = {"type": "object", "properties": {"k": {"type": "string"}}, "required": ["k"]}
+TOOLS = [{"type": "function", "function": {"name": "f", "parameters": SCHEMA}}]
+CALLED = {"name": "f", "arguments": '{"k": "v"}'}
 BOUND = {"response_format": {"type": "json_schema", "json_schema": {"schema": SCHEMA}}}
 
 
@@ -341,6 +343,10 @@ def test_a_plain_openai_server_withholds_text_and_names_what_it_lacks(serve):
     lacking = [
         {"top_k": 5},
         {"min_p": 0.1},
+        {"min_tokens": 2},
+        {"stop_token_ids": [1]},
+        {"continue_final_message": True},
+        {"add_generation_prompt": False},
         {"ignore_eos": True},
         {"return_token_ids": True},
         BOUND,
@@ -412,3 +418,37 @@ def test_a_wrong_upstream_ends_the_start_and_is_named(arguments, words, tmp_path
         ran = run_solq("serve", *(each.format(**places) for each in arguments), data_dir=tmp_path)
     assert ran.returncode == 1 and words in ran.stderr, ran.stderr
     assert "Traceback" not in ran.stderr and "secret" not in ran.stderr
+
+
+def test_reasoning_is_kept_apart_and_continued_after_a_fault(shared):
+    server, upstream = shared
+    job = run(server, "ponder cut once", reasoning=True, stop="B", max_tokens=20)
+    assert (job.reasoning, job.output, job.attempts) == ("A B", "0 1 ", 2)
+    assert job.usage.reasoning_tokens == 4
+    assert upstream.asked("ponder")[-1]["input_ids"][-3:] == [0, 1, 2]
+
+
+def test_a_server_with_no_tools_can_only_be_made_to_call(shared):
+    server, _ = shared
+    with pytest.raises(APIError, match="cannot choose"):
+        submit(server, tools=TOOLS)
+    job = run(server, "cut once to call", tools=TOOLS, tool_choice="required")
+    assert (job.output, job.finish_reason, job.attempts) == ("", "tool_calls", 2)
+    assert [call["function"] for call in job.tool_calls] == [CALLED]
+    assert run(server, "disobey", tools=TOOLS, tool_choice="required").error.code == "schema_violation"
+
+
+def test_a_servers_own_calls_are_withheld_and_checked(serve):
+    upstream = ScriptedUpstream("vllm", has_tools=True)
+    server = serve(upstream)
+    job = run(server, "cut once", tools=TOOLS)
+    assert ([call["function"] for call in job.tool_calls], job.attempts) == ([CALLED], 2)
+    assert run(server, "disobey", tools=TOOLS).error.code == "schema_violation"
+    result = {"role": "tool", "content": "Done", "tool_call_id": job.tool_calls[0]["id"]}
+    calling = {"role": "assistant", "tool_calls": job.tool_calls}
+    run(server, None, messages=[{"role": "user", "content": "Go"}, calling, result], tools=TOOLS)
+    # This server's template drops earlier calls.
+    assert upstream.asked('<tool_call>\n{"name": "f", "arguments": {"k": "v"}}')
+    run(server, "sampled", min_tokens=2, stop_token_ids=[9])
+    (sent,) = upstream.asked("sampled")
+    assert (sent["min_tokens"], sent["stop_token_ids"]) == (2, [9])

@@ -239,3 +239,26 @@ def test_it_stops_with_the_cause_and_starts_again(driver):
     driver.start()
     assert driver.ready.card.fingerprint == fingerprint
     assert driver.run(max_tokens=2).tokens == 2
+
+
+def test_any_model_can_be_made_to_call_a_tool(driver):
+    if driver.name.startswith("scripted"):
+        pytest.skip("this needs an engine that follows any schema")
+    nested = {"properties": {"it": {"$ref": "#/$defs/it"}}, "required": ["it"]}
+    function = {"name": "pick", "parameters": nested | {"$defs": {"it": SCHEMA}}}
+    tools = [{"type": "function", "function": function}]
+    ended = driver.run(text="Pick v.", tools=tools, tool_choice="required", max_tokens=80)
+    (call,) = ended.calls
+    assert (ended.text, ended.finish_reason, call["name"]) == ("", "stop", "pick")
+    assert json.loads(call["arguments"])["it"]["k"] in ("v", "w")
+
+
+def test_the_last_message_is_continued_or_that_is_refused(driver):
+    begun = [{"role": "user", "content": "Count."}, {"role": "assistant", "content": "1, 2, 3, 4,"}]
+    fields = {"messages": begun, "continue_final_message": True, "max_tokens": 3}
+    if "continue_final_message" in driver.ready.card.unsupported:
+        with pytest.raises(APIError, match="continue_final_message"):
+            driver.send(**fields)
+    else:
+        text = driver.run(**fields).text
+        assert text.strip().startswith("0" if driver.name.startswith("scripted") else "5")

@@ -91,7 +91,7 @@ class Probes:
         return bool(await self._try(upstream, _varied(request, max_tokens=first.tokens + 1), saved))
 
     async def _tool_support(self, upstream: Upstream) -> ToolSupport:
-        """A template that has no place for tools or calls drops them, and the prompt stays short."""
+        """A template with no place for tools or calls drops them, and the prompt stays short."""
         whole = ToolSupport(HERMES, shows_tools=True, shows_calls=True, shows_results=True)
         trusting = replace(upstream, continues=False, tools=whole)
 
