@@ -122,7 +122,7 @@ def test_a_failure_ends_the_stream(counting):
     [
         ({"tools": [{"type": "web_search"}]}, "tools.0"),
         ({"input": say([{"type": "input_image", "file_id": "f"}])}, "input.0.content.0"),
-        ({"input": [{"type": "function_call_output", "call_id": "c", "output": ""}]}, "input.0"),
+        ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input.0"),
         ({"conversation": "conv_1"}, "conversation"),
         ({"input": " "}, "input"),
         ({"text": {"format": {"type": "json_schema", "name": "x"}}}, "text.format.schema"),
