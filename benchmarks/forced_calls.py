@@ -61,7 +61,7 @@ def measure(server, count):
 
     wait_for(lambda now: now.request_counts.completed >= count / 3 or now.status in ENDED)
     server.kill()
-    server.start().ready()
+    server.start().ready("/healthz")
     batch = wait_for(lambda now: now.status in ENDED)
     ended, invalid, resumed = 0, [], []
     for number, result in lines_of(client, batch.output_file_id).items():
@@ -91,7 +91,7 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         Solq("serve", model=given.model, data_dir=folder, threads=None) as server,
     ):
-        if invalid := measure(server.ready(), given.calls):
+        if invalid := measure(server.ready("/healthz"), given.calls):
             sys.exit(f"These calls are invalid: {invalid}")
 
 

@@ -444,6 +444,7 @@ def test_a_servers_own_calls_are_withheld_and_checked(serve):
     job = run(server, "cut once", tools=TOOLS)
     assert ([call["function"] for call in job.tool_calls], job.attempts) == ([CALLED], 2)
     assert run(server, "disobey", tools=TOOLS).error.code == "schema_violation"
+    assert run(server, "short", tools=TOOLS, max_tokens=2).finish_reason == "length"
     result = {"role": "tool", "content": "Done", "tool_call_id": job.tool_calls[0]["id"]}
     calling = {"role": "assistant", "tool_calls": job.tool_calls}
     run(server, None, messages=[{"role": "user", "content": "Go"}, calling, result], tools=TOOLS)

@@ -131,6 +131,8 @@ class OutputBuffer:
         ]
         if last.calls:
             last.text = last.text.rstrip()
+        if self._calls and call.max_tokens and (self._completion_tokens or 0) >= call.max_tokens:
+            self._finish_reason = "length"  # A server may say `tool_calls` of one that it cut.
         if self._finish_reason != "stop" or self.hit_stop_string:  # The user asked for this cut.
             return
         if call.request.callable_tools:
