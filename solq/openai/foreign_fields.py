@@ -47,7 +47,11 @@ _GROUPS: list[tuple[str, str, tuple[Any, ...]]] = [
     ("An adapter", "lora lora_path", _EMPTY),
     ("A level of verbosity", "verbosity", ("medium",)),
     ("A switch for reasoning other than `reasoning_effort`", "think enable_thinking", (False,)),
-    ("A switch for reasoning other than `reasoning_effort`", "thinking", ({"type": "disabled"}, False)),
+    (
+        "A switch for reasoning other than `reasoning_effort`",
+        "thinking",
+        ({"type": "disabled"}, False),
+    ),
     ("A cap on reasoning", "thinking_token_budget thinking_budget reasoning_budget", (-1,)),
     (
         "Hiding reasoning, or leaving it in the answer,",

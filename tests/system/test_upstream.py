@@ -435,7 +435,9 @@ def test_a_server_with_no_tools_can_only_be_made_to_call(shared):
     job = run(server, "cut once to call", tools=TOOLS, tool_choice="required")
     assert (job.output, job.finish_reason, job.attempts) == ("", "tool_calls", 2)
     assert [call["function"] for call in job.tool_calls] == [CALLED]
-    assert run(server, "disobey", tools=TOOLS, tool_choice="required").error.code == "schema_violation"
+    assert (
+        run(server, "disobey", tools=TOOLS, tool_choice="required").error.code == "schema_violation"
+    )
 
 
 def test_a_servers_own_calls_are_withheld_and_checked(serve):

@@ -36,12 +36,13 @@ _CACHE_IS_FULL = "Context size has been exceeded"
 class LlamaCpp(OpenAI, ContinuingServer):
     kind = "llamacpp"
     lacks = VLLM_SAMPLING | {"return_token_ids", "add_generation_prompt"}
+    _penalty_window = 32_768  # the whole context, once known; newer versions refuse -1 for that
 
     async def describe(self) -> Facts:
         props = await self._connection.get_if_offered(f"/props?model={quote(self.model, safe='')}")
         meta = self._listing.models[self.model].get("meta") or {}
         context = props.get("default_generation_settings", {}).get("n_ctx") or meta.get("n_ctx")
-        self._context = context or _USUAL_CONTEXT
+        self._penalty_window = context or self._penalty_window
         return Facts(
             [meta.get("n_params"), meta.get("size"), props.get("chat_template")],
             props.get("total_slots") or 1,
@@ -93,7 +94,7 @@ class LlamaCpp(OpenAI, ContinuingServer):
         body = fields_of(request, "temperature", "top_p", "min_p")
         body |= fields_of(request, "presence_penalty", "frequency_penalty")
         body |= {"top_k": max(0, request.top_k), "seed": call.seed, "samplers": _SAMPLERS}
-        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": -1}
+        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": self._penalty_window}
         body |= {"ignore_eos": call.ignores_eos, **thinking_switch(request)}
         return body if request.temperature else body | _GREEDY
 
