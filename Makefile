@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 KERNELS := $(shell find engine -name '*.cpp' -o -name '*.h')
 
-.PHONY: serve test lint wheel-check chaos bench gpu-check model-check test-vllm
+.PHONY: serve test lint wheel-check chaos bench gpu-check model-check tool-check test-vllm
 
 serve: $(INSTALLED)
 	$(BIN)/solq serve $(ARGS)
@@ -26,6 +26,9 @@ gpu-check: $(INSTALLED)
 model-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.engine_quality --model HuggingFaceTB/SmolLM3-3B --count 4 \
 		--max-kl 0.01 $(ARGS)
+
+tool-check: $(INSTALLED)
+	$(BIN)/python -m tests.tool_check $(ARGS)
 
 test-vllm: $(INSTALLED)
 	$(BIN)/pytest --vllm -k 'vllm and not scripted' tests/workers/engines tests/system $(ARGS)

@@ -44,7 +44,7 @@ def widen_while_running(layer):
 def reference(folder, texts):
     """Each text's last hidden states, and the head. Logits would take too much memory to keep."""
     model = AutoModelForCausalLM.from_pretrained(folder, dtype="auto")
-    decoder = model.model
+    decoder = model.get_decoder()
     for module in (decoder.embed_tokens, decoder.norm, model.lm_head):
         module.float()
     for layer in decoder.layers:
@@ -74,7 +74,7 @@ def main():
     torch.set_num_threads(engine.ready.threads)
     total, divergences, agreed = 0, [], 0
     for tokens, hidden in zip(texts, hidden_states, strict=True):
-        expected = head(hidden)
+        expected = head(hidden) * checkpoint.architecture.logit_scale
         actual = stepwise_logits(engine.backend, tokens)
         divergences.append((mean_kl(expected, actual), len(tokens)))
         agreed += int((expected.argmax(dim=1) == actual.argmax(dim=1)).sum())

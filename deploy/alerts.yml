@@ -13,7 +13,7 @@ groups:
 
       - alert: SolqNoWorker
         expr: |
-          max by (model) (solq_workers{status="ready"}) == 0
+          max by (model) (solq_workers{status=~"ready|unloading|unloaded"}) == 0
           and max by (model) (solq_queued_jobs) > 0
         for: 5m
         labels: {severity: critical}

@@ -16,6 +16,7 @@ _STATUS_OF_FAILURE = {
     **dict.fromkeys(("unsupported_schema", "grammar_failed"), 400),
     **dict.fromkeys(("unsupported_feature", "upstream_refused"), 400),
     "schema_violation": 502,
+    "model_load_failed": 503,
 }
 
 

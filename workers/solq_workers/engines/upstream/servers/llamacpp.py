@@ -29,7 +29,6 @@ from solq_workers.engines.upstream.servers.openai import OpenAI, read_logprobs
 
 _SAMPLERS = ["penalties", "temperature", "min_p", "top_k", "top_p"]  # in solq's order
 _GREEDY = {"samplers": ["penalties", "top_k"], "top_k": 1}
-_USUAL_CONTEXT = 4096
 _CACHE_IS_FULL = "Context size has been exceeded"
 
 
@@ -94,7 +93,10 @@ class LlamaCpp(OpenAI, ContinuingServer):
         body = fields_of(request, "temperature", "top_p", "min_p")
         body |= fields_of(request, "presence_penalty", "frequency_penalty")
         body |= {"top_k": max(0, request.top_k), "seed": call.seed, "samplers": _SAMPLERS}
-        body |= {"repeat_penalty": request.repetition_penalty, "repeat_last_n": self._penalty_window}
+        body |= {
+            "repeat_penalty": request.repetition_penalty,
+            "repeat_last_n": self._penalty_window,
+        }
         body |= {"ignore_eos": call.ignores_eos, **thinking_switch(request)}
         return body if request.temperature else body | _GREEDY
 

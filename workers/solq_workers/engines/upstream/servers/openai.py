@@ -26,7 +26,7 @@ from solq_workers.engines.upstream.servers.base import (
 
 _SLOTS = 16
 _MOST_STOP_STRINGS = 4
-_OTHER_NAMES_FOR_STOP = ("eos", "eos_token", "end_turn", "stop_sequence")
+_OTHER_NAMES_FOR_STOP = ("eos", "eos_token", "end_turn", "stop_sequence", "tool_calls")
 _CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window")
 
 
@@ -135,9 +135,8 @@ def _piece(event: Json) -> Piece:
         piece.tokens = len(piece.token_ids) or int(
             bool(piece.text or piece.reasoning or piece.calls)
         )
-        piece.finish_reason = choice.get("finish_reason")
-        if piece.finish_reason == "tool_calls":
-            piece.finish_reason = "stop"
+        reason = choice.get("finish_reason") or None
+        piece.finish_reason = "stop" if reason in _OTHER_NAMES_FOR_STOP else reason
         if logprobs := choice.get("logprobs"):
             in_columns = "token_logprobs" in logprobs
             piece.logprobs = (
