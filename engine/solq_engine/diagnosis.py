@@ -43,7 +43,6 @@ class NativeReport(NamedTuple):
 
 class FlashReport(NamedTuple):
     path: str | None  # the first that can run; the warm-up may find flash-attn faster
-    graphs: bool
     reason: str | None  # why the fastest path cannot run
 
 
@@ -110,8 +109,8 @@ def diagnose_flash(config: EngineConfig, device: torch.device) -> FlashReport:
         except Exception as error:  # A GPU library may raise anything, and the start goes on too.
             first_reason = first_reason or str(error)
         else:
-            return FlashReport(path.name, path.graphs, first_reason)
-    return FlashReport(None, False, first_reason)
+            return FlashReport(path.name, first_reason)
+    return FlashReport(None, first_reason)
 
 
 def diagnose_memory(
