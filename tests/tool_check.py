@@ -125,6 +125,8 @@ def main():
         if arguments.gguf:
             upstream = stack.enter_context(LlamaCpp(arguments.gguf, context=1024))
             checks, settings["upstream"] = TOOL_CHECKS, upstream.url
+            # llama.cpp is silent while it reads prompts, which takes minutes on a busy machine.
+            settings["engine_hang_seconds"] = PATIENCE_SECONDS
         else:
             client_libraries.install()
             checks = TOOL_CHECKS + OTHER_CHECKS

@@ -41,7 +41,7 @@ class Deltas:
 
     def finish(self, job: JobRecord) -> Delta:
         """Releases a token in which a stop string starts, or a last incomplete character."""
-        is_cut = job.finish_reason == "stop" or job.tool_calls
+        is_cut = job.finish_reason == "stop" or any(each.calls for each in job.segments)
         count = bool(self._unmatched) if is_cut else len(self._waiting)
         rest = list(self._waiting)[:count]
         return Delta("", rest, [self._offset] * len(rest))
