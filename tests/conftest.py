@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -24,6 +25,13 @@ def require(found, what, package):
     if not found:
         message = f"{what} is not installed. On Debian or Ubuntu: apt-get install {package}"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+
+
+@pytest.fixture(autouse=True)
+def _keep_logging(monkeypatch):
+    """A command that runs in this process would bind every logger to one test's stderr."""
+    if options := sys.modules.get("solq_cli.options"):
+        monkeypatch.setattr(options, "configure_logging", lambda *_settings: None)
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,18 @@ import platform
 from functools import cache
 
 import pytest
+import torch
 
 from solq_engine.backends.cpu import backend as native
 from solq_engine.errors import Unavailable
 from tests.engine.variants import VARIANTS, built_instruction_sets
 from tests.support.tiny_model import make_tiny_model
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _settle_trigonometry():
+    """MKL sets itself up at its first call. If two threads make that call, one may round badly."""
+    torch.ones(1).cos()
 
 
 @pytest.fixture(scope="session")

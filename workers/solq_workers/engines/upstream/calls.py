@@ -12,6 +12,9 @@ from solq.prompting.schemas import rewritten
 from solq_workers.engines.upstream.errors import RefusedError
 
 _HEAD = re.compile(r'\s*{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"arguments"\s*:\s*')
+_HERMES_CALL = re.compile(
+    r"<tool_call>(.*?)(?:</tool_call>(?=\s*(?:<tool_call>|\Z))|\Z)", re.DOTALL
+)
 
 
 def call_schema(request: JobRequest) -> Json:
@@ -36,6 +39,15 @@ def calls_in(text: str) -> list[Json]:
     except (ValueError, KeyError, TypeError):
         head = _HEAD.match(text)
         return [{"name": head[1], "arguments": text[head.end() :]}] if head else []
+
+
+def calls_left_in(text: str) -> tuple[str, list[Json]]:
+    """The answer and the calls in a text that the server did not parse.
+
+    llama.cpp learns a model's format from how its template shows calls, and SmolLM3's shows none.
+    """
+    calls = [call for written in _HERMES_CALL.findall(text) for call in calls_in(written)]
+    return (text.partition("<tool_call>")[0] if calls else text), calls
 
 
 def check_calls(request: JobRequest, calls: list[Json]) -> None:

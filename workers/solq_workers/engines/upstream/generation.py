@@ -114,7 +114,8 @@ class Upstream:
 
     def _chat(self, request: JobRequest, messages: list[Message]) -> Chat:
         support = self.tools
-        if request.must_call and not self.server.has_tool_choice:
+        # A server that shows a model no calls does not know their format, so it cannot force one.
+        if request.must_call and not (self.server.has_tool_choice and support.shows_calls):
             support = replace(support, shows_tools=False)
         chat = chat_for(request, messages, support)
         # Not every server takes a named `tool_choice`, so it is offered only that tool.

@@ -3,7 +3,7 @@
 from solq.json_text import Json, replace_surrogates
 from solq_engine.decoding.reply import Thought
 from solq_workers.engines.base import Update
-from solq_workers.engines.upstream.calls import calls_in, check_calls, check_schema
+from solq_workers.engines.upstream.calls import calls_in, calls_left_in, check_calls, check_schema
 from solq_workers.engines.upstream.errors import BrokenError, RefusedError
 from solq_workers.engines.upstream.servers.base import Call, Piece, Saved
 
@@ -124,6 +124,8 @@ class OutputBuffer:
         call, calls = self._call, list(self._calls.values())
         if call.answer_is_a_call:
             calls, last.text = calls_in(last.text), ""
+        elif call.request.callable_tools and not calls:
+            last.text, calls = calls_left_in(last.text)
         calls = calls if call.request.may_call_many else calls[:1]
         last.calls = [
             {"index": index, "name": each["name"], "arguments": each["arguments"] or "{}"}

@@ -72,7 +72,7 @@ class Probes:
             upstream = replace(upstream, tools=tools, prompt_ends=ends)
         works["auto_tools"] = upstream.tools.shows_tools
         works["forced_tools"] = works["response_format"] or (
-            upstream.tools.shows_tools and server.has_tool_choice
+            upstream.tools.shows_calls and server.has_tool_choice
         )
         if server.may_ignore_penalties and plain:
             # So large a reward makes the model repeat its prompt, where it would count on.
