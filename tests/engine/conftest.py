@@ -12,9 +12,9 @@ from tests.support.tiny_model import make_tiny_model
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _settle_trigonometry():
-    """MKL sets itself up at its first call. If two threads make that call, one may round badly."""
-    torch.ones(1).cos()
+def _one_thread():
+    """Each engine here sets this anyway. Set first, no reference depends on the tests' order."""
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")
