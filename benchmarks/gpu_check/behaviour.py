@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.gpu_check.models import random_prompts
 from solq_engine.backends.base import Chunk
-from solq_engine.backends.self_check import mean_kl, stepwise_logits
+from solq_engine.backends.self_check import DECODE_STEPS, mean_kl, stepwise_logits
 from solq_engine.backends.torch.backend import TorchBackend
 from solq_engine.kv_cache import PagePool
 from solq_engine.protocol import Add, Sampling
@@ -30,6 +30,8 @@ def check_path(report, engine):
 def check_logits(report, engine, tokens, expected):
     actual = stepwise_logits(engine.backend, tokens).cpu()
     report.at_most("KL from transformers", mean_kl(expected, actual), KL_LIMIT)
+    last = slice(-DECODE_STEPS, None)  # Among all the rows, wrong decodes would hardly show.
+    report.at_most("KL of decodes", mean_kl(expected[last], actual[last]), KL_LIMIT)
 
 
 def check_graphs(report, engine, longest):
@@ -47,7 +49,7 @@ def check_graphs(report, engine, longest):
             for n, start in enumerate(starts)
         ]
         replayed = backend.forward(chunks).clone()
-        divergences.append(mean_kl(TorchBackend.forward(backend, chunks), replayed))
+        divergences += map(mean_kl, TorchBackend.forward(backend, chunks), replayed)  # by row
     report.at_most("KL of graphs from launches", float(torch.tensor(divergences).max()), KL_LIMIT)
 
 

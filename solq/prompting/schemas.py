@@ -73,7 +73,14 @@ def without_unlisted_properties(schema: Json) -> Json:
         return {"additionalProperties": False} | part
 
     closed: Json = rewritten(schema, close)
-    if not schema.get("properties") and schema.keys() <= {"type", "title", "properties"}:
+    names_nothing = not (schema.get("properties") or schema.get("required"))
+    if names_nothing and schema.keys() <= {
+        "type",
+        "title",
+        "description",
+        "properties",
+        "required",
+    }:
         return closed | {"additionalProperties": False}
     return schema if is_spread else closed
 

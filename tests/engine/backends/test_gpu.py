@@ -25,7 +25,10 @@ def test_the_fastest_attention_passes_its_check(folders):
 def test_logits_match_the_cpus(folders, variant, precision, limit):
     prompts = [random_tokens(length, length) for length in (1, 37, 300, 600)]
     expected = all_logits(new_engine(folders(variant), precision="fp32").backend, prompts)
-    backend = gpu_engine(folders(variant), precision=precision).backend
+    engine = gpu_engine(folders(variant), precision=precision)
+    if precision != "fp32" and torch.cuda.get_device_capability() >= (8, 0):
+        assert not engine.ready.skipped_paths
+    backend = engine.backend
     for sizes in [(1000,), (1,), (1, 7, 270)]:
         assert mean_kl(expected, all_logits(backend, prompts, sizes)) < limit
 

@@ -2,7 +2,12 @@ import json
 
 import pytest
 
+from solq.jobs.request import JobRequest
+from solq.prompting.chat import Chat
+from solq.prompting.grammar import arguments_schema
 from solq_workers.engines.upstream.calls import calls_left_in
+from solq_workers.engines.upstream.output import OutputBuffer
+from solq_workers.engines.upstream.servers.base import Call, Piece, Saved
 
 
 def written(city):
@@ -27,3 +32,31 @@ def test_a_call_that_the_cap_cut_keeps_its_start():
     assert calls_left_in(written("Oslo")[:-18])[1] == [
         {"name": "weather", "arguments": '{"city": "Os'}
     ]
+
+
+def finished(pieces, thinking="none", **fields):
+    request = JobRequest.model_validate({"text": "Hi"} | fields)
+    call = Call(request, 100, 0, None, Chat([]), thinking, 0)
+    output = OutputBuffer("job", call, Saved(), True, None)
+    for text in pieces:
+        output.push(Piece(text, 1))
+    output.push(Piece(finish_reason="stop"))
+    return output.finish()
+
+
+def test_neither_a_stop_string_nor_later_prose_spoils_a_call():
+    tools = [{"type": "function", "function": {"name": "weather"}}]
+    last = finished([written("Oslo"), "\nOne moment."], tools=tools, stop=["Oslo", "\n"])
+    assert [json.loads(call["arguments"]) for call in last.calls] == [{"city": "Oslo"}]
+
+
+def test_a_thought_that_the_template_opened_is_not_the_answer():
+    last = finished(["Let me see.", "</think>", "\n\nFour."], thinking="optional")
+    assert (last.reasoning, last.text) == ("Let me see.", "Four.")
+
+
+@pytest.mark.parametrize("more", [{}, {"required": []}, {"description": "None."}])
+def test_a_tool_with_no_arguments_can_be_given_none(more):
+    function = {"name": "now", "parameters": {"type": "object", "properties": {}} | more}
+    request = JobRequest(text="Hi", tools=[{"type": "function", "function": function}])
+    assert arguments_schema(request.callable_tools[0])["additionalProperties"] is False

@@ -12,9 +12,7 @@ from solq.prompting.schemas import rewritten
 from solq_workers.engines.upstream.errors import RefusedError
 
 _HEAD = re.compile(r'\s*{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"arguments"\s*:\s*')
-_HERMES_CALL = re.compile(
-    r"<tool_call>(.*?)(?:</tool_call>(?=\s*(?:<tool_call>|\Z))|\Z)", re.DOTALL
-)
+_HERMES_CALL = re.compile(r"<tool_call>(.*?)(?:(?<=})\s*</tool_call>|\Z)", re.DOTALL)
 
 
 def call_schema(request: JobRequest) -> Json:

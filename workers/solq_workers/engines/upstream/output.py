@@ -60,7 +60,8 @@ class OutputBuffer:
             held.logprobs += map(self._likeliest, piece.logprobs)
         self._note_counts(piece)
         self._finish_reason = piece.finish_reason or self._finish_reason
-        if self._stop and text and self.tokens > self._call.min_tokens:
+        is_in_call = self._call.request.callable_tools and "<tool_call>" in held.text
+        if self._stop and text and not is_in_call and self.tokens > self._call.min_tokens:
             self._match(text)
         if self._is_withheld or self.has_ended or self._possible_stop or not (raw and held.tokens):
             return None
@@ -122,6 +123,11 @@ class OutputBuffer:
     def _check(self, last: Update) -> None:
         """Of a job whose output was withheld, so that `last` has all of it."""
         call, calls = self._call, list(self._calls.values())
+        if call.thinking == "optional" and call.schema is None and not last.reasoning:
+            # Some templates open the thought themselves, so only its end is in the text.
+            thought, end, answer = last.text.partition("</think>")
+            if end and "<think>" not in thought and "</think>" not in str(call.request.chat):
+                last.reasoning, last.text = thought.strip(), answer.lstrip()
         if call.answer_is_a_call:
             calls, last.text = calls_in(last.text), ""
         elif call.request.callable_tools and not calls:
