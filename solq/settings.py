@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_PORT = 8750
 
-Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
+Precision = Literal["auto", "int8", "int4", "bf16", "fp16", "fp32"]
 Speculation = Literal["auto", "off"]
 UpstreamKind = Literal["auto", "vllm", "sglang", "llamacpp", "ollama", "openai"]
 
@@ -79,6 +79,7 @@ class Settings(BaseSettings):
     max_batch: int | None = Field(default=None, ge=1)
     max_context: int | None = Field(default=None, ge=16)
     kv_cache_mb: int | None = Field(default=None, ge=1)
+    weight_cache_mb: int = Field(default=16_384, ge=0)
 
     upstream: Annotated[str, AfterValidator(_check_upstream)] | None = None
     upstream_kind: UpstreamKind = "auto"

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 
 import pytest
 
@@ -14,11 +15,15 @@ pytest_plugins = [
 ]
 
 
-def pytest_configure():
+def pytest_configure(config):
     # A shell makes background jobs ignore Ctrl-C, which the commands under test would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Without bytecode, each of the many processes that the tests start compiles solq anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Packed weights of the tests' models stay out of the user's cache.
+    assets = tempfile.TemporaryDirectory(prefix="solq-assets-")
+    config.add_cleanup(assets.cleanup)
+    os.environ["HF_ASSETS_CACHE"] = assets.name
 
 
 def require(found, what, package):

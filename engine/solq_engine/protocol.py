@@ -22,6 +22,7 @@ class EngineConfig:
     max_batch: int | None = None
     max_context: int | None = None
     kv_cache_mb: int | None = None
+    weight_cache_mb: int = 0
 
     @property
     def allows_native_kernels(self) -> bool:

@@ -4,7 +4,9 @@ import logging
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from solq_engine import machine
 from solq_engine.backends import self_check
@@ -19,6 +21,7 @@ from solq_engine.backends.select import (
 from solq_engine.errors import StartError, Unavailable, is_out_of_memory
 from solq_engine.kv_cache import PagePool
 from solq_engine.loading.checkpoint import Checkpoint
+from solq_engine.loading.weight_cache import Block
 from solq_engine.models.architecture import Architecture
 from solq_engine.protocol import EngineConfig, Ready, Sampling
 
@@ -111,7 +114,7 @@ def choose(
 ) -> tuple[Backend, int, list[str]]:
     """The first path that passes its check, its number of pages, and why others did not."""
     tokens = checkpoint.vocabulary.encode(self_check.TEXT)[: min(self_check.TOKENS, sizes.context)]
-    expected = cache(lambda: self_check.reference_logits(paths.oracle(), tokens))
+    expected = cache(lambda: _expected_logits(paths, tokens, checkpoint.architecture.vocab_size))
     skipped_paths = []
     for name, build in paths.fast.items():
         try:
@@ -137,6 +140,19 @@ def choose(
     pages = _allocate_cache(backend, sizes)
     backend.forward([Chunk(tokens[:1], 0, [0], 1)])
     return backend, pages, skipped_paths
+
+
+def _expected_logits(paths: Paths, tokens: list[int], vocab_size: int) -> Tensor:
+    """Computing them reads every weight, so they are kept. The check itself runs at each start."""
+    if not paths.cache.limit:
+        return self_check.reference_logits(paths.oracle(), tokens)
+
+    def compute(block: Block) -> None:
+        logits = self_check.reference_logits(paths.oracle(), tokens)
+        block.view(np.float32)[:] = logits.flatten().numpy()
+
+    block = paths.cache.fetch(f"logits {tokens}", 4 * len(tokens) * vocab_size, compute)
+    return torch.tensor(block.view(np.float32)).view(len(tokens), vocab_size)
 
 
 def _allocate_cache(backend: Backend, sizes: EngineSizes) -> int:

@@ -18,6 +18,7 @@ from solq_engine.backends.torch.backend import DTYPES, TorchBackend
 from solq_engine.backends.torch.model import Model
 from solq_engine.errors import StartError, Unavailable
 from solq_engine.loading.checkpoint import Checkpoint
+from solq_engine.loading.weight_cache import UNCACHED, WeightCache
 from solq_engine.loading.weights import Weights
 from solq_engine.models.architecture import Architecture
 from solq_engine.protocol import EngineConfig
@@ -28,6 +29,7 @@ class Paths(NamedTuple):
     oracle: Callable[[], Model]  # what the fast paths are checked against
     plain: Callable[[], Backend] | None  # None if the settings insist on a fast path
     oracle_is_a_copy: bool = False
+    cache: WeightCache = UNCACHED  # for the oracle's answer
 
 
 def select_device(name: str) -> torch.device:
@@ -87,12 +89,14 @@ def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Pat
         dtype = cpu_dtype(config, checkpoint.architecture)
         return TorchBackend(Model(Weights(checkpoint, dtype, cpu)), ReferenceAttention())
 
-    native = partial(NativeBackend, exact, config.kernels, threads)
+    kept = WeightCache.of(checkpoint, config.weight_cache_mb * 2**20)
+    native = partial(NativeBackend, exact, config.kernels, threads, kept)
     return Paths(
         {"int8 CPU kernels": native} if config.allows_native_kernels else {},
         partial(Model, exact, resident=False),
         None if config.requires_native_kernels else plain,
         oracle_is_a_copy=True,
+        cache=kept,
     )
 
 

@@ -35,6 +35,9 @@ class Weights:
                 raise StartError(f"{path} is damaged; fetch it again. ({error})") from None
         # A fine-tune may store a head of its own, and leave the config as it was.
         self.head_is_embedding = self.architecture.tied_head and "lm_head.weight" not in self._files
+        first = "model.layers.0.self_attn"
+        self.has_head_norms = f"{first}.k_norm.weight" in self._files
+        self.has_key_bias = any(f"{first}.{p}_proj.bias" in self._files for p in ("k", "qkv"))
 
     def embedding(self, dtype: torch.dtype | None) -> Tensor:
         """With no `dtype`, it keeps the type that it is stored in."""

@@ -131,7 +131,7 @@ def test_the_library_itself_refuses_an_unknown_instruction_set(folders, instruct
     from solq_engine.backends.cpu import _native
 
     with pytest.raises(ValueError, match="'sse2' is unknown"):
-        _native.Decoder("sse2", Checkpoint(folders("llama")).architecture, False, 1)
+        _native.Decoder("sse2", Checkpoint(folders("llama")).architecture, False, False, 1)
 
 
 def test_enormous_attention_scores_do_not_overflow_the_weights(folders, tmp_path, instruction_set):

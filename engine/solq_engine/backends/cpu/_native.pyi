@@ -30,8 +30,19 @@ class Decoder:
     """Raises ValueError for a shape or an argument that it cannot take. Not thread-safe."""
 
     def __init__(
-        self, instruction_set: str, architecture: Architecture, wide_keys: bool, threads: int, /
+        self,
+        instruction_set: str,
+        architecture: Architecture,
+        wide_keys: bool,
+        head_norms: bool,
+        threads: int,
+        /,
     ) -> None: ...
+    @property
+    def packed_bytes(self) -> int: ...
+    def use_block(self, block: NDArray[Any]) -> None:
+        """Call this first, and keep the block alive. To be loaded, it must be writable zeros."""
+
     @property
     def page_bytes(self) -> int: ...
     def load_layer(self, index: int, arrays: dict[str, NDArray[Any]], /) -> None: ...

@@ -1,6 +1,8 @@
 """Runs a whole step in one call to the int8 CPU kernels."""
 
+import hashlib
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from solq_engine.backends.torch.sampler import GREEDY_BELOW
 from solq_engine.errors import Unavailable
 from solq_engine.loading.folding import FOLDED_SETTINGS
 from solq_engine.loading.layer import Layer, Linear
+from solq_engine.loading.weight_cache import UNCACHED, Block, WeightCache
 from solq_engine.loading.weights import Weights
 from solq_engine.models.architecture import Architecture
 
@@ -80,18 +83,32 @@ class NativeBackend:
     precision = "int8"
     arithmetic = f"int8 {ARITHMETIC_VERSION}"  # the same bits on every instruction set
 
-    def __init__(self, weights: Weights, instruction_set: str, threads: int) -> None:
+    def __init__(
+        self, weights: Weights, instruction_set: str, threads: int, cache: WeightCache = UNCACHED
+    ) -> None:
         chosen, shape = choose_instruction_set(instruction_set), weights.architecture
         check_architecture(shape)
         from solq_engine.backends.cpu import _native
 
-        self._decoder = _native.Decoder(chosen.name, shape, _has_outlying_keys(weights), threads)
-        embedding = weights.embedding(torch.bfloat16).view(torch.int16).numpy()
-        self._decoder.load_ends(embedding, weights.final_norm().numpy(), weights.head().numpy())
-        for index in range(shape.layers):
-            self._decoder.load_layer(
-                index, _arrays(pad_heads(weights.layer(index), shape), _native.PANEL)
-            )
+        # A bias or a norm on the keys, as in Qwen, can make a few channels too large for 8 bits.
+        wide_keys = weights.has_key_bias or weights.has_head_norms
+        decoder = _native.Decoder(chosen.name, shape, wide_keys, weights.has_head_norms, threads)
+
+        def pack(block: Block) -> None:
+            decoder.use_block(block)
+            embedding = weights.embedding(torch.bfloat16).view(torch.int16).numpy()
+            decoder.load_ends(embedding, weights.final_norm().numpy(), weights.head().numpy())
+            del embedding
+            for index in range(shape.layers):
+                layer = pad_heads(weights.layer(index), shape)
+                decoder.load_layer(index, _arrays(layer, _native.PANEL))
+
+        # The library's own bytes are in the key, since any new build may lay the block out anew.
+        build = hashlib.sha256(Path(_native.__file__).read_bytes()).hexdigest()
+        form = f"{self.arithmetic} {chosen.name} {build}"
+        self._block = cache.fetch(form, decoder.packed_bytes, pack)
+        decoder.use_block(self._block)
+        self._decoder = decoder
 
         self.attention = f"native-{chosen.name}"
         self.speculative_rows = chosen.speculative_rows
@@ -136,12 +153,6 @@ class NativeBackend:
             draw.allowed,
             penalties,
         )
-
-
-def _has_outlying_keys(weights: Weights) -> bool:
-    """A bias or a norm on the keys, as in Qwen, can make a few channels too large for 8 bits."""
-    layer = weights.layer(0)
-    return layer.qkv.bias is not None or layer.key_norm is not None
 
 
 def _arrays(layer: Layer, panel: int) -> dict[str, NDArray[Any]]:

@@ -39,7 +39,7 @@ T item(nb::handle tuple, int index) {
   return nb::cast<T>(tuple[index]);
 }
 
-Shape read_shape(nb::handle architecture, bool wide_keys) {
+Shape read_shape(nb::handle architecture, bool wide_keys, bool head_norms) {
   const int model_head_size = field<int>(architecture, "head_size");
   const int head_size = ceil_div(std::clamp(model_head_size, 0, kMaxHeadSize), kPanel) * kPanel;
   const nb::object layer_ropes = architecture.attr("layer_ropes");
@@ -69,19 +69,33 @@ Shape read_shape(nb::handle architecture, bool wide_keys) {
           field<float>(architecture, "embedding_scale"),
           field<bool>(architecture, "gelu"),
           wide_keys,
+          head_norms,
+          field<bool>(architecture, "output_norms"),
           layers,
           sets};
 }
 
 void create(Decoder* self, const std::string& instruction_set, nb::handle architecture,
-            bool wide_keys, int threads) {
-  new (self) Decoder(kernels_named(instruction_set), read_shape(architecture, wide_keys), threads);
+            bool wide_keys, bool head_norms, int threads) {
+  const Kernels& kernels = kernels_named(instruction_set);
+  new (self) Decoder(kernels, read_shape(architecture, wide_keys, head_norms), threads);
+}
+
+void use_block(Decoder& decoder, Array<const uint8_t, 1> block) {
+  if (block.size() != decoder.packed_bytes || uintptr_t(block.data()) % kVectorBytes) {
+    throw std::invalid_argument("the block has the wrong size or alignment");
+  }
+  decoder.lay_out(reinterpret_cast<int8_t*>(const_cast<uint8_t*>(block.data())));
 }
 
 std::vector<float> copy_vector(nb::handle source, size_t size) {
   const auto vector = nb::cast<Vector>(source);
   if (vector.size() != size) throw std::invalid_argument("a vector has the wrong size");
   return {vector.data(), vector.data() + size};
+}
+
+void fill(View<float> view, nb::handle source) {
+  std::copy_n(copy_vector(source, view.size).begin(), view.size, view.data());
 }
 
 void pack(Decoder& decoder, Matrix& matrix, int outputs, nb::handle weight, nb::handle bias) {
@@ -96,15 +110,15 @@ void pack(Decoder& decoder, Matrix& matrix, int outputs, nb::handle weight, nb::
 
 void load_layer(Decoder& decoder, size_t index, nb::dict arrays) {
   Layer& layer = decoder.layers.at(index);
-  layer.attention_norm = copy_vector(arrays["attention_norm"], decoder.shape.hidden);
-  layer.mlp_norm = copy_vector(arrays["mlp_norm"], decoder.shape.hidden);
-  if (arrays.contains("query_norm")) {
-    layer.query_norm = copy_vector(arrays["query_norm"], decoder.shape.head_size);
-    layer.key_norm = copy_vector(arrays["key_norm"], decoder.shape.head_size);
-  }
-  if (arrays.contains("output_norm")) {
-    layer.output_norm = copy_vector(arrays["output_norm"], decoder.shape.hidden);
-    layer.down_norm = copy_vector(arrays["down_norm"], decoder.shape.hidden);
+  const std::pair<const char*, View<float>> norms[] = {
+      {"attention_norm", layer.attention_norm}, {"mlp_norm", layer.mlp_norm},
+      {"query_norm", layer.query_norm},         {"key_norm", layer.key_norm},
+      {"output_norm", layer.output_norm},       {"down_norm", layer.down_norm}};
+  for (const auto& [name, norm] : norms) {
+    if (arrays.contains(name) == norm.empty()) {
+      throw std::invalid_argument("its layers do not all have the same norms");
+    }
+    if (!norm.empty()) fill(norm, arrays[name]);
   }
   const std::pair<std::string, Matrix*> matrices[] = {{"qkv", &layer.qkv},
                                                       {"output", &layer.output},
@@ -122,7 +136,7 @@ void load_ends(Decoder& decoder, Array<const int16_t, 2> embedding, nb::handle f
     throw std::invalid_argument("the embedding has the wrong shape");
   }
   std::memcpy(decoder.embedding.data(), embedding.data(), embedding.nbytes());
-  decoder.final_norm = copy_vector(final_norm, decoder.shape.hidden);
+  fill(decoder.final_norm, final_norm);
   pack(decoder, decoder.head, decoder.shape.vocab, head, nb::none());
 }
 
@@ -184,10 +198,12 @@ NB_MODULE(_native, module) {
       .def_ro("available", &InstructionSet::available)
       .def_ro("speculative_rows", &InstructionSet::speculative_rows);
   module.attr("INSTRUCTION_SETS") = instruction_sets();
-  module.def("check_shape", [](nb::handle shape) { read_shape(shape, false).check(); });
+  module.def("check_shape", [](nb::handle shape) { read_shape(shape, false, false).check(); });
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__", create)
       .def_prop_ro("page_bytes", &Decoder::page_bytes)
+      .def_ro("packed_bytes", &Decoder::packed_bytes)
+      .def("use_block", use_block, nb::arg("block").noconvert())
       .def("load_layer", load_layer)
       .def("load_ends", load_ends)
       .def("allocate_cache", &Decoder::allocate_cache)

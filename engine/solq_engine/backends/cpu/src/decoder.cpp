@@ -47,12 +47,10 @@ void Shape::check() const {
 Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     : kernels(kernels), shape(std::move(dimensions)), pool(std::max(1, threads)) {
   shape.check();
-  std::vector<Matrix*> matrices;
-  const auto declare = [&](Matrix& matrix, int outputs, int inputs, int span) {
+  const auto declare = [](Matrix& matrix, int outputs, int inputs, int span) {
     matrix.outputs = ceil_div(outputs, kPanel) * kPanel;
     matrix.inputs = inputs;
     matrix.span = span;
-    matrices.push_back(&matrix);
   };
   layers.resize(shape.layer_settings.size());
   ropes.resize(shape.rope_frequencies.size());
@@ -65,24 +63,51 @@ Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
   }
   declare(head, shape.vocab, shape.hidden, 1);
 
-  size_t bytes = 0;
-  for (const Matrix* matrix : matrices) bytes += size_t(matrix->outputs) * matrix->inputs;
-  weights.reserve(bytes);
-  int8_t* next = weights.data();
-  for (Matrix* matrix : matrices) {
-    matrix->panels = next;
-    next += size_t(matrix->outputs) * matrix->inputs;
-  }
-  embedding.reserve(size_t(shape.vocab) * shape.hidden);
+  packed_bytes = lay_out(nullptr);
   sampler_scratch.reserve(size_t(pool.threads()) * head.outputs);
 }
 
+size_t Decoder::lay_out(int8_t* block) {
+  size_t used = 0;
+  const auto take = [&](size_t bytes) {
+    int8_t* start = block ? block + used : nullptr;
+    used += (bytes + kVectorBytes - 1) / kVectorBytes * kVectorBytes;
+    return start;
+  };
+  const auto place = [&](auto& view, size_t size) {
+    view = {reinterpret_cast<decltype(view.start)>(take(size * sizeof *view.start)), size};
+  };
+  std::vector<Matrix*> matrices;
+  for (Layer& layer : layers) {
+    matrices.insert(matrices.end(), {&layer.qkv, &layer.output, &layer.gate_up, &layer.down});
+  }
+  matrices.push_back(&head);
+  // The panels lie in the order of their use, so that prefetching runs on from one to the next.
+  for (Matrix* matrix : matrices) {
+    matrix->panels = take(matrix->outputs / kPanel * matrix->panel_bytes());
+  }
+  for (Matrix* matrix : matrices) {
+    place(matrix->scales, matrix->outputs);
+    place(matrix->biases, matrix->outputs);
+    place(matrix->corrections, matrix->outputs);
+  }
+  for (Layer& layer : layers) {
+    place(layer.attention_norm, shape.hidden);
+    place(layer.mlp_norm, shape.hidden);
+    place(layer.query_norm, shape.head_norms ? shape.head_size : 0);
+    place(layer.key_norm, shape.head_norms ? shape.head_size : 0);
+    place(layer.output_norm, shape.output_norms ? shape.hidden : 0);
+    place(layer.down_norm, shape.output_norms ? shape.hidden : 0);
+  }
+  place(final_norm, shape.hidden);
+  place(embedding, size_t(shape.vocab) * shape.hidden);
+  return used;
+}
+
 void Decoder::pack(Matrix& matrix, const float* source, const float* biases, int outputs) {
-  matrix.scales.assign(matrix.outputs, 0);
-  matrix.corrections.assign(matrix.outputs, 0);
   // Only the head is padded, and its padding must never be sampled.
-  matrix.biases.assign(matrix.outputs, -INFINITY);
-  std::copy_n(biases, outputs, matrix.biases.begin());
+  std::fill_n(matrix.biases.data(), matrix.outputs, -INFINITY);
+  std::copy_n(biases, outputs, matrix.biases.data());
   kernels.pack(pool, source, outputs, matrix);
 }
 

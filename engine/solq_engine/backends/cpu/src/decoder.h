@@ -37,6 +37,7 @@ struct Shape {
   float norm_epsilon, embedding_scale;
   bool gelu;       // instead of SiLU
   bool wide_keys;  // 16-bit keys and queries instead of 8-bit
+  bool head_norms, output_norms;
   std::vector<LayerSettings> layer_settings;
   std::vector<std::vector<float>> rope_frequencies;  // each set that a layer uses, once
 
@@ -46,13 +47,24 @@ struct Shape {
   int key_bytes() const { return head_size * (wide_keys ? 2 : 1); }
 };
 
+// Values in the block of packed weights, which the decoder does not own.
+template <class T>
+struct View {
+  T* start = nullptr;
+  size_t size = 0;
+
+  T* data() const { return start; }
+  bool empty() const { return size == 0; }
+  T& operator[](size_t index) const { return start[index]; }
+};
+
 // Rows are rotated by the Hadamard transform and rounded to int8, each with its own scale.
 struct Matrix {
   int outputs = 0, inputs = 0;  // outputs are padded to whole panels
   int span = 1;                 // panels that are finished together, such as those of one head
   int8_t* panels = nullptr;     // [outputs / 64][inputs / 4][64 outputs][4 inputs]
-  std::vector<float> scales, biases;
-  std::vector<int32_t> corrections;  // cancel the offset that makes activations unsigned
+  View<float> scales, biases;
+  View<int32_t> corrections;  // cancel the offset that makes activations unsigned
 
   size_t panel_bytes() const { return size_t{kPanel} * inputs; }
   const int8_t* span_start(int index) const { return panels + index * span * panel_bytes(); }
@@ -62,8 +74,8 @@ struct Matrix {
 };
 
 struct Layer {
-  std::vector<float> attention_norm, query_norm, key_norm, mlp_norm;
-  std::vector<float> output_norm, down_norm;  // empty unless those products' results are normalized
+  View<float> attention_norm, query_norm, key_norm, mlp_norm;
+  View<float> output_norm, down_norm;  // empty unless those products' results are normalized
   Matrix qkv, output, gate_up, down;  // gate_up has a panel of gates, then a panel of ups, in turn
 };
 
@@ -115,6 +127,9 @@ struct Kernels {
 struct Decoder {
   Decoder(const Kernels& kernels, Shape shape, int threads);
 
+  // Points every weight into `block`, and returns its size. The block holds no pointer, so it can
+  // be written to a file and mapped again. With a null block, this only measures.
+  size_t lay_out(int8_t* block);
   void pack(Matrix& matrix, const float* weights, const float* biases, int outputs);
   void allocate_cache(int pages);
   // Checks the chunks, which must outlive the step, and returns the number of rows of logits.
@@ -133,10 +148,10 @@ struct Decoder {
   const Shape shape;
   Pool pool;
 
-  Memory<int8_t> weights;
-  Memory<uint16_t> embedding;  // bf16
+  size_t packed_bytes = 0;
+  View<uint16_t> embedding;  // bf16
   std::vector<Layer> layers;
-  std::vector<float> final_norm;
+  View<float> final_norm;
   Matrix head;
 
   Memory<int8_t> cache;

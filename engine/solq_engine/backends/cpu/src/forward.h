@@ -32,7 +32,7 @@ void embed(Decoder& decoder, int rows) {
 }
 
 // Hidden states to quantized rows. The division by the root mean square goes into the row's scale.
-void normalize(Decoder& decoder, int rows, const std::vector<float>& norm) {
+void normalize(Decoder& decoder, int rows, const View<float>& norm) {
   const size_t size = decoder.shape.hidden;
   const float* gains = norm.data();
   for_each_row(decoder, rows, [&](size_t row) {
@@ -54,7 +54,7 @@ void quantize(Decoder& decoder, int rows, int size) {
   });
 }
 
-inline void normalize_head(const Shape& shape, const std::vector<float>& norm, float* head) {
+inline void normalize_head(const Shape& shape, const View<float>& norm, float* head) {
   const float filled = float(shape.model_head_size) / shape.head_size;  // the mean omits padding
   const Floats scale =
       splat(inverse_rms(head, shape.head_size, shape.norm_epsilon * filled) * std::sqrt(filled));
@@ -97,7 +97,7 @@ void project_heads(Decoder& decoder, int index, int rows) {
     const auto [page, position] = decoder.slots[row];
     const int key_head = head - shape.heads, value_head = key_head - shape.kv_heads;
     if (value_head < 0) {
-      const std::vector<float>& norm = key_head < 0 ? layer.query_norm : layer.key_norm;
+      const View<float>& norm = key_head < 0 ? layer.query_norm : layer.key_norm;
       if (!norm.empty()) normalize_head(shape, norm, values);
       if (rope != kNoRope) apply_rope(decoder, rope, position, values);
     }
@@ -151,7 +151,7 @@ void add_normalized(Decoder& decoder, int rows, const float* updates, const floa
 }
 
 void add_projection(Decoder& decoder, int rows, const Matrix& matrix,
-                    const std::vector<float>& norm, const Matrix& following) {
+                    const View<float>& norm, const Matrix& following) {
   quantize(decoder, rows, matrix.inputs);
   if (!norm.empty()) {
     // A norm needs whole rows. They take the place of the activations, which are quantized by now.
