@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.race import peers
-from benchmarks.race.contenders import CONTENDERS, SOLQ
+from benchmarks.race.contenders import CONTENDERS, INT4, LARGE_MODEL_CONTENDERS, Q4_K_M, SOLQ
+from benchmarks.race.large_models import is_large, shortened
 from benchmarks.race.limit import Shape
 from benchmarks.race.report import cells_of, markdown, short_name
 from benchmarks.race.results import Cell, Result, append_result, read_results
@@ -17,12 +18,17 @@ from benchmarks.race.rounds import Plan, run_round
 from solq_cli.commands.bench.timing import BenchError
 from solq_cli.commands.bench.workloads import NAMES, load_workloads
 
-MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
+MODELS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "HuggingFaceTB/SmolLM3-3B",
+]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.race", description=__doc__)
-    add, names = parser.add_argument, [contender.name for contender in CONTENDERS]
+    add = parser.add_argument
+    names = list(dict.fromkeys(each.name for each in CONTENDERS + LARGE_MODEL_CONTENDERS))
     add("--questions", type=Path, help="JSONL with a `text` on each line (default: made up)")
     add("--articles", type=Path, help="likewise")
     add("--models", nargs="+", default=MODELS)
@@ -47,19 +53,27 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def race(arguments: argparse.Namespace) -> list[Result]:
-    workloads = load_workloads(arguments.questions, arguments.articles)
-    plan = Plan(
-        contenders=[each for each in CONTENDERS if each.name in arguments.only],
-        workloads=[workloads[name] for name in NAMES if name in arguments.workloads],
+def plan_for(model: str, arguments: argparse.Namespace) -> Plan:
+    whole = load_workloads(arguments.questions, arguments.articles)
+    workloads = [whole[name] for name in NAMES if name in arguments.workloads]
+    is_short = is_large(shape_of(model))
+    contenders = LARGE_MODEL_CONTENDERS if is_short else CONTENDERS
+    return Plan(
+        contenders=[each for each in contenders if each.name in arguments.only],
+        workloads=list(map(shortened, workloads)) if is_short else workloads,
         threads=arguments.threads,
         contention=arguments.contention,
+        is_short=is_short,
     )
+
+
+def race(arguments: argparse.Namespace) -> list[Result]:
+    plans = {model: plan_for(model, arguments) for model in arguments.models}
     path: Path = arguments.results
     path.parent.mkdir(parents=True, exist_ok=True)
     results = read_results(path) if arguments.append and path.exists() else []
     for _ in range(arguments.rounds):
-        for model in arguments.models:
+        for model, plan in plans.items():
             for result in run_round(plan, model, list(results)):
                 # Not sooner: a race that can't start leaves the last one's record alone.
                 if not results:
@@ -79,7 +93,8 @@ def draw(cells: list[Cell], path: Path) -> None:
     panels = {}
     for cell in cells:
         if peer_names := cell.peers_fastest_first():
-            speeds = {name: cell.speeds(name) for name in [SOLQ, *peer_names] if name in cell.runs}
+            names = [SOLQ, INT4, Q4_K_M, *peer_names]
+            speeds = {name: cell.speeds(name) for name in names if name in cell.runs}
             panels[f"{short_name(cell.model)}\n{cell.workload}"] = speeds
     if panels:
         command = [str(peers.python()), "-m", "benchmarks.race.chart", str(path.resolve())]

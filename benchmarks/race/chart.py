@@ -22,7 +22,7 @@ def draw_panel(axes: Axes, title: str, speeds: dict[str, list[float]]) -> None:
     for row, name in enumerate(names):
         rounds = speeds[name]
         median = statistics.median(rounds)
-        axes.barh(row, median, color=SOLQ_COLOUR if name == "solq" else PEER_COLOUR)
+        axes.barh(row, median, color=SOLQ_COLOUR if name.startswith("solq") else PEER_COLOUR)
         axes.plot([min(rounds), max(rounds)], [row, row], color="#222", linewidth=1)
         axes.text(max(rounds) + widest * 0.02, row, f"{median:,.0f}", va="center")
     axes.set_yticks(range(len(names)), names)

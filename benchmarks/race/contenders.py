@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.race import launch
+from benchmarks.race.large_models import SHORT_CHAT_REQUESTS
 from benchmarks.race.launch import Started
 from solq_cli.commands.bench.target import DEFAULT_SAMPLING
 from solq_cli.commands.bench.workloads import NAMES
@@ -16,6 +17,8 @@ BARE_ENGINE = "solq's engine alone"
 SAMPLING = "solq, sampling"
 STREAMED = "solq, streamed"
 TRANSFORMERS = "transformers"
+INT4 = "solq int4"
+Q4_K_M = "llama.cpp Q4_K_M"  # is compared only with INT4
 BF16_FEATURES = {"avx512_bf16", "amx_bf16", "bf16"}  # as Linux names them; the last is Arm's
 
 
@@ -33,9 +36,9 @@ def _everywhere(**settings: Any) -> dict[str, Mapping[str, Any]]:
     return dict.fromkeys(NAMES, settings)
 
 
-def _llama_cpp(precision: str) -> Contender:
+def _llama_cpp(precision: str, chat_slots: int = 64) -> Contender:
     # A slot for every request, and a context that holds them all.
-    sizes = {"single": (1, 1024), "chat": (64, 256), "summarize": (16, 2048)}
+    sizes = {"single": (1, 1024), "chat": (chat_slots, 256), "summarize": (16, 2048)}
     settings = {
         name: {"precision": precision, "flags": f"-np {slots} -c {slots * context} -fa on"}
         for name, (slots, context) in sizes.items()
@@ -49,11 +52,15 @@ def _transformers(dtype: str) -> Contender:
     return Contender(TRANSFORMERS, launch.transformers, settings)
 
 
-def unquantized_peers(cpu_features: set[str]) -> tuple[Contender, Contender]:
+def _vllm(dtype: str) -> Contender:
+    return Contender("vLLM", launch.vllm, _everywhere(dtype=dtype))
+
+
+def unquantized_peers(cpu_features: set[str]) -> tuple[Contender, Contender, Contender]:
     """Emulated bf16 is so slow that it would flatter solq."""
     if cpu_features & BF16_FEATURES:
-        return _llama_cpp("bf16"), _transformers("bfloat16")
-    return _llama_cpp("f16"), _transformers("float32")
+        return _llama_cpp("bf16"), _vllm("bfloat16"), _transformers("bfloat16")
+    return _llama_cpp("f16"), _vllm("float32"), _transformers("float32")
 
 
 def _cpu_features() -> set[str]:
@@ -81,4 +88,11 @@ CONTENDERS = (
     ),
     _llama_cpp("Q8_0"),
     *unquantized_peers(_cpu_features()),
+)
+# On a large model, the slower peers would take hours.
+LARGE_MODEL_CONTENDERS = (
+    Contender(SOLQ, launch.solq, _everywhere(), is_peer=False),
+    _llama_cpp("Q8_0", chat_slots=SHORT_CHAT_REQUESTS),
+    Contender(INT4, launch.solq, _everywhere(precision="int4"), is_peer=False),
+    _llama_cpp("Q4_K_M", chat_slots=SHORT_CHAT_REQUESTS),
 )

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import json
+import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +22,12 @@ from benchmarks.race.prompts import Prompts
 from solq_cli.commands.bench.child import Child, free_port, running
 from solq_cli.commands.bench.private_service import private_service
 from solq_cli.commands.bench.timing import BenchError, RequestTiming
+from tests.support.real_upstreams import MODEL, vllm_command
 
 MOST_RUNS = 18  # three workloads in three variants, each after a warm-up
+
+# Takes a prompt, `max_tokens` and the time at which the workload began.
+Ask = Callable[[httpx.AsyncClient, list[int], int, float], Awaitable[RequestTiming]]
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,8 @@ class Started:
 
 
 @contextlib.contextmanager
-def solq(model: str, threads: int) -> Iterator[Started]:
-    engine = {"model": peers.model_folder(model), "threads": threads}
+def solq(model: str, threads: int, precision: str = "auto") -> Iterator[Started]:
+    engine = {"model": peers.model_folder(model), "threads": threads, "precision": precision}
     with private_service(peers.HOME / "solq", MOST_RUNS, **engine) as (service, child):
         yield Started(child, service.generate)
 
@@ -80,38 +87,83 @@ def llama_server(model: str, threads: int, precision: str, flags: str) -> Iterat
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command: list[str | Path] = [
-        peers.llama_server(), "--model", peers.gguf(model, precision.lower()),
+        peers.llama_program("llama-server"), "--model", peers.gguf(model, precision.lower()),
         "--threads", str(threads), "--host", "127.0.0.1", "--port", str(port),
         "--offline", "--no-cache-prompt", "--cache-ram", "0", *flags.split(),
     ]  # fmt: skip
     with running("llama-server", command) as child:
         child.wait_until_answers(f"{url}/health")
-        yield Started(child, lambda *workload: asyncio.run(_complete_all(url, *workload)))
+        yield Started(child, partial(_ask_all, url, _ask_llama_server))
 
 
-async def _complete_all(url: str, prompts: Prompts, max_tokens: int) -> list[RequestTiming]:
-    async def complete(prompt: list[int]) -> RequestTiming:
-        request = {
-            "prompt": prompt,
-            "n_predict": max_tokens,
-            "ignore_eos": True,
-            # Its cheapest way to be greedy: no other sampler looks at the vocabulary.
-            "samplers": ["top_k"],
-            "top_k": 1,
-            "response_fields": ["timings"],
-        }
-        response = await http.post(f"{url}/completion", json=request)
-        finished = time.perf_counter() - start
-        if not response.is_success:
-            raise BenchError(f"llama-server refused a request: {response.text}")
-        timings = response.json()["timings"]
-        # Not streamed, which would cost it CPU; its own clock tells when decoding began.
-        first_token = finished - timings["predicted_ms"] / 1000
-        return RequestTiming(
-            len(prompt), timings["predicted_n"], first_token, finished, timings["cache_n"]
-        )
+@contextlib.contextmanager
+def vllm(model: str, threads: int, dtype: str) -> Iterator[Started]:
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command, env = vllm_command(peers.model_folder(model), port, dtype=dtype)
+    # Left to itself, it keeps one core free for its HTTP server.
+    env |= {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "OMP_NUM_THREADS": str(threads)}
+    with running("vLLM", command, env=os.environ | env) as child:
+        child.wait_until_answers(f"{url}/health")
 
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    async with httpx.AsyncClient(timeout=None, limits=limits, trust_env=False) as http:
-        start = time.perf_counter()
-        return list(await asyncio.gather(*map(complete, prompts)))
+        def generate(prompts: Prompts, max_tokens: int) -> list[RequestTiming]:
+            ask = partial(_ask_vllm, cache_salt=uuid.uuid4().hex)
+            return _ask_all(url, ask, prompts, max_tokens)
+
+        yield Started(child, generate)
+
+
+def _ask_all(url: str, ask: Ask, prompts: Prompts, max_tokens: int) -> list[RequestTiming]:
+    async def run() -> list[RequestTiming]:
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+        client = httpx.AsyncClient(base_url=url, timeout=None, limits=limits, trust_env=False)
+        async with client as http:
+            start = time.perf_counter()
+            return await asyncio.gather(*(ask(http, each, max_tokens, start) for each in prompts))
+
+    return asyncio.run(run())
+
+
+async def _post(http: httpx.AsyncClient, path: str, request: dict[str, Any]) -> Any:
+    """Not streamed, which would cost the peer CPU."""
+    response = await http.post(path, json=request)
+    if not response.is_success:
+        raise BenchError(f"{response.url} refused a request: {response.text}")
+    return response.json()
+
+
+async def _ask_llama_server(
+    http: httpx.AsyncClient, prompt: list[int], max_tokens: int, start: float
+) -> RequestTiming:
+    request = {
+        "prompt": prompt,
+        "n_predict": max_tokens,
+        "ignore_eos": True,
+        # Its cheapest way to be greedy: no other sampler looks at the vocabulary.
+        "samplers": ["top_k"],
+        "top_k": 1,
+        "response_fields": ["timings"],
+    }
+    timings = (await _post(http, "/completion", request))["timings"]
+    finished = time.perf_counter() - start
+    first_token = finished - timings["predicted_ms"] / 1000  # by its own clock
+    return RequestTiming(
+        len(prompt), timings["predicted_n"], first_token, finished, timings["cache_n"]
+    )
+
+
+async def _ask_vllm(
+    http: httpx.AsyncClient, prompt: list[int], max_tokens: int, start: float, cache_salt: str
+) -> RequestTiming:
+    request = {
+        "model": MODEL,
+        "prompt": prompt,
+        "max_tokens": max_tokens,
+        "ignore_eos": True,
+        "temperature": 0,
+        "cache_salt": cache_salt,
+    }
+    usage = (await _post(http, "/v1/completions", request))["usage"]
+    # A whole answer does not tell when its first token was made.
+    finished = time.perf_counter() - start
+    return RequestTiming(len(prompt), usage["completion_tokens"], math.nan, finished)

@@ -27,6 +27,7 @@ LLAMA_CPP_OPTIONS = (
     "-DLLAMA_USE_PREBUILT_UI=OFF",
     "-DLLAMA_OPENSSL=OFF",
 )
+CONVERTER_TYPES = ("bf16", "f16", "q8_0")  # The others are made by llama-quantize.
 
 
 def python() -> Path:
@@ -42,14 +43,14 @@ def python() -> Path:
     return interpreter
 
 
-def llama_server() -> Path:
-    server = HOME / f"llama-server-{LLAMA_CPP_PYTHON}"
-    if not server.exists():
+def llama_program(name: str) -> Path:
+    program = HOME / f"{name}-{LLAMA_CPP_PYTHON}"
+    if not program.exists():
         cmake, build = python().with_name("cmake"), HOME / f"build-{LLAMA_CPP_PYTHON}"
         _run(cmake, "-S", _llama_source(), "-B", build, *LLAMA_CPP_OPTIONS)
-        _run(cmake, "--build", build, "--target", "llama-server", f"-j{os.cpu_count()}")
-        (build / "bin/llama-server").rename(server)
-    return server
+        _run(cmake, "--build", build, "--target", name, f"-j{os.cpu_count()}")
+        (build / "bin" / name).rename(program)
+    return program
 
 
 @functools.cache
@@ -67,11 +68,14 @@ def gguf(model: str, precision: str) -> Path:
     converted = _converted(model, f"{precision}.gguf")
     if not converted.exists():
         unfinished = converted.with_suffix(".part")
-        converter = _llama_source() / "convert_hf_to_gguf.py"
-        _run(
-            python(), converter, model_folder(model),
-            "--outtype", precision, "--outfile", unfinished,
-        )  # fmt: skip
+        if precision in CONVERTER_TYPES:
+            converter = _llama_source() / "convert_hf_to_gguf.py"
+            _run(
+                python(), converter, model_folder(model),
+                "--outtype", precision, "--outfile", unfinished,
+            )  # fmt: skip
+        else:
+            _run(llama_program("llama-quantize"), gguf(model, "bf16"), unfinished, precision)
         unfinished.rename(converted)
     return converted
 

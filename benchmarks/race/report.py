@@ -1,9 +1,18 @@
 """The race's results as Markdown tables."""
 
+import math
 import statistics
 from collections.abc import Mapping
 
-from benchmarks.race.contenders import BARE_ENGINE, SAMPLING, SOLQ, STREAMED, TRANSFORMERS
+from benchmarks.race.contenders import (
+    BARE_ENGINE,
+    INT4,
+    Q4_K_M,
+    SAMPLING,
+    SOLQ,
+    STREAMED,
+    TRANSFORMERS,
+)
 from benchmarks.race.limit import Machine, Shape, least_seconds
 from benchmarks.race.results import Cell, Result
 from solq_cli.commands.bench.workloads import NAMES
@@ -27,7 +36,7 @@ def markdown(cells: list[Cell], shapes: Mapping[str, Shape]) -> str:
     sections = [
         _table(
             "model | workload | fastest peer | solq ÷ fastest peer | solq ÷ transformers "
-            "| share of the limit",
+            "| share of the limit | int4 ÷ Q4_K_M",
             [_against_peers(cell, machine, shapes[cell.model]) for cell in cells],
         ),
         _table(
@@ -79,7 +88,7 @@ def _against_peers(cell: Cell, machine: Machine | None, shape: Shape) -> Row:
         share = f"{least / statistics.median(run.figures.seconds for run in cell.runs[SOLQ]):.0%}"
     peer = next(iter(cell.peers_fastest_first()), "")
     ratios = [_ratio(cell, SOLQ, peer), _ratio(cell, SOLQ, TRANSFORMERS)]
-    return [short_name(cell.model), cell.workload, peer, *ratios, share]
+    return [short_name(cell.model), cell.workload, peer, *ratios, share, _ratio(cell, INT4, Q4_K_M)]
 
 
 def _against_itself(cell: Cell) -> Row:
@@ -93,12 +102,13 @@ def _against_itself(cell: Cell) -> Row:
 
 def _figures(cell: Cell, contender: str) -> Row:
     runs = cell.runs[contender]
+    first_token = statistics.median(run.figures.first_token_median for run in runs)
     return [
         cell.workload,
         f"**{contender}**" if contender == SOLQ else contender,
         str(len(runs)),
         _with_range(cell.speeds(contender), ",.0f"),
-        f"{statistics.median(run.figures.first_token_median for run in runs):.2f}",
+        "" if math.isnan(first_token) else f"{first_token:.2f}",
         f"{statistics.median(run.figures.latency_p95 for run in runs):.1f}",
         f"{max(run.peak_bytes for run in runs) / 1e9:.2f}",
     ]

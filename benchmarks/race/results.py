@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.race.contenders import Q4_K_M
 from benchmarks.race.limit import Machine
 from solq_cli.commands.bench.timing import BenchError, Figures
 
@@ -63,7 +64,7 @@ class Cell:
         return statistics.median(self.speeds(contender))
 
     def peers_fastest_first(self) -> list[str]:
-        peers = [name for name, runs in self.runs.items() if runs[0].is_peer]
+        peers = [name for name, runs in self.runs.items() if runs[0].is_peer and name != Q4_K_M]
         return sorted(peers, key=self.median, reverse=True)
 
     def wants_peer(self, peer: str, contention: float) -> bool:
@@ -71,7 +72,7 @@ class Cell:
 
         It gets more while its best has this share of the fastest one's speed.
         """
-        if len(self.runs.get(peer, ())) < 2:
+        if peer == Q4_K_M or len(self.runs.get(peer, ())) < 2:
             return True
         return max(self.speeds(peer)) >= contention * self.median(self.peers_fastest_first()[0])
 

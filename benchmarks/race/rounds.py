@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.race.contenders import Contender
+from benchmarks.race.large_models import without_shared_opening
 from benchmarks.race.launch import Started
 from benchmarks.race.limit import measure_machine
 from benchmarks.race.prompts import Prompts, tokenize
@@ -26,6 +27,7 @@ class Plan:
     workloads: list[Workload]
     threads: int
     contention: float  # see `Cell.wants_peer`
+    is_short: bool = False
 
 
 def heats_of(plan: Plan, cells: dict[str, Cell], number: int) -> list[Heat]:
@@ -56,6 +58,8 @@ def run_round(plan: Plan, model: str, earlier: list[Result]) -> Iterator[Result]
     number = 1 + max((run.round for run in runs), default=0)
     texts = [text for each in plan.workloads for text in each.texts + warm_up_for(each).texts]
     token_ids = tokenize(model, texts)
+    if plan.is_short:
+        token_ids = without_shared_opening(token_ids)
 
     def prompts_of(workload: Workload) -> Prompts:
         return [token_ids[text] for text in workload.texts]

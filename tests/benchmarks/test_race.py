@@ -3,11 +3,14 @@ import pytest
 from benchmarks.race.contenders import (
     BARE_ENGINE,
     CONTENDERS,
+    INT4,
+    Q4_K_M,
     SAMPLING,
     SOLQ,
     STREAMED,
     unquantized_peers,
 )
+from benchmarks.race.large_models import without_shared_opening
 from benchmarks.race.limit import Machine, Shape, least_seconds
 from benchmarks.race.report import cells_of, markdown
 from benchmarks.race.results import Cell, Result, append_result, read_results
@@ -59,9 +62,10 @@ def test_the_first_round_runs_solq_and_every_peer_once_on_each_workload():
     ],
 )
 def test_no_peer_has_to_emulate_bf16(features, expected):
-    llama, transformers = unquantized_peers(features)
+    llama, vllm, transformers = unquantized_peers(features)
     for name in NAMES:
         assert (llama.settings[name]["precision"], transformers.settings[name]["dtype"]) == expected
+        assert vllm.settings[name]["dtype"] == expected[1]
 
 
 def test_sampling_runs_right_after_greedy_in_the_same_process():
@@ -99,6 +103,19 @@ def test_ratios_are_taken_within_a_round_against_the_fastest_peer():
     report = markdown(cells_of(results), {"org/m": SHAPE})
     assert "| m | chat | fast | 3.00 (2.00–4.00) | 25.00 (in different rounds) | 50% |" in report
     assert "| chat | **solq** | 3 | 500 (200–800) |" in report
+
+
+def test_four_bit_contenders_are_compared_only_with_each_other():
+    speeds = {SOLQ: 200, "eight": 100, INT4: 450, Q4_K_M: 300}
+    results = [result(name, n, speed) for name, speed in speeds.items() for n in (1, 2)]
+    assert Cell(results, "org/m", "chat").wants_peer("eight", 0.75)
+    report = markdown(cells_of(results), {"org/m": SHAPE})
+    assert "| m | chat | eight | 2.00 (2.00–2.00) |  | 20% | 1.50 (1.50–1.50) |" in report
+
+
+def test_short_workloads_lose_only_the_opening_that_all_share():
+    prompts = {"a": [1, 2, 3, 9], "b": [1, 2, 3, 4, 9], "c": [1, 2, 5, 9]}
+    assert without_shared_opening(prompts) == {"a": [3, 9], "b": [3, 4, 9], "c": [5, 9]}
 
 
 def test_the_record_reads_back_and_a_damaged_one_is_refused(tmp_path):

@@ -122,19 +122,24 @@ class Vllm(RealUpstream):
 
     def __init__(self, folder, slots=64, context=CONTEXT):
         super().__init__()
-        self.command = [
-            install_vllm(), "serve", folder, "--served-model-name", MODEL,
-            "--host", "127.0.0.1", "--port", self.port, "--dtype", "float32", "--enforce-eager",
-            "--max-model-len", context, "--max-num-seqs", slots, "--enable-prompt-tokens-details",
-        ]  # fmt: skip
-        self.env = {
-            "PYTHONPATH": "",
-            "HF_HUB_OFFLINE": "1",
-            "VLLM_NO_USAGE_STATS": "1",
-            "VLLM_HOST_IP": "127.0.0.1",
-            "GLOO_SOCKET_IFNAME": "lo",
-            "VLLM_CPU_KVCACHE_SPACE": "2",
-        }
+        self.command, self.env = vllm_command(folder, self.port, slots, context)
+
+
+def vllm_command(folder, port, slots=64, context=CONTEXT, dtype="float32"):
+    """The command, and what it needs in its environment."""
+    command = [
+        install_vllm(), "serve", folder, "--served-model-name", MODEL,
+        "--host", "127.0.0.1", "--port", port, "--dtype", dtype, "--enforce-eager",
+        "--max-model-len", context, "--max-num-seqs", slots, "--enable-prompt-tokens-details",
+    ]  # fmt: skip
+    return list(map(str, command)), {
+        "PYTHONPATH": "",
+        "HF_HUB_OFFLINE": "1",
+        "VLLM_NO_USAGE_STATS": "1",
+        "VLLM_HOST_IP": "127.0.0.1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "VLLM_CPU_KVCACHE_SPACE": "2",
+    }
 
 
 def install_vllm():
