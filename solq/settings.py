@@ -96,6 +96,7 @@ class Settings(BaseSettings):
     max_queued: int = Field(default=500_000, ge=1)
     max_body_mb: int = Field(default=32, ge=1)
     max_file_mb: int = Field(default=512, ge=1)
+    request_memory_mb: int = Field(default=512, ge=16)
     requests_per_minute: int | None = Field(default=None, ge=1)
     tokens_per_minute: int | None = Field(default=None, ge=1)
 

@@ -72,7 +72,7 @@ def command_facts(command, name):
 def python_facts():
     for name in solq.__all__:
         yield f"solq.{name}"
-    for kind in (solq.Client, solq.AsyncClient):
+    for kind in (solq.Client, solq.AsyncClient, solq.Batch, solq.AsyncBatch):
         for name, method in vars(kind).items():
             if name == "__init__" or not name.startswith("_"):
                 for parameter in inspect.signature(method).parameters:

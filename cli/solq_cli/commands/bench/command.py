@@ -56,9 +56,9 @@ def bench(
     loaded = load_workloads(questions, documents)
     card = ScoreCard([each for name, each in loaded.items() if not workload or name in workload])
     settings = with_upstream_model(settings)
-    if settings.url and find_service(settings):
+    if settings.url and (url := find_service(settings)):
         api_keys = itertools.repeat(reveal(settings.api_key))
-        card.run(Target(settings.url, api_keys, settings.chosen_model), rounds)
+        card.run(Target(url, api_keys, settings.chosen_model), rounds)
     else:
         typer.echo(f"Starting a service with {settings.model}", err=True)
         engine = settings.model_dump(include=set(_ENGINE))
