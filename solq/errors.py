@@ -15,6 +15,11 @@ class StoreUnavailableError(SolqError):
         return "FATAL" not in str(self) or "the database system is" in str(self)
 
 
+class DiskFullError(StoreUnavailableError):
+    def __init__(self) -> None:
+        super().__init__("The database's disk is full.")
+
+
 class OldSchemaError(StoreUnavailableError):
     """The database has no tables, or those of an earlier version."""
 

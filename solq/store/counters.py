@@ -3,7 +3,8 @@
 The counters are each final job state, `prompt_tokens`, `completion_tokens`, `cached_tokens`,
 `cache_hits` and `retries`. Succeeded jobs also count in `HISTOGRAM/PRIORITY/BOUND` and
 `HISTOGRAM/PRIORITY/sum`, where HISTOGRAM is `latency` or `first_token`. The buckets are not
-cumulative. Workers add their engine's totals under the owner `ENGINE`.
+cumulative. Workers add their engine's totals under the owner `ENGINE`, and commands that ran
+without a server share the owner `local:`.
 """
 
 import math
@@ -28,9 +29,7 @@ def totals(tx: Transaction, owner: str | None = None) -> dict[tuple[str, str, st
 def by_key_and_model(
     tx: Transaction, owner: str | None = None
 ) -> dict[tuple[str, str], defaultdict[str, float]]:
-    """Commands that ran without a server have an owner each, `local:WORK`, shown as `local:`."""
     grouped: dict[tuple[str, str], defaultdict[str, float]] = {}
     for (its_owner, model, name), value in sorted(totals(tx, owner).items()):
-        key = "".join(its_owner.partition(":")[:2])
-        grouped.setdefault((key, model), defaultdict(float))[name] += value
+        grouped.setdefault((its_owner, model), defaultdict(float))[name] = value
     return grouped

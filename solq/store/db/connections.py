@@ -9,9 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.errors import BadDatabaseUrlError, OldSchemaError, StoreUnavailableError
+from solq.errors import BadDatabaseUrlError, DiskFullError, OldSchemaError, StoreUnavailableError
 
 _PG_UNDEFINED_TABLE = "42P01"
+_PG_DISK_FULL = "53100"
 NO_TABLES = "The database has no tables yet."
 
 
@@ -92,6 +93,8 @@ def naming_outages() -> Iterator[None]:
         cause, state = str(error.orig).partition("\n")[0], getattr(error.orig, "sqlstate", None)
         if state == _PG_UNDEFINED_TABLE or cause.startswith("no such table"):
             raise OldSchemaError(NO_TABLES) from error
+        if state == _PG_DISK_FULL or cause == "database or disk is full":
+            raise DiskFullError from error
         if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError | sa.exc.ProgrammingError):
             raise
         raise StoreUnavailableError(f"The database is unavailable: {cause}.") from error

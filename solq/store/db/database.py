@@ -68,8 +68,12 @@ class Transaction:
         self.execute_each(_insert_if_absent(self.connection.dialect.name, table), rows)
 
     def count(self, owner: str, model: str, name: str, amount: float = 1) -> None:
-        """Adds to a counter just before the commit, so that its shared row is locked briefly."""
-        self._counts[owner, model, name] += amount
+        """Adds to a counter just before the commit, so that its shared row is locked briefly.
+
+        Each command that runs without a server has its own owner, `local:WORK`. They all count as
+        `local:`, or their rows would pile up.
+        """
+        self._counts["".join(owner.partition(":")[:2]), model, name] += amount
 
     def _save_counts(self) -> None:
         self.execute_each(

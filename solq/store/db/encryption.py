@@ -25,7 +25,9 @@ class Codec:
             self._fernet = MultiFernet([Fernet(key) for key in keys]) if keys else None
         except ValueError:
             raise BadEncryptionKeyError from None
-        self._hash_key = hashlib.sha256(f"content hash {keys[0] if keys else ''}".encode()).digest()
+        self._hash_keys = [
+            hashlib.sha256(f"content hash {key}".encode()).digest() for key in (*keys, "")
+        ]
 
     def encode(self, data: bytes) -> bytes:
         return _FERNET + self._fernet.encrypt(data) if self._fernet else _PLAIN + data
@@ -42,7 +44,11 @@ class Codec:
 
     def hash(self, data: bytes) -> str:
         """Keyed, so that a stolen database cannot confirm a guess at a prompt."""
-        return hmac.digest(self._hash_key, data, "sha256").hex()
+        return hmac.digest(self._hash_keys[0], data, "sha256").hex()
+
+    def hashes(self, data: bytes) -> list[str]:
+        """What `hash` gave under each key and under none, to find rows from before a rotation."""
+        return [hmac.digest(key, data, "sha256").hex() for key in self._hash_keys]
 
 
 # A column type sees only the dialect, and each SQLAlchemy engine has its own dialect object.

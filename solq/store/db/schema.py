@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     bindparam,
+    exists,
     text,
 )
 
@@ -130,6 +131,7 @@ jobs = Table(
     _partial("jobs_running", "worker_id", where="state = 'running'"),
     _partial("jobs_reusable", "request_hash", where="state = 'succeeded'"),
     _partial("jobs_by_batch", "batch_id", "id", where="batch_id IS NOT NULL"),
+    _partial("jobs_by_item", "item_id", where="item_id IS NOT NULL"),
     _partial("jobs_by_end", "finished_at", where="finished_at IS NOT NULL"),
     # Both columns are cleared once they no longer apply.
     _partial("jobs_by_deadline", "deadline", where="deadline IS NOT NULL"),
@@ -213,7 +215,9 @@ items = Table(
     _required("pending_jobs", Integer, 0),
     _required("later_jobs", Integer, 0),  # forecast for the rounds to come
     _required("later_tokens", Integer, 0),
+    Column("name_hash", Name),  # of the document's name, which is encrypted
     Index("items_by_batch", "batch_id", "state", "position"),
+    _partial("items_by_name", "name_hash", "batch_id", where="name_hash IS NOT NULL"),
 )
 
 # Append-only, numbered under the batch's lock, so paging by position skips nothing.
@@ -225,10 +229,28 @@ results = Table(
     _required("id", Name),
     _required("item_id", Name),
     _required("succeeded", Boolean),
-    _required("retried", Boolean, False),
+    _required("retried", Boolean, False),  # set a piece at a time, so read `RETRIED` instead
     _required("size", Integer),  # of `content` as one line of JSON
     _required("content", JsonContent),
     Index("results_by_id", "id", unique=True),
+    Index("results_by_item", "item_id"),
+)
+
+# A retry that is still reopening its batch's items. Both numbers are positions of results.
+retries = Table(
+    "retries",
+    metadata,
+    _key("batch_id"),
+    _required("through", Integer),  # the failures up to here are retried
+    _required("reached", Integer),  # and those up to here have been reopened
+)
+
+# The condition that a result is a failure which a retry has replaced, or is about to.
+RETRIED = results.c.retried | (
+    ~results.c.succeeded
+    & exists()
+    .where(retries.c.batch_id == results.c.batch_id, retries.c.through >= results.c.position)
+    .correlate_except(retries)
 )
 
 files = Table(
@@ -265,6 +287,11 @@ chores = Table(
     _required("failures", Integer, 0),
     Column("worker_id", Name),
     Column("lease", Name),
+    Column("lane", Name),  # a worker runs one group of a lane's chores at a time
+    Column("bookmark", JSON(none_as_null=True)),  # where a long chore goes on
+    _partial(
+        "chores_by_lane", "kind", "lane", "due_at", where="worker_id IS NULL AND lane IS NOT NULL"
+    ),
     _partial("chores_due", "kind", "due_at", where="worker_id IS NULL"),
     _partial("chores_leased", "worker_id", where="worker_id IS NOT NULL"),
 )
