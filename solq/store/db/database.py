@@ -99,6 +99,7 @@ class Database:
         self.engine = create_engine(location, lease_seconds)
         CODECS[self.engine.dialect] = self._codec
         self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self.file = Path(self.engine.url.database or "") if self.is_sqlite else None
         # SQLite's own wait for the write lock polls, and so starves threads.
         self._write_lock: AbstractContextManager[Any] = (
             threading.Lock() if self.is_sqlite else nullcontext()
