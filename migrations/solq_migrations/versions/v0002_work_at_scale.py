@@ -1,4 +1,4 @@
-"""Adds what search, retries in pieces and webhooks' lanes need, and folds commands' counters."""
+"""Adds what rescues, search, large retries and webhooks need, and folds commands' counters."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,21 @@ def _partial_index(name: str, table: str, *columns: str, where: str) -> None:
 
 
 def upgrade() -> None:
+    op.add_column("workers", sa.Column("renewed_at", sa.Double))
+
+    op.add_column("flows", sa.Column("min_context", sa.Integer))
+    op.add_column("flows", sa.Column("unreadable_with", NAME))
+    op.create_index("flows_in_turn", "flows", ["model", "paused", "priority", "owner", "last_turn"])
+    _partial_index("flows_by_batch", "flows", "batch_id", where="batch_id IS NOT NULL")
+
+    op.add_column("jobs", sa.Column("checkpoint", NAME))
+    op.add_column("jobs", sa.Column("rescued_at", sa.Double))
+    returned = "state = 'queued' AND started_at IS NOT NULL"
+    _partial_index("jobs_returned", "jobs", "state", "model", where=returned)
+
+    op.drop_index("batches_by_end", "batches")
+    op.create_index("batches_by_end", "batches", ["finished_at", "created_at"])
+
     op.add_column("items", sa.Column("name_hash", NAME))
     _partial_index("items_by_name", "items", "name_hash", "batch_id", where="name_hash IS NOT NULL")
     op.create_index("results_by_item", "results", ["item_id"])
@@ -28,6 +43,8 @@ def upgrade() -> None:
 
     op.add_column("chores", sa.Column("lane", NAME))
     op.add_column("chores", sa.Column("bookmark", sa.JSON))
+    op.add_column("chores", sa.Column("timed_at", sa.Double))
+    _partial_index("chores_timed", "chores", "timed_at", where="timed_at IS NOT NULL")
     # The URLs may be encrypted, so these share one lane until their next attempt.
     op.execute("UPDATE chores SET lane = 'unknown' WHERE kind = 'webhook.deliver'")
     in_a_lane = "worker_id IS NULL AND lane IS NOT NULL"

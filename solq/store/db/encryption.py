@@ -28,6 +28,8 @@ class Codec:
         self._hash_keys = [
             hashlib.sha256(f"content hash {key}".encode()).digest() for key in (*keys, "")
         ]
+        # Names this set of keys, in any order, without giving them away.
+        self.keyring = hashlib.sha256(b"".join(sorted(set(self._hash_keys)))).hexdigest()[:16]
 
     def encode(self, data: bytes) -> bytes:
         return _FERNET + self._fernet.encrypt(data) if self._fernet else _PLAIN + data

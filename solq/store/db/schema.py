@@ -72,6 +72,7 @@ workers = Table(
     _required("report", JSON),
     _required("started_at", Double),
     _required("lease_until", Double),
+    Column("renewed_at", Double),
 )
 
 flows = Table(
@@ -84,6 +85,11 @@ flows = Table(
     Column("batch_id", Name),
     _required("paused", Boolean, False),
     _required("last_turn", Double, 0),
+    # Jobs that some workers cannot run are set aside in flows that those workers pass over.
+    Column("min_context", Integer),
+    Column("unreadable_with", Name),  # the `Codec.keyring` that cannot decrypt its jobs
+    Index("flows_in_turn", "model", "paused", "priority", "owner", "last_turn"),
+    _partial("flows_by_batch", "batch_id", where="batch_id IS NOT NULL"),
 )
 
 jobs = Table(
@@ -125,9 +131,14 @@ jobs = Table(
     Column("claimed_at", Double),
     Column("first_token_at", Double),
     Column("finished_at", Double),
+    Column("checkpoint", Name),  # like the fingerprint, but of the weights and tokenizer alone
+    Column("rescued_at", Double),
     Index("jobs_by_owner", "owner", "id"),
     Index("jobs_by_state", "state", "id"),
     _partial("jobs_queued", "flow_id", "rank", where="state = 'queued'"),
+    _partial(
+        "jobs_returned", "state", "model", where="state = 'queued' AND started_at IS NOT NULL"
+    ),
     _partial("jobs_running", "worker_id", where="state = 'running'"),
     _partial("jobs_reusable", "request_hash", where="state = 'succeeded'"),
     _partial("jobs_by_batch", "batch_id", "id", where="batch_id IS NOT NULL"),
@@ -191,7 +202,7 @@ batches = Table(
     Column("expired_at", Double),
     Column("finished_at", Double),
     Index("batches_by_owner", "owner", "id"),
-    Index("batches_by_end", "finished_at"),
+    Index("batches_by_end", "finished_at", "created_at"),
     _partial(
         "batches_idempotent",
         "owner",
@@ -289,6 +300,8 @@ chores = Table(
     Column("lease", Name),
     Column("lane", Name),  # a worker runs one group of a lane's chores at a time
     Column("bookmark", JSON(none_as_null=True)),  # where a long chore goes on
+    Column("timed_at", Double),  # what the clock showed when `due_at` was set by it
+    _partial("chores_timed", "timed_at", where="timed_at IS NOT NULL"),
     _partial(
         "chores_by_lane", "kind", "lane", "due_at", where="worker_id IS NULL AND lane IS NOT NULL"
     ),
