@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import WebSocket
+from fastapi import Query, WebSocket
 from fastapi.responses import JSONResponse
 
 from solq.api_errors import APIError, not_found
@@ -22,7 +22,7 @@ from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
 from solq_api.http.routing import After, Limit, new_router
 from solq_api.schemas.batches import Batch, present_batch
-from solq_api.schemas.pages import Deleted, Page, present_page
+from solq_api.schemas.pages import Deleted, DocumentId, Page, present_page
 from solq_api.services.auth import Caller
 from solq_api.services.lookups import find_batch
 from solq_api.services.watch import invalid_cursor
@@ -35,10 +35,14 @@ _PROGRESS_SECONDS = 0.1
 
 @router.get("/v1/batches", response_model=Page[Batch])
 async def list_batches(
-    services: ServicesDep, caller: CallerDep, after: After = None, limit: Limit = 20
+    services: ServicesDep,
+    caller: CallerDep,
+    document_id: DocumentId = None,
+    after: After = None,
+    limit: Limit = 20,
 ) -> Json:
     def page(tx: Transaction) -> Json:
-        found, has_more = read_batches.page(tx, caller.sees, after, limit)
+        found, has_more = read_batches.page(tx, caller.sees, after, limit, document_id)
         return present_page([present_batch(tx, batch) for batch in found], has_more)
 
     return await services.read(page)
@@ -51,13 +55,18 @@ async def get_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> 
 
 @router.get("/v1/batches/{batch_id}/results", response_model=Page[dict[str, Any]])
 async def list_results(
-    batch_id: str, services: ServicesDep, caller: CallerDep, after: After = None, limit: Limit = 100
+    batch_id: str,
+    services: ServicesDep,
+    caller: CallerDep,
+    retried: Annotated[bool, Query(description="False leaves out retried failures.")] = True,
+    after: After = None,
+    limit: Limit = 100,
 ) -> JSONResponse:
     """Lists the results so far, in the order in which their items finished."""
 
     def page(tx: Transaction) -> Json:
         position = _position(tx, find_batch(tx, batch_id, caller.sees), after)
-        found = read_batches.results_after(tx, batch_id, position, limit + 1)
+        found = read_batches.results_after(tx, batch_id, position, limit + 1, retried)
         return present_page([result.content for result in found[:limit]], len(found) > limit)
 
     return JSONResponse(await services.read(page))

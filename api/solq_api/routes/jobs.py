@@ -17,7 +17,7 @@ from solq_api.dependencies import CallerDep, ServicesDep
 from solq_api.http.disconnect import unless_disconnected
 from solq_api.http.routing import After, IdempotencyKey, Limit, new_router
 from solq_api.schemas.jobs import present_job, present_with_places
-from solq_api.schemas.pages import Deleted, Page, present_page
+from solq_api.schemas.pages import Deleted, DocumentId, Page, present_page
 from solq_api.services.lookups import find_job
 from solq_client.types import Job
 
@@ -67,6 +67,7 @@ async def list_jobs(
     caller: CallerDep,
     status: State | Literal[""] | None = None,
     batch_id: str | None = None,
+    document_id: DocumentId = None,
     after: After = None,
     limit: Limit = 20,
 ) -> JSONResponse:
@@ -74,7 +75,13 @@ async def list_jobs(
 
     def page(tx: Transaction) -> Json:
         found, has_more = read_jobs.page(
-            tx, caller.sees, state=status or None, batch_id=batch_id, after=after, limit=limit
+            tx,
+            caller.sees,
+            state=status or None,
+            batch_id=batch_id,
+            document_id=document_id,
+            after=after,
+            limit=limit,
         )
         return present_page(present_with_places(tx, found), has_more)
 

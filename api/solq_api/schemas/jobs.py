@@ -6,13 +6,13 @@ from solq.fleet import Fleet
 from solq.jobs.lifecycle import PRIORITIES
 from solq.jobs.records import JobRecord
 from solq.json_text import Json
-from solq.store import fleet
+from solq.store import fleet, item_names
 from solq.store.db.database import Transaction
 from solq.store.jobs import backlog
 
 
 def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | None = None) -> Json:
-    """In the shape of `solq.Job`. Only a queued job needs the other arguments."""
+    """In the shape of `solq.Job`. Only an unfinished job needs the other arguments."""
     waiting_for = None
     if job.state == "queued":
         waiting_for = known and known.obstacle(job.model, job.owner, job.fingerprint)
@@ -20,6 +20,9 @@ def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | N
             waiting_for = "its batch to be resumed"
         elif not waiting_for and job.failures:
             waiting_for = "another attempt, since its worker or engine stopped"
+    elif job.state == "running" and known and not known.serving(job.model, job.owner):
+        # Its worker has died, and only another could queue it again.
+        waiting_for = known.outage(job.model, job.owner)
     shown: Json = {
         "id": job.id,
         "task_id": job.id,
@@ -60,7 +63,12 @@ def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | N
 
 
 def present_with_places(tx: Transaction, records: Sequence[JobRecord]) -> list[Json]:
-    queued = [job for job in records if job.state == "queued"]
-    known = fleet.current(tx) if queued else None
-    places = backlog.places(tx, queued)
-    return [present_job(job, known, places.get(job.id)) for job in records]
+    """Adds what takes more reads: each job's place in the queue, and in its batch."""
+    known = None if all(job.finished_at for job in records) else fleet.current(tx)
+    places = backlog.places(tx, [job for job in records if job.state == "queued"])
+    documents = item_names.of_jobs(tx, [job.id for job in records if job.batch_id])
+    return [
+        present_job(job, known, places.get(job.id))
+        | ({"document_id": documents.get(job.id)} if job.batch_id else {})
+        for job in records
+    ]

@@ -7,9 +7,12 @@ import sqlalchemy as sa
 
 from solq.batches.eta import Work, estimate_seconds
 from solq.batches.records import BatchRecord
-from solq.store.db.database import Transaction
+from solq.errors import MissingKeyError
+from solq.store import item_names
+from solq.store.db.database import Row, Transaction
+from solq.store.db.lenient import is_readable, leniently, values_of
 from solq.store.db.paging import newest_first, owned
-from solq.store.db.schema import RUNNING, batches, jobs, results
+from solq.store.db.schema import RETRIED, RUNNING, batches, jobs, results
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,34 @@ def get(tx: Transaction, batch_id: str, owner: str | None = None) -> BatchRecord
 
 
 def page(
-    tx: Transaction, owner: str | None, after: str | None, limit: int
+    tx: Transaction,
+    owner: str | None,
+    after: str | None,
+    limit: int,
+    document_id: str | None = None,
 ) -> tuple[list[BatchRecord], bool]:
-    rows, has_more = newest_first(tx, sa.select(batches), batches, owner, after, limit)
-    return [BatchRecord(**row._asdict()) for row in rows], has_more
+    query = sa.select(*leniently(batches.c))
+    if document_id:
+        ids = item_names.batch_ids(tx, document_id, owner, after, limit + 1)
+        query, owner, after = query.where(batches.c.id.in_(ids)), None, None
+    rows, has_more = newest_first(tx, query, batches, owner, after, limit)
+    return [listed(row) for row in rows], has_more
 
 
-def results_after(tx: Transaction, batch_id: str, position: int, limit: int) -> list[Result]:
+def listed(row: Row) -> BatchRecord:
+    """A batch whose encryption key is lost keeps its place in a list, with that error."""
+    batch = BatchRecord(**values_of(row, spec={}))
+    if not is_readable(row):
+        batch.errors = [{"code": "missing_encryption_key", "message": str(MissingKeyError())}]
+    return batch
+
+
+def results_after(
+    tx: Transaction, batch_id: str, position: int, limit: int, with_retried: bool = True
+) -> list[Result]:
     query = _results(batch_id).where(results.c.position > position)
+    if not with_retried:
+        query = query.where(~RETRIED)
     return [Result(*row) for row in tx.execute(query.order_by(results.c.position).limit(limit))]
 
 

@@ -1,17 +1,26 @@
 """Reading jobs."""
 
+from bisect import bisect
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
+from itertools import accumulate
 
 import sqlalchemy as sa
 
 from solq.errors import MissingKeyError
 from solq.jobs.lifecycle import State
 from solq.jobs.records import JobRecord
+from solq.store import item_names
 from solq.store.db.database import Row, Transaction, in_pieces
+from solq.store.db.lenient import is_readable, leniently, values_of
 from solq.store.db.paging import newest_first
 from solq.store.db.schema import jobs, with_ids
 from solq.store.jobs import outputs
+
+# A page ends early once its jobs have this much output. A token with logprobs counts as many.
+_TOKENS_PER_PAGE = 1_000_000
+_LOGPROBS_WEIGHT = 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Position:
 COLUMNS = [column.name for column in fields(JobRecord) if column.name != "segments"]
 _RECORDS = sa.select(*(jobs.c[name] for name in COLUMNS))
 _RECORDS_BY_ID = _RECORDS.where(with_ids(jobs))
+_LISTED = sa.select(*leniently(jobs.c[name] for name in COLUMNS))
 _POSITIONS = sa.select(jobs.c.id, jobs.c.owner, jobs.c.state, jobs.c.completion_tokens).where(
     with_ids(jobs)
 )
@@ -36,22 +46,31 @@ def get(tx: Transaction, job_id: str, owner: str | None = None) -> JobRecord | N
     return job if job and owner in (None, job.owner) else None
 
 
-def get_many(tx: Transaction, job_ids: Sequence[str]) -> dict[str, JobRecord]:
+def get_many(
+    tx: Transaction, job_ids: Sequence[str], with_output: bool = True
+) -> dict[str, JobRecord]:
+    """Without output, each record's `segments` are empty."""
     found: dict[str, JobRecord] = {}
     for some in in_pieces(job_ids):
         rows = tx.execute(_RECORDS_BY_ID, {"ids": some}).all()
-        found |= {job.id: job for job in _with_output(tx, rows)}
+        if with_output:
+            found |= {job.id: job for job in _with_output(tx, rows)}
+        else:
+            found |= {row.id: JobRecord(**row._asdict(), segments=[]) for row in rows}
     return found
 
 
-def get_readable(tx: Transaction, job_ids: Sequence[str]) -> dict[str, JobRecord]:
+def get_readable(
+    tx: Transaction, job_ids: Sequence[str], with_output: bool = True
+) -> dict[str, JobRecord]:
     """Leaves out the jobs whose encryption key this process lacks, so that they block no other."""
     try:
-        return get_many(tx, job_ids)
+        return get_many(tx, job_ids, with_output)
     except MissingKeyError:
         if len(job_ids) == 1:
             return {}
-        return {id: job for each in job_ids for id, job in get_readable(tx, [each]).items()}
+        alone = (get_readable(tx, [each], with_output) for each in job_ids)
+        return {id: job for found in alone for id, job in found.items()}
 
 
 def positions(tx: Transaction, job_ids: Sequence[str]) -> dict[str, Position]:
@@ -64,16 +83,44 @@ def page(
     *,
     state: State | None = None,
     batch_id: str | None = None,
+    document_id: str | None = None,
     after: str | None = None,
     limit: int,
 ) -> tuple[list[JobRecord], bool]:
-    query = _RECORDS
-    if state:
-        query = query.where(jobs.c.state == state)
-    if batch_id:
-        query = query.where(jobs.c.batch_id == batch_id)
-    rows, has_more = newest_first(tx, query, jobs, owner, after, limit)
-    return _with_output(tx, rows), has_more
+    if document_id:
+        # Python filters and sorts, so that the query planner reads only these items' jobs.
+        of_items = jobs.c.item_id.in_(item_names.item_ids(tx, document_id, owner, batch_id))
+        found = tx.execute(sa.select(jobs.c.id, jobs.c.state).where(of_items))
+        ids = [
+            job.id for job in found if state in (None, job.state) and (not after or job.id < after)
+        ]
+        query = _LISTED.where(jobs.c.id.in_(sorted(ids)[-limit - 1 :]))
+        rows, has_more = newest_first(tx, query, jobs, None, None, limit)
+    else:
+        query = _LISTED
+        if state:
+            query = query.where(jobs.c.state == state)
+        if batch_id:
+            query = query.where(jobs.c.batch_id == batch_id)
+        rows, has_more = newest_first(tx, query, jobs, owner, after, limit)
+    fitting = 1 + bisect(list(accumulate(map(_weight, rows))), _TOKENS_PER_PAGE)
+    return _listed(tx, rows[:fitting]), has_more or len(rows) > fitting
+
+
+def _weight(row: Row) -> int:
+    has_logprobs = is_readable(row) and row.request.get("logprobs") is not None
+    return int(row.completion_tokens) * (_LOGPROBS_WEIGHT if has_logprobs else 1)
+
+
+def _listed(tx: Transaction, rows: Sequence[Row]) -> list[JobRecord]:
+    """A job whose encryption key is lost keeps its place, with that error and no output."""
+    with suppress(MissingKeyError):
+        if all(map(is_readable, rows)):
+            return _with_output(tx, rows)
+    if len(rows) > 1:
+        return [job for row in rows for job in _listed(tx, [row])]
+    error = {"code": "missing_encryption_key", "message": str(MissingKeyError())}
+    return [JobRecord(**values_of(rows[0], request={}) | {"error": error}, segments=[])]
 
 
 def _with_output(tx: Transaction, rows: Sequence[Row]) -> list[JobRecord]:
