@@ -15,8 +15,6 @@ def _partial_index(name: str, table: str, *columns: str, where: str) -> None:
 
 
 def upgrade() -> None:
-    op.add_column("workers", sa.Column("renewed_at", sa.Double))
-
     op.add_column("flows", sa.Column("min_context", sa.Integer))
     op.add_column("flows", sa.Column("unreadable_with", NAME))
     op.create_index("flows_in_turn", "flows", ["model", "paused", "priority", "owner", "last_turn"])

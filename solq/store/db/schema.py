@@ -72,7 +72,6 @@ workers = Table(
     _required("report", JSON),
     _required("started_at", Double),
     _required("lease_until", Double),
-    Column("renewed_at", Double),
 )
 
 flows = Table(
