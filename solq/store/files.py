@@ -16,6 +16,7 @@ from solq.store.db.paging import owned
 from solq.store.db.schema import file_parts, files, results, with_ids
 
 PART_BYTES = 1 << 20
+_PARTS_PER_PIECE = 50
 _RESULTS_PER_READ = 200
 
 
@@ -94,6 +95,32 @@ def read_parts(database: Database, file: FileRecord) -> Iterator[bytes]:
 def erase(tx: Transaction, file_ids: Sequence[str]) -> None:
     tx.execute(files.delete().where(files.c.id.in_(file_ids)))
     tx.execute(file_parts.delete().where(file_parts.c.file_id.in_(file_ids)))
+
+
+def erase_some(tx: Transaction, file_ids: Sequence[str]) -> bool:
+    """Hides the files, erases a piece of them, and returns whether more is left.
+
+    They then look like uploads that were abandoned long ago, so retention would finish the work.
+    """
+    tx.execute(files.update().where(files.c.id.in_(file_ids)).values(complete=False, created_at=0))
+    # The last parts go first. They lie at the end of an SQLite file, which then moves no pages.
+    last_parts = (
+        sa.select(file_parts.c.file_id, file_parts.c.position, sa.func.length(file_parts.c.data))
+        .where(file_parts.c.file_id.in_(file_ids))
+        .order_by(file_parts.c.file_id.desc(), file_parts.c.position.desc())
+        .limit(_PARTS_PER_PIECE)
+    )
+    parts, erased = tx.execute(last_parts).all(), 0
+    for file_id, position, size in parts:
+        if erased >= PART_BYTES:
+            return True
+        part = (file_parts.c.file_id == file_id) & (file_parts.c.position == position)
+        tx.execute(file_parts.delete().where(part))
+        erased += size
+    if len(parts) == _PARTS_PER_PIECE:
+        return True
+    tx.execute(files.delete().where(files.c.id.in_(file_ids)))
+    return False
 
 
 def result_file_id(batch_id: str, succeeded: bool) -> str:
