@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from solq.errors import FileDeletedError
 from solq.store.db.database import Database, Transaction, in_pieces
 from solq.store.db.paging import owned
-from solq.store.db.schema import file_parts, files, results, with_ids
+from solq.store.db.schema import RETRIED, file_parts, files, results, with_ids
 
 PART_BYTES = 1 << 20
 _PARTS_PER_PIECE = 50
@@ -142,14 +142,13 @@ def take_in_results(tx: Transaction, batch_id: str, owner: str, after_position: 
         longer = files.update().where(files.c.id == file_id).values(size=files.c.size + added)
         if not tx.execute(longer).rowcount:
             name = f"{batch_id}_{'output' if succeeded else 'error'}.jsonl"
-            size = tx.execute(total).scalar_one()
+            # Any earlier failures have been retried, but an output file may have been deleted.
+            size = tx.execute(total).scalar_one() if succeeded else added
             put(tx, FileRecord(file_id, owner, name, "batch_output", size, True, batch_id, tx.now))
 
 
 def _in_file(batch_id: str, succeeded: bool) -> sa.ColumnElement[bool]:
-    return (
-        (results.c.batch_id == batch_id) & (results.c.succeeded == succeeded) & ~results.c.retried
-    )
+    return (results.c.batch_id == batch_id) & (results.c.succeeded == succeeded) & ~RETRIED
 
 
 def _read_results(database: Database, file: FileRecord, batch_id: str) -> Iterator[bytes]:
