@@ -1,6 +1,8 @@
 """Streams a multipart form into the database, holding one part of one file at a time."""
 
+import re
 from dataclasses import dataclass, field, replace
+from urllib.parse import unquote
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
@@ -87,12 +89,12 @@ class _Parts:
         options = parse_options_header(self._disposition)[1]
         name, filename = options.get(b"name", b""), options.get(b"filename")
         self._disposition = b""
-        self.open.append(
-            _Part(
-                name.decode(errors="replace"),
-                None if filename is None else filename.decode(errors="replace"),
-            )
-        )
+        self.open.append(_Part(_unescape(name), None if filename is None else _unescape(filename)))
+
+
+def _unescape(name: bytes) -> str:
+    """Browsers and HTTP libraries escape these three characters, and leave any other `%` alone."""
+    return re.sub("%22|%0D|%0A", lambda found: unquote(found[0]), name.decode(errors="replace"))
 
 
 async def receive_form(request: Request, services: Services, owner: str) -> Form:
