@@ -18,10 +18,12 @@ from solq_api.routes import (
     health,
     job_streams,
     jobs,
+    maps,
     metrics,
     multiplex,
     stats,
     summaries,
+    tables,
     webhooks,
 )
 from solq_api.routes.openai import batches as request_batches
@@ -32,7 +34,9 @@ ROUTERS = [
     job_streams.router,
     multiplex.router,
     summaries.router,
+    maps.router,
     batches.router,
+    tables.router,
     files.router,
     request_batches.router,
     models.router,

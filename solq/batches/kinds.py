@@ -2,9 +2,19 @@
 
 from dataclasses import dataclass
 
-from solq.chores import ADVANCE_REQUEST, ADVANCE_SUMMARY, START_REQUEST, START_SUMMARY
+from solq.chores import (
+    ADVANCE_MAP,
+    ADVANCE_REQUEST,
+    ADVANCE_SUMMARY,
+    FILL_BATCH,
+    FILL_MAP,
+    START_MAP,
+    START_REQUEST,
+    START_SUMMARY,
+)
 
 SUMMARIES_ENDPOINT = "/v1/summaries"
+MAPS_ENDPOINT = "/v1/maps"
 
 
 @dataclass(frozen=True)
@@ -14,6 +24,7 @@ class BatchKind:
     advance_chore: str  # runs once an item's jobs have all ended
     result_id_prefix: str
     has_result_files: bool  # its results can also be read as OpenAI's output and error files
+    fill_chore: str | None = None  # makes the items from an uploaded file
 
 
 KINDS = (
@@ -30,6 +41,15 @@ KINDS = (
         advance_chore=ADVANCE_REQUEST,
         result_id_prefix="batch_req",
         has_result_files=True,
+        fill_chore=FILL_BATCH,
+    ),
+    BatchKind(
+        endpoints=(MAPS_ENDPOINT,),
+        start_chore=START_MAP,
+        advance_chore=ADVANCE_MAP,
+        result_id_prefix="item",
+        has_result_files=False,
+        fill_chore=FILL_MAP,
     ),
 )
 KIND_OF_ENDPOINT = {endpoint: kind for kind in KINDS for endpoint in kind.endpoints}

@@ -16,9 +16,12 @@ class BatchSpec(TypedDict, total=False):
     # A batch is not charged to its key's token limit, so such a key's batches run at low priority.
     bulk_only: bool
     metadata: dict[str, Any] | None
-    # These keys belong to a batch of summaries.
+    # These keys belong to a batch of summaries, and to a map.
     options: dict[str, Any]
-    input: str  # a hash of the documents, to recognize a repeated request
+    input: str  # a hash of the documents or rows, to recognize a repeated request
+    # These keys belong to a map.
+    file_ids: list[str]
+    table: dict[str, Any]  # `columns` and `arrow_schema`; no part of the request
     # These keys belong to a batch made from a file of requests.
     input_file_id: str
     endpoint: str
@@ -77,9 +80,19 @@ class BatchRecord:
 
 
 @dataclass(frozen=True)
+class Problem:
+    """A fault that fails a batch's whole file, such as a line with no `custom_id`."""
+
+    code: str
+    message: str
+    line: int | None = None
+    param: str | None = None
+
+
+@dataclass(frozen=True)
 class NewItem:
     position: int  # in the input; earlier items run first
-    input: dict[str, Any]
+    input: dict[str, Any]  # Its `index` and `part` go into its result.
     jobs: Sequence[NewJob] = ()  # with none, the item gets a start chore
 
 
@@ -97,6 +110,20 @@ class Item:
 
 
 @dataclass(frozen=True)
+class ListedItem:
+    id: str
+    state: str
+    input: dict[str, Any]
+    result: dict[str, Any] | None  # the newest, unless the item is being retried
+
+
+def place_of(item_input: dict[str, Any]) -> dict[str, int | None]:
+    """The items of an earlier release have no index."""
+    part = {"part": item_input["part"]} if "part" in item_input else {}
+    return {"index": item_input.get("index"), **part}
+
+
+@dataclass(frozen=True)
 class Continue:
     jobs: Sequence[NewJob]
     progress: Any = None  # comes back as `Item.progress`
@@ -108,7 +135,7 @@ class Continue:
 @dataclass(frozen=True)
 class Finish:
     succeeded: bool
-    result: dict[str, Any]  # its `id` is added here
+    result: dict[str, Any]  # its `id` and `index` are added here
     text: str | None = None
 
 

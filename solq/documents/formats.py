@@ -1,6 +1,7 @@
 """Tell a file's format, and read it with the right reader."""
 
 import codecs
+import contextlib
 import dataclasses
 import mimetypes
 import re
@@ -8,10 +9,18 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from solq.documents import compression
-from solq.documents.document import Columns, Document, ReadLimits, UnreadableError, text_fault
+from solq.documents.document import (
+    NO_TABLE,
+    Columns,
+    Document,
+    ReadLimits,
+    UnreadableError,
+    text_fault,
+)
 from solq.documents.encoding import clean, decode
 from solq.documents.tables.cells import TABLE_FORMATS, read_tables
 from solq.documents.tables.columns import table_documents
+from solq.documents.tables.records import Header, Record, TableOptions, records_of
 
 # Raise it when the same file would give another text, so that no ledger serves the old one.
 READER_VERSION = 2
@@ -22,14 +31,16 @@ SUFFIXES = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "CSV"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "Parquet"),
     **dict.fromkeys((".docx", ".docm"), "DOCX"),
     **dict.fromkeys((".pptx", ".pptm", ".ppsx"), "PPTX"),
     **{f".{kind.lower()}": kind for kind in ("PDF", "ODT", "ODP", "RTF", "EPUB")},
     ".eml": "e-mail",
     ".zip": "zip",
 }
-SUPPORTED = "text, HTML, PDF, DOCX, PPTX, ODT, RTF, EPUB, .eml, CSV, XLSX, JSON or zip"
+SUPPORTED = "text, HTML, PDF, DOCX, PPTX, ODT, RTF, EPUB, .eml, CSV, XLSX, JSON, Parquet or zip"
 MAX_EMBEDDING = 3
+DOCUMENT_COLUMNS = ("document_id", "text")  # what a map sees of a file that is no table
 
 _ONE_SLOW_DOCUMENT = ("PDF", "DOCX", "PPTX", "ODT", "ODP", "RTF", "EPUB", "HTML", "MHTML")
 _OLD_OFFICE_MAGIC = bytes.fromhex("d0cf11e0a1b11ae1")
@@ -61,24 +72,37 @@ class Reader:
 
     def documents(self, path: str, load: Callable[[], bytes]) -> Iterator[Document]:
         """At least one document. Raises only `MemoryError`."""
-        kind = SUFFIXES.get(suffix(path), "text")
         try:
+            kind, data = self._load(path, load)
+            with _naming_faults(path, kind):
+                for document in self._read(kind, path, data):
+                    fault = document.error or text_fault(document.text)
+                    yield dataclasses.replace(document, text="", error=fault) if fault else document
+        except UnreadableError as error:
+            yield Document(path, error=error.reason)
+
+    def table(
+        self, path: str, load: Callable[[], bytes], options: TableOptions
+    ) -> Iterator[Header | Record]:
+        """The header, then every row. Raises `UnreadableError` and `MemoryError`."""
+        kind, data = self._load(path, load)
+        # Excel saves tab-separated text as .txt. Only the columns that are asked for can tell.
+        if kind == "text" and not {*options.wanted} <= {*DOCUMENT_COLUMNS}:
+            kind = "CSV"
+        if kind not in TABLE_FORMATS:
+            message = "The file is no table. Save it as CSV, XLSX, JSON Lines or Parquet."
+            raise UnreadableError(NO_TABLE, message)
+        with _naming_faults(path, kind):
+            tables = read_tables(kind, data, options.wanted, options.encoding, keep_empty=True)
+            header, records = records_of(tables, options)
+            yield header
+            yield from records
+
+    def _load(self, path: str, load: Callable[[], bytes]) -> tuple[str, bytes]:
+        with _naming_faults(path, SUFFIXES.get(suffix(path), "text")):
             _refuse_by_name(path)
             data = load()
-            kind = self.format_of(path, data)
-            for document in self._read(kind, path, data):
-                fault = document.error or text_fault(document.text)
-                yield dataclasses.replace(document, text="", error=fault) if fault else document
-        except UnreadableError as error:
-            is_unknown = error.code == "unsupported_format" and suffix(path) not in {"", *SUFFIXES}
-            yield Document(path, error=(_unsupported(path) if is_unknown else error).reason)
-        except MemoryError:
-            raise
-        except RecursionError:
-            yield Document(path, error=("too_large", "The file's content is nested too deeply."))
-        except Exception as error:  # Parsers raise nearly anything on a damaged file.
-            message = f"The file is damaged, or is no {kind} file: {clean(str(error))[:200]}"
-            yield Document(path, error=("corrupt_file", message))
+            return self.format_of(path, data), data
 
     def format_of(self, path: str, data: bytes) -> str:
         """The content decides where it can, since names lie."""
@@ -90,6 +114,8 @@ class Reader:
             return "PDF"
         if data.startswith(b"{\\rtf"):
             return "RTF"
+        if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+            return "Parquet"
         if data.startswith(b"PK\x03\x04"):
             return self._package_format(data)
         if data.startswith(_OLD_OFFICE_MAGIC):
@@ -120,7 +146,8 @@ class Reader:
     def _read(self, kind: str, path: str, data: bytes) -> Iterator[Document]:
         if kind in TABLE_FORMATS:
             if needs_a_parser(path):
-                message = "The file is a workbook. Rename it to .xlsx."
+                form, name = ("table", "parquet") if kind == "Parquet" else ("workbook", "xlsx")
+                message = f"The file is a {form}. Rename it to .{name}."
                 raise UnreadableError("unsupported_format", message)
             tables = read_tables(kind, data, self.columns.text_names, self.encoding)
             yield from table_documents(path, tables, self.columns)
@@ -160,6 +187,23 @@ class Reader:
             case "EPUB":
                 return epub.read_epub(Package(data, self.limits))
         raise UnreadableError("unsupported_format", f"The file holds a {kind} that can't be read.")
+
+
+@contextlib.contextmanager
+def _naming_faults(path: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        if error.code == "unsupported_format" and suffix(path) not in {"", *SUFFIXES}:
+            raise _unsupported(path) from None
+        raise
+    except MemoryError:
+        raise
+    except RecursionError:
+        raise UnreadableError("too_large", "The file's content is nested too deeply.") from None
+    except Exception as error:  # Parsers raise nearly anything on a damaged file.
+        message = f"The file is damaged, or is no {kind} file: {clean(str(error))[:200]}"
+        raise UnreadableError("corrupt_file", message) from None
 
 
 def _refuse_by_name(path: str) -> None:

@@ -23,5 +23,7 @@ def numbered_lines(file: TextIO, longest: int = -1) -> Iterator[tuple[int, str |
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:
-    lines = numbered_lines(io.StringIO(text, newline=None))
+    # A StringIO would take four bytes for each character.
+    encoded = io.BytesIO(text.encode(errors="surrogatepass"))
+    lines = numbered_lines(io.TextIOWrapper(encoded, "utf-8", "surrogatepass"))
     return ((number, line) for number, line in lines if line)

@@ -8,12 +8,13 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
-from solq.documents.document import MB, Columns, Document, ReadLimits
+from solq.documents.document import MB, Columns, Document, ReadLimits, UnreadableError
+from solq.documents.tables.records import Header, Record, TableOptions
 
 OUT_OF_MEMORY_STATUS = 86
 START_SECONDS = 120
@@ -40,12 +41,13 @@ class Sandbox:
     ) -> Generator[Document, None, None]:
         """The file's documents in order: at least one, each with a text or an error."""
         members_done = 0
+        reading = {"columns": dataclasses.asdict(columns or Columns()), "encoding": encoding}
         while True:
             process, pipe = self._start()
             member = None
             finished = False
             try:
-                self._request(pipe, name, source, columns or Columns(), encoding, members_done)
+                self._request(pipe, name, source, reading | {"skip": members_done})
                 while (message := self._receive(process, pipe)) is not None:
                     if message.get("done"):
                         finished = True
@@ -61,6 +63,34 @@ class Sandbox:
             yield Document(member or name, error=self._cause_of_death(process.returncode))
             if member in (None, name):
                 return
+
+    @contextlib.contextmanager
+    def table(
+        self, name: str, source: Source, options: TableOptions
+    ) -> Iterator[tuple[Header, Iterator[Record]]]:
+        """The file as one table. This and the reading of its rows raise `UnreadableError`."""
+        process, pipe = self._start()
+        finished = False
+
+        def messages() -> Iterator[dict[str, Any]]:
+            nonlocal finished
+            while (message := self._receive(process, pipe)) is not None:
+                if finished := "done" in message:
+                    return
+                if message.get("error"):
+                    raise UnreadableError(*message["error"])
+                yield message
+            self.close()
+            raise UnreadableError(*self._cause_of_death(process.returncode))
+
+        try:
+            self._request(pipe, name, source, {"table": dataclasses.asdict(options)})
+            answer = messages()
+            header = Header(**next(answer)["header"])
+            yield header, (Record(*each) for message in answer for each in message["records"])
+        finally:
+            if not finished:
+                self.close()
 
     def close(self) -> None:
         if self._child:
@@ -93,22 +123,9 @@ class Sandbox:
         self.close()
         raise RuntimeError(f"The file reader did not start (exit status {process.returncode}).")
 
-    def _request(
-        self,
-        pipe: Connection,
-        name: str,
-        source: Source,
-        columns: Columns,
-        encoding: str | None,
-        skip: int,
-    ) -> None:
-        request = {
-            "name": name,
-            "path": str(source.absolute()) if isinstance(source, Path) else None,
-            "columns": dataclasses.asdict(columns),
-            "encoding": encoding,
-            "skip": skip,
-        }
+    def _request(self, pipe: Connection, name: str, source: Source, how: dict[str, Any]) -> None:
+        path = str(source.absolute()) if isinstance(source, Path) else None
+        request = {"name": name, "path": path, **how}
         with contextlib.suppress(BrokenPipeError):  # the next read finds the child dead
             pipe.send_bytes(json.dumps(request).encode())
             if not isinstance(source, Path):

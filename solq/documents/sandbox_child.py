@@ -14,9 +14,12 @@ from multiprocessing.connection import Connection
 from typing import IO, Any
 
 from solq.documents.archives import Unpacker
-from solq.documents.document import Columns, Document, ReadLimits
+from solq.documents.document import NO_TABLE, Columns, Document, ReadLimits, UnreadableError
 from solq.documents.formats import Reader
 from solq.documents.sandbox import OUT_OF_MEMORY_STATUS
+from solq.documents.tables.records import TableOptions
+
+_ROWS_PER_MESSAGE = 100
 
 
 def main() -> None:
@@ -52,12 +55,30 @@ def _answer(
         yield vars(Document(request["name"], error=fault))
         return
     with file:
+        if "table" in request:
+            yield from _table(request["name"], file, TableOptions(**request["table"]), limits)
+            return
         reader = Reader(limits, Columns(**request["columns"]), request["encoding"], before_ocr)
         members = Unpacker(limits).members(request["name"], file)
         for path, load in itertools.islice(members, request["skip"], None):
             signal.setitimer(signal.ITIMER_PROF, limits.seconds)
             yield {"member": path}
             yield from map(vars, reader.documents(path, load))
+
+
+def _table(
+    name: str, file: IO[bytes], options: TableOptions, limits: ReadLimits
+) -> Iterator[dict[str, Any]]:
+    try:
+        only, *others = itertools.islice(Unpacker(limits).members(name, file), 2)
+        if others:
+            raise UnreadableError(NO_TABLE, "The file holds several others. Give one table.")
+        found = Reader(limits, Columns(options.wanted or "text")).table(*only, options)
+        yield {"header": vars(next(found))}
+        while records := list(itertools.islice(found, _ROWS_PER_MESSAGE)):
+            yield {"records": records}
+    except UnreadableError as error:
+        yield {"error": error.reason}
 
 
 def _open(path: str | None, pipe: Connection) -> IO[bytes]:

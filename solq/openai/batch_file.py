@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from solq.batches.records import Problem
 from solq.documents.json_lines import numbered_lines
 from solq.json_text import parse_json
 from solq.openai.bodies import BODIES
@@ -28,16 +29,6 @@ class Line:
     url: str | None
     body: dict[str, Any]
     size: int
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A fault that fails the whole file, since no result could be matched to that line."""
-
-    code: str
-    message: str
-    line: int | None = None
-    param: str | None = None
 
 
 def read_lines(parts: Iterable[bytes], endpoint: str | None = None) -> Iterator[Line | Problem]:

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from solq.documents.document import Columns
-from solq.documents.encoding import is_encoding
+from solq.documents.options import EncodingName
 from solq.jobs.lifecycle import Priority
 from solq.jobs.request import (
     JobRequest,
@@ -59,9 +59,8 @@ class SummaryOptions(Strict):
         default=None, description="Guessed when obvious. The texts of several are joined."
     )
     id_column: ColumnName | None = None
-    encoding: str | None = Field(
+    encoding: EncodingName | None = Field(
         default=None,
-        max_length=60,
         description="That of the text files which are not Unicode, such as `cp1250`. By default "
         "it is guessed.",
     )
@@ -73,13 +72,6 @@ class SummaryOptions(Strict):
     cache: bool = True
     metadata: Metadata | None = None
     webhook_url: WebhookUrl | None = None
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_known(cls, encoding: str | None) -> str | None:
-        if encoding is not None and not is_encoding(encoding):
-            raise ValueError("unknown encoding; give a name such as cp1252, gbk or shift_jis")
-        return encoding
 
     @model_validator(mode="after")
     def _can_be_quoted(self) -> Self:

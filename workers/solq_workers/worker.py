@@ -15,7 +15,15 @@ from solq.store import chores, fleet
 from solq.store.db.database import Database
 from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
-from solq_workers.chores import batch_closing, request_file, request_lines, summaries, webhooks
+from solq_workers.chores import (
+    batch_closing,
+    map_rows,
+    map_table,
+    request_file,
+    request_lines,
+    summaries,
+    webhooks,
+)
 from solq_workers.chores.runner import ChoreContext, ChoreRunner
 from solq_workers.consumer import consume, stop_consuming
 from solq_workers.engines.base import Engine
@@ -29,6 +37,8 @@ CHORE_KINDS = [
     *summaries.KINDS,
     *request_file.KINDS,
     *request_lines.KINDS,
+    *map_table.KINDS,
+    *map_rows.KINDS,
     *batch_closing.KINDS,
     *webhooks.KINDS,
 ]

@@ -1,7 +1,6 @@
 """Making a batch of summaries, and reading the text that a document gave."""
 
 import asyncio
-import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +14,11 @@ from solq.errors import IdempotencyConflictError
 from solq.jobs.request import validated
 from solq.json_text import parse_json
 from solq.prompting.grammar import grammar_for
-from solq.store import files
 from solq.store.batches import create as create_batches
 from solq.store.batches import items
 from solq.store.batches import read as read_batches
 from solq.store.batches.create import NewBatch
-from solq.store.db.database import Database, Transaction
+from solq.store.db.database import Transaction
 from solq.summaries.options import SummaryOptions, SummaryRequest
 from solq.webhook_urls import destination_of
 from solq_api.dependencies import CallerDep, Services, ServicesDep
@@ -29,6 +27,7 @@ from solq_api.http.routing import IdempotencyKey, new_router
 from solq_api.http.uploads import Form, receive_form
 from solq_api.schemas.batches import Batch, present_batch
 from solq_api.services.auth import Caller
+from solq_api.services.input_hash import input_hash
 from solq_api.services.lookups import find_batch
 from solq_api.services.summary_items import items_for
 
@@ -138,7 +137,8 @@ async def _create(
     bulk_only = bool(caller.tokens_per_minute)
     spec = BatchSpec(options=options, metadata=body.metadata, bulk_only=bulk_only)
     if key:
-        spec["input"] = await asyncio.to_thread(_input_hash, services.database, body, form)
+        given = (document.model_dump_json() for document in body.documents if not form.files)
+        spec["input"] = await asyncio.to_thread(input_hash, services.database, form.files, given)
     webhook_url = destination_of(services.settings, body.webhook_url)
     new = NewBatch(caller.owner, SUMMARIES_ENDPOINT, None, spec, webhook_url, idempotency_key=key)
     if first := await services.read(_find_repeat, new):
@@ -176,15 +176,3 @@ def _field(name: str, value: str) -> Any:
         return value if name in _TEXT_FIELDS and not is_list else parse_json(value)
     except ValueError:
         return value
-
-
-def _input_hash(database: Database, body: SummaryRequest, form: Form) -> str:
-    """A form's files get new ids on each try, so they count by name and content."""
-    found = hashlib.sha256()
-    for file in form.files:
-        found.update(repr((file.filename, file.size)).encode())
-        for part in files.read_parts(database, file):
-            found.update(part)
-    for document in () if form.files else body.documents:
-        found.update(document.model_dump_json().encode())
-    return found.hexdigest()

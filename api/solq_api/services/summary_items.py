@@ -25,7 +25,8 @@ def items_for(tx: Transaction, given: list[DocumentInput], owner: str) -> list[N
         else:  # Files from two folders may share a name.
             uses[name] += 1
             name = name if uses[name] == 1 else f"{name} ({uses[name]})"
-        new_items.append(NewItem(position, {"id": name, **source}))
+        place = {"index": position} | ({"is_sole": True} if len(given) == 1 else {})
+        new_items.append(NewItem(position, {"id": name, **source, **place}))
     return new_items
 
 

@@ -1,1 +1,1 @@
-"""Tables: `cells` reads every row and column, and `columns` makes a document of each row."""
+"""Tables. `cells` reads them, `columns` makes documents of the rows, and `records` keeps all."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from solq.documents.document import SKIPPED_SHEET, Columns, Document, UnreadableError
 from solq.documents.encoding import clean
@@ -9,6 +10,7 @@ from solq.documents.tables.table import (
     LONGEST_COLUMN_NAME,
     TEXT_NAMES,
     Table,
+    listing,
     name_key,
     names_a_column,
     text_size,
@@ -21,7 +23,7 @@ def table_documents(path: str, tables: Sequence[Table], columns: Columns) -> Ite
     """Of a workbook's sheets, those that lack the text column are named as left out."""
     chosen = [table for table in tables if names_a_column(table.header, columns.text_names)]
     if not chosen:
-        largest = max(tables, key=lambda table: len(table.rows) * len(table.header))
+        largest = max(tables, key=lambda table: sum(len(table.header) for _ in table.rows))
         chosen = [table for table in tables if table.header == largest.header]
     for table in tables:
         sheet_path = f"{path}/{table.sheet}"
@@ -38,7 +40,7 @@ def table_documents(path: str, tables: Sequence[Table], columns: Columns) -> Ite
 
 
 def _row_documents(path: str, table: Table, columns: Columns) -> Iterator[Document]:
-    if not table.rows:
+    if not any(table.rows):
         raise UnreadableError("empty_document", "The table has no rows of data.")
     text_at = [_named_index(table, name) for name in columns.text_names] or [_text_index(table)]
     text_names = " or ".join(repr(table.header[at].strip()) for at in text_at)
@@ -63,7 +65,7 @@ def _text_index(table: Table) -> int:
     keys = [name_key(name) for name in table.header]
     if keys.count("text") == 1:
         return keys.index("text")
-    sample = table.rows[:1000]
+    sample = list(islice(table.rows, 1000))
     sizes = [
         sum(text_size(row.cell(at)) for row in sample) / len(sample) for at in range(len(keys))
     ]
@@ -75,7 +77,7 @@ def _text_index(table: Table) -> int:
         return sizes.index(longest)
     raise UnreadableError(
         "unknown_column",
-        f"It isn't clear which column holds the text. {_listing(table)} "
+        f"It isn't clear which column holds the text. {listing(table.header)} "
         "Name one with --text-column (text_column in the API).",
     )
 
@@ -105,11 +107,6 @@ def _named_index(table: Table, wanted: str) -> int:
     if len(found) != 1:
         count = "more than one" if found else "no"
         raise UnreadableError(
-            "unknown_column", f"The table has {count} column {wanted!r}. {_listing(table)}"
+            "unknown_column", f"The table has {count} column {wanted!r}. {listing(table.header)}"
         )
     return found[0]
-
-
-def _listing(table: Table) -> str:
-    names = [repr(name.strip()[:LONGEST_COLUMN_NAME]) for name in table.header if name.strip()]
-    return f"Its columns are: {', '.join(names[:100]) or 'none'}."

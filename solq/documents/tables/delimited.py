@@ -8,12 +8,19 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from solq.documents.tables.table import HEADER_SEARCH_ROWS, Row, Table, find_table, names_a_column
+from solq.documents.tables.table import (
+    HEADER_SEARCH_ROWS,
+    Lazy,
+    Row,
+    Table,
+    find_table,
+    names_a_column,
+)
 
 SEPARATORS = ",\t;|"
 
 
-def read_csv(text: str, wanted: Sequence[str]) -> Table:
+def read_csv(text: str, wanted: Sequence[str], keep_empty: bool = False) -> Table:
     csv.field_size_limit(sys.maxsize)
     # Not `splitlines`, which also splits at a U+2028 inside a value.
     lines = re.sub(r'(?m)" +$', '"', text).split("\n")
@@ -21,20 +28,25 @@ def read_csv(text: str, wanted: Sequence[str]) -> Table:
         separator, lines[0] = declared[1], ""
     else:
         separator = max(SEPARATORS, key=lambda choice: _separator_fit(lines, choice, wanted))
-    table = find_table(list(_csv_rows(lines, separator)), wanted, "Line")
+    table = find_table(Lazy(lambda: _csv_rows(lines, separator)), wanted, "Line", keep_empty)
     width = len(table.header)
-    for index, row in enumerate(table.rows):
+
+    def fitted(row: Row) -> Row:
+        """A broken row keeps all its text, with what is left over in its last cell."""
+        if row.fault:
+            return Row(row.number, lines[row.number - 1].split(separator, width - 1), row.fault)
         if not any(cell.strip() for cell in row.cells[width:]):
-            continue
+            return row
         if width == 1:  # a lone column needs no quotes
-            table.rows[index] = Row(row.number, [lines[row.number - 1]])
-        else:
-            table.rows[index] = dataclasses.replace(
-                row,
-                fault=f"has {len(row.cells)} fields, but the header has {width}. "
-                f"Put quotes around a text that contains {separator!r}.",
-            )
-    return table
+            return Row(row.number, [lines[row.number - 1]])
+        return Row(
+            row.number,
+            [*row.cells[: width - 1], separator.join(row.cells[width - 1 :])],
+            f"has {len(row.cells)} fields, but the header has {width}. "
+            f"Put quotes around a text that contains {separator!r}.",
+        )
+
+    return dataclasses.replace(table, rows=Lazy(lambda: map(fitted, table.rows)))
 
 
 def _csv_rows(lines: list[str], separator: str) -> Iterator[Row]:

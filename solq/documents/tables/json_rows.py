@@ -1,12 +1,14 @@
 """Read the rows of JSON Lines, of a JSON array, or of a table in any shape that pandas saves."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 from solq.documents.document import UnreadableError
 from solq.documents.json_lines import lines_of
 from solq.documents.tables.table import (
+    Lazy,
     Row,
     Table,
     headless_table,
@@ -14,6 +16,7 @@ from solq.documents.tables.table import (
     names_a_column,
     text_size,
 )
+from solq.documents.tables.values import Typed, cell_of
 from solq.json_text import Json
 
 
@@ -29,13 +32,13 @@ class _Number(float):
 
 
 def read_json(text: str, wanted: Sequence[str]) -> Table:
-    lines = [(number, _parse(line)) for number, line in lines_of(text)]
-    objects = sum(isinstance(value, dict) for _, value in lines)
-    if len(lines) == 1 or objects < len(lines):
-        whole = lines[0][1] if len(lines) == 1 else _parse(text)
+    lines = Lazy(lambda: ((number, _parse(line)) for number, line in lines_of(text)))
+    kinds = Counter(type(value) for _, value in lines)
+    if kinds.total() == 1 or kinds[dict] < kinds.total():
+        whole = next(iter(lines))[1] if kinds.total() == 1 else _parse(text)
         if not isinstance(whole, ValueError):
             return _table(list(enumerate(_items(whole, wanted), 1)), wanted, "Item")
-        if not objects and any(isinstance(value, ValueError) for _, value in lines):
+        if not kinds[dict] and any(issubclass(kind, ValueError) for kind in kinds):
             raise UnreadableError("corrupt_file", f"The file is not JSON: {whole}.")
     return _table(lines, wanted, "Line")
 
@@ -50,22 +53,24 @@ def _parse(text: str) -> Any:
 _DECODER = json.JSONDecoder(strict=False, parse_float=_Number)
 
 
-def _table(values: list[tuple[int, Any]], wanted: Sequence[str], unit: str) -> Table:
-    if values and all(isinstance(value, list) for _, value in values):
-        rows = [Row(number, [*map(_text, value)]) for number, value in values]
+def _table(values: Iterable[tuple[int, Any]], wanted: Sequence[str], unit: str) -> Table:
+    if any(values) and all(isinstance(value, list) for _, value in values):
+        rows = [Row(number, [*map(_cell, value)]) for number, value in values]
         if names_a_column(rows[0].cells, wanted):
             return Table(rows[0].cells, rows[1:], unit)
         return headless_table(rows, unit)
     name = wanted[0] if wanted else "text"
-    records = [(at, {name: value} if isinstance(value, str) else value) for at, value in values]
+    records = Lazy(lambda: ((at, {name: v} if isinstance(v, str) else v) for at, v in values))
     header = list({key: None for _, value in records if isinstance(value, dict) for key in value})
-    return Table(header, [_row(number, value, header) for number, value in records], unit)
+    return Table(header, Lazy(lambda: (_row(at, value, header) for at, value in records)), unit)
 
 
 def _items(whole: Any, wanted: Sequence[str]) -> list[Any]:
     if isinstance(whole, list):
         return whole
     if not isinstance(whole, dict) or not whole:
+        return [whole]
+    if any(isinstance(whole.get(name), str) for name in wanted):  # JSON Lines of one row
         return [whole]
     if (records := _saved_by_pandas(whole, wanted)) is not None:
         return records
@@ -143,7 +148,14 @@ def _row(number: int, value: Any, header: list[str]) -> Row:
         return Row(number, [], f"is not valid JSON: {getattr(value, 'msg', value)}.")
     if not isinstance(value, dict):
         return Row(number, [], "is not a JSON object.")
-    return Row(number, [_text(value.get(key)) for key in header])
+    return Row(number, [_cell(value.get(key)) for key in header])
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    cell = ["number", value.spelling] if isinstance(value, _Number) else cell_of(value)
+    return Typed(_text(value), cell)
 
 
 def _text(value: Any) -> str:

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Generic, TypeVar
 
 TEXT_NAMES = frozenset(
     ("text", "content", "body", "document", "article", "fulltext", "正文", "内容", "文本", "全文")
@@ -14,11 +16,23 @@ QUESTION = re.compile("[?？]")
 HEADER_SEARCH_ROWS = 30
 LONGEST_COLUMN_NAME = 60
 
+Thing = TypeVar("Thing")
+
+
+@dataclass(frozen=True)
+class Lazy(Generic[Thing]):
+    """Parses anew for each pass, since a table's rows take many times the memory of its file."""
+
+    make: Callable[[], Iterator[Thing]]
+
+    def __iter__(self) -> Iterator[Thing]:
+        return self.make()
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
     number: int  # the line or row that an editor shows
-    cells: Sequence[str]
+    cells: Sequence[str]  # Those that are not text are `Typed`.
     fault: str | None = None  # why it could not be parsed
 
     @property
@@ -32,9 +46,10 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
-    rows: list[Row]
+    rows: Iterable[Row]  # It can be read more than once.
     unit: str  # what messages call a row: "Line", "Row" or "Item"
     sheet: str = ""
+    arrow_schema: str | None = None
 
 
 def name_key(name: str) -> str:
@@ -45,23 +60,38 @@ def name_key(name: str) -> str:
 def names_a_column(cells: Sequence[str], wanted: Sequence[str]) -> bool:
     """Whether a cell is one of the `wanted` names, or with none, a usual name for a text."""
     keys = {*map(name_key, wanted)} or TEXT_NAMES
-    return any(len(cell) < 200 and name_key(cell) in keys for cell in cells)
+    return any(cell in wanted or (len(cell) < 200 and name_key(cell) in keys) for cell in cells)
 
 
-def find_table(rows: list[Row], wanted: Sequence[str], unit: str) -> Table:
-    """Drop empty rows and the titles above the header."""
-    rows = [row for row in rows if row.fault or row.filled]
-    if not rows:
+def listing(header: Sequence[str]) -> str:
+    names = [repr(name.strip()[:LONGEST_COLUMN_NAME]) for name in header if name.strip()]
+    return f"Its columns are: {', '.join(names[:100]) or 'none'}."
+
+
+def find_table(
+    rows: Iterable[Row], wanted: Sequence[str], unit: str, keep_empty: bool = False
+) -> Table:
+    """Drop empty rows and the titles above the header.
+
+    With `keep_empty`, a table of one column keeps each empty cell that its file spells out.
+    """
+    filled = Lazy(lambda: (row for row in rows if row.fault or row.filled))
+    top = list(islice(filled, 4 * HEADER_SEARCH_ROWS))
+    if not top:
         return Table([], [], unit)
-    start = _named_header(rows[:HEADER_SEARCH_ROWS], wanted)
+    start = _named_header(top[:HEADER_SEARCH_ROWS], wanted)
     if start is None:
-        start = _guessed_header(rows)
+        start = _guessed_header(top)
     if start is None:
-        return headless_table(rows, unit)
-    return Table(rows[start].cells, rows[start + 1 :], unit)
+        return headless_table(filled, unit)
+    header = top[start]
+    if keep_empty and len(header.cells) == 1:
+        filled = Lazy(lambda: (row for row in rows if row.fault or row.filled or row.cells == [""]))
+    below = Lazy(lambda: (row for row in filled if row.number > header.number))
+    return Table(header.cells, below, unit)
 
 
-def headless_table(rows: list[Row], unit: str) -> Table:
+def headless_table(rows: Iterable[Row], unit: str) -> Table:
     count = max((len(row.cells) for row in rows), default=0)
     return Table([f"column {number + 1}" for number in range(count)], rows, unit)
 
@@ -75,6 +105,9 @@ def _named_header(top: list[Row], wanted: Sequence[str]) -> int | None:
     ]
     if not named:
         return None
+    # Export details above the header may name one of the columns, but hardly all of them.
+    in_full = [at for at in named if all(names_a_column(top[at].cells, [n]) for n in wanted)]
+    named = in_full or named
     start = next((index for index in named[:2] if top[index].filled > 1), named[0])
     return None if any(_holds_prose(row) and row.filled > 1 for row in top[:start]) else start
 

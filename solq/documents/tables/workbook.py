@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from solq.documents.document import UnreadableError
 from solq.documents.tables.table import Row, Table, find_table
+from solq.documents.tables.values import NULL, Typed, cell_of
 
 Corner = tuple[int, int]  # a row and a column, from 0
 
@@ -30,12 +31,12 @@ def read_workbook(data: bytes, wanted: Sequence[str]) -> list[Table]:
                     raise
                 message = f"The sheet {about.name!r} spans too many cells. Delete any stray ones."
                 raise UnreadableError("too_large", message) from error
-            grid = [[*map(_text, row)] for row in sheet.to_python(skip_empty_area=False)]
+            grid = [[*map(_cell, row)] for row in sheet.to_python(skip_empty_area=False)]
             table = find_table([Row(at + 1, row) for at, row in enumerate(grid)], wanted, "Row")
-            if table.rows:
-                _fill_merged(grid, sheet.merged_cell_ranges or [], table.rows[0].number - 1)
+            if rows := list(table.rows):
+                _fill_merged(grid, sheet.merged_cell_ranges or [], rows[0].number - 1)
             if table.header:
-                tables.append(dataclasses.replace(table, sheet=about.name))
+                tables.append(dataclasses.replace(table, rows=rows, sheet=about.name))
     if not tables:
         raise UnreadableError("empty_document", "The workbook has no rows of data.")
     return tables
@@ -49,9 +50,13 @@ def _fill_merged(grid: list[list[str]], merged: list[tuple[Corner, Corner]], fir
                 row[left : right + 1] = [cell or grid[top][left] for cell in row[left : right + 1]]
 
 
-def _text(value: object) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, float):
         # Excel shows 15 digits, so 0.1 + 0.2 is 0.3.
-        return str(int(value)) if value.is_integer() else f"{value:.15g}"
+        if not value.is_integer():
+            return Typed(f"{value:.15g}", cell_of(value))
+        return Typed(str(int(value)), cell_of(int(value) if abs(value) < 2**53 else value))
+    if not isinstance(value, str):
+        return Typed(str(value), cell_of(value))
     # Excel spells a control character, such as the CR of a line end, as `_x000D_`.
-    return re.sub("_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), str(value))
+    return re.sub("_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), value) or NULL

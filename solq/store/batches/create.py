@@ -1,14 +1,14 @@
 """Creating a batch, once for each idempotency key."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from solq.batches.records import BatchRecord, BatchSpec, NewItem
-from solq.chores import CLOSE_BATCH, FILL_BATCH
+from solq.chores import CLOSE_BATCH
 from solq.errors import IdempotencyConflictError
 from solq.ids import new_id
 from solq.store import chores
@@ -23,6 +23,8 @@ from solq.store.jobs import submissions
 ITEMS_PER_TRANSACTION = 250
 _BYTES_PER_TRANSACTION = 2 << 20
 _FILLING_SECONDS = 3600
+# A map has no completion window, and its file may wait long for a worker.
+_WAITING_SECONDS = 365 * 86_400
 
 Entry = TypeVar("Entry")
 
@@ -39,13 +41,13 @@ class NewBatch:
     id: str = field(default_factory=lambda: new_id("batch"))
 
 
-def create(tx: Transaction, new: NewBatch) -> BatchRecord:
+def create(tx: Transaction, new: NewBatch, seconds: float = _FILLING_SECONDS) -> BatchRecord:
     """Makes an empty, `validating` batch. Unless it is activated in time, it closes by itself."""
     expires_at = tx.now + new.lifetime if new.lifetime else None
     row = {name: getattr(new, name) for name in ("id", "owner", "endpoint", "model", "spec")}
     row |= {"status": "validating", "created_at": tx.now, "expires_at": expires_at}
     tx.execute(batches.insert(), row | {"webhook_url": new.webhook_url})
-    due_at = expires_at or tx.now + _FILLING_SECONDS
+    due_at = expires_at or tx.now + seconds
     chores.add(tx, CLOSE_BATCH, new.owner, [(new.id, due_at)])
     return batch_progress.lock(tx, [new.id])[new.id]
 
@@ -57,9 +59,10 @@ def create_from_file(database: Database, new: NewBatch) -> BatchRecord:
         with database.write() as tx:
             if first := find_repeat(tx, new):
                 return first
-            batch = create(tx, new)
+            batch = create(tx, new, _WAITING_SECONDS)
             _record_key(tx, new)
-            chores.add(tx, FILL_BATCH, new.owner, [(new.id, tx.now)])
+            assert batch.kind.fill_chore
+            chores.add(tx, batch.kind.fill_chore, new.owner, [(new.id, tx.now)])
             return batch
 
     try:
@@ -85,6 +88,12 @@ def create_filled(database: Database, new: NewBatch, new_items: Iterable[NewItem
             if len(piece) < ITEMS_PER_TRANSACTION:
                 return _activate_once(tx, new, batch)
             batch_progress.save(tx, batch)
+
+
+def record_table(tx: Transaction, batch: BatchRecord, table: dict[str, Any]) -> None:
+    """Stores a locked map's columns, which are known only once its file has been read."""
+    batch.spec["table"] = table
+    tx.execute(batches.update().where(batches.c.id == batch.id), {"spec": batch.spec})
 
 
 def transaction_sized(weighed: Iterable[tuple[Entry, int, int]]) -> Iterator[list[Entry]]:
@@ -126,6 +135,14 @@ def find_repeat(tx: Transaction, new: NewBatch) -> BatchRecord | None:
     key = submissions.stored_idempotency_key(new.idempotency_key)
     same = sa.select(batches).where(batches.c.owner == new.owner, batches.c.idempotency_key == key)
     row = tx.execute(same).first()
-    if row and row.spec != new.spec:
+    if row and not _is_same_request(row.spec, new.spec):
         raise IdempotencyConflictError(row.id)
     return BatchRecord(**row._asdict()) if row else None
+
+
+def _is_same_request(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
+    ignored = {"models", "bulk_only", "table"}  # They come from the settings, the key and a file.
+    if "file_ids" in second:  # A map's files may be the same ones, or have the same content.
+        are_same_files = first.get("file_ids") == second["file_ids"]
+        ignored |= {"input"} if are_same_files else {"file_ids", "input_file_id"}
+    return all(first.get(key) == second.get(key) for key in {*first, *second} - ignored)

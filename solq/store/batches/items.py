@@ -4,16 +4,17 @@ An item with no jobs has a start chore, and one whose jobs have all ended has an
 chore's handler reads the item with `load`, and saves its next action with `apply`.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from solq.batches.records import BatchRecord, Finish, Item, ItemAction, NewItem, Replace
+from solq.batches.records import BatchRecord, Finish, Item, ItemAction, NewItem, Replace, place_of
 from solq.chores import Chore
 from solq.ids import new_id
 from solq.jobs.records import NewJob
-from solq.store import chores, files
+from solq.store import chores, files, item_names
 from solq.store.batches import progress as batch_progress
 from solq.store.db import schema
 from solq.store.db.database import Transaction
@@ -38,6 +39,7 @@ def add(tx: Transaction, batch: BatchRecord, new_items: Sequence[NewItem]) -> No
                 "position": item.position,
                 "state": "open",
                 "input": item.input,
+                "name_hash": item_names.name_hash(tx, item.input),
                 "job_ids": [job.id for job in item.jobs],
                 "pending_jobs": len(item.jobs),
             }
@@ -87,6 +89,7 @@ def apply(tx: Transaction, actions: Sequence[tuple[Item, ItemAction]]) -> None:
     held = chores.complete_if_held(tx, [item.chore for item, _ in actions])
     placed: list[tuple[NewJob, Placement]] = []
     results = []
+    changes = defaultdict(list)  # by their columns, since each group is one statement
     for item, action in actions:
         if item.id not in held:
             continue
@@ -119,7 +122,9 @@ def apply(tx: Transaction, actions: Sequence[tuple[Item, ItemAction]]) -> None:
             }
         if not isinstance(action, Replace) and action.text is not None:
             change["text"] = action.text
-        tx.execute(_UPDATE, change | {"item_id": item.id})
+        changes[frozenset(change)].append(change | {"item_id": item.id})
+    for alike in changes.values():
+        tx.execute_each(_UPDATE, alike)
     submissions.insert(tx, placed)
     tx.execute_each(schema.results.insert(), results)
     for batch in batches.values():
@@ -143,8 +148,8 @@ def _result_row(batch: BatchRecord, item: Item, action: Finish) -> dict[str, Any
     batch.completed += action.succeeded
     batch.failed += not action.succeeded
     # A result has its own id, because a retried item has two results and ids are cursors.
-    content = {"id": new_id(batch.kind.result_id_prefix)}
-    content |= action.result
+    content: dict[str, Any] = {"id": new_id(batch.kind.result_id_prefix)}
+    content |= place_of(item.input) | action.result
     return {
         "batch_id": batch.id,
         "position": batch.results,

@@ -1,6 +1,6 @@
 """Loads the items of some chores, and saves the next action for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from solq.batches.records import Item, ItemAction
 from solq.chores import Chore
@@ -18,6 +18,12 @@ def load(context: ChoreContext, held: Sequence[Chore]) -> list[Item]:
         with context.database.write() as tx:
             chores.complete_if_held(tx, [c for c in held if c.subject_id not in still_open])
     return found
+
+
+def take(
+    context: ChoreContext, held: Sequence[Chore], action_of: Callable[[Item], ItemAction]
+) -> None:
+    save(context, [(item, action_of(item)) for item in load(context, held)])
 
 
 def save(context: ChoreContext, actions: Sequence[tuple[Item, ItemAction]]) -> None:

@@ -2,34 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
-from itertools import islice
+from contextlib import suppress
+from itertools import islice, starmap
 
 from solq.api_errors import APIError, not_found
-from solq.batches.records import BatchRecord, NewItem
+from solq.batches.records import BatchRecord, NewItem, Problem
 from solq.chores import FILL_BATCH, Chore
 from solq.errors import FileDeletedError
-from solq.openai.batch_file import Line, Problem, read_lines
+from solq.openai.batch_file import Line, read_lines
 from solq.openai.batch_lines import Planner
-from solq.store import chores, files, fleet
-from solq.store.batches import control as batch_control
-from solq.store.batches import create as create_batches
-from solq.store.batches import items
+from solq.store import files, fleet
 from solq.store.batches import progress as batch_progress
-from solq.store.db.database import Transaction
-from solq.store.jobs import backlog
-from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
-
-
-class _OvertakenError(Exception):
-    """The batch was cancelled, the chore went to another worker, or this one is stopping."""
+from solq_workers.chores import filling
+from solq_workers.chores.runner import ChoreContext, ChoreKind
 
 
 def _fill(context: ChoreContext, held: Sequence[Chore]) -> None:
     (chore,) = held
-    with suppress(_OvertakenError):
-        with _locked(context, chore) as (tx, batch):
+    with suppress(filling.OvertakenError):
+        with filling.locked(context, chore) as (tx, batch):
             planner = Planner(context.settings, batch, fleet.current(tx).models)
         try:
             # Lines are queued only from a file that has passed.
@@ -39,13 +30,7 @@ def _fill(context: ChoreContext, held: Sequence[Chore]) -> None:
         except FileDeletedError as deleted:
             error = not_found("file", deleted.file_id)
             problems = [Problem(error.code, error.message)]
-        _finish(context, chore, problems)
-
-
-def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
-    message = why_given_up("file")
-    with suppress(_OvertakenError):
-        _finish(context, held[0], [Problem("worker_failed", message)])
+        filling.finish(context, chore, problems)
 
 
 def _check(context: ChoreContext, chore: Chore, planner: Planner, owner: str) -> list[Problem]:
@@ -70,51 +55,28 @@ def _check(context: ChoreContext, chore: Chore, planner: Planner, owner: str) ->
         return problems
     if not jobs:
         return [unknown_model] if unknown_model else []
-    with context.database.read() as tx:
-        limit = context.settings.max_queued
-        room = limit - backlog.depth(tx, owner, limit)
-    if jobs.total() > room:
-        message = (
-            f"This is {jobs.total()} jobs, but a key may queue {limit} (SOLQ_MAX_QUEUED) and has "
-            f"room for {room}. Split the file, or try again later."
-        )
-        return [Problem("queue_full", message)]
-    with _locked(context, chore) as (tx, batch):
+    if problem := filling.lack_of_room(context, owner, jobs.total()):
+        return [problem]
+    with filling.locked(context, chore) as (tx, batch):
         batch.model = jobs.most_common(1)[0][0]
         batch_progress.save(tx, batch)
     return []
 
 
 def _queue(context: ChoreContext, chore: Chore, planner: Planner) -> None:
-    def weighed(line: Line) -> tuple[NewItem, int, int]:
+    def weighed(index: int, line: Line) -> tuple[NewItem, int, int]:
         try:
             jobs = planner.jobs(line.body)
         except APIError:
             jobs = []  # Its start chore meets the same error, and makes that its result.
-        item = NewItem(line.number, {"custom_id": line.custom_id, "body": line.body}, jobs)
+        given = {"custom_id": line.custom_id, "body": line.body, "index": index}
+        item = NewItem(line.number, given, jobs)
         rows = len(jobs) or 1
         return item, rows, rows * line.size
 
     lines = (entry for entry in _entries(context, planner.batch) if isinstance(entry, Line))
-    for piece in create_batches.transaction_sized(
-        map(weighed, islice(lines, planner.batch.total, None))
-    ):
-        with _locked(context, chore) as (tx, batch):
-            items.add(tx, batch, piece)
-            batch_progress.save(tx, batch)
-
-
-def _finish(context: ChoreContext, chore: Chore, problems: Sequence[Problem]) -> None:
-    errors = [asdict(problem) for problem in problems]
-    with _locked(context, chore) as (tx, batch):
-        if not errors:
-            batch_control.activate(tx, batch)
-        elif batch.total:  # The lines that were already queued have to be stopped.
-            batch.errors = errors
-            batch_control.cancel(tx, batch)
-        else:
-            batch_control.fail(tx, batch, errors)
-        chores.complete_if_held(tx, [chore])
+    rest = islice(enumerate(lines), planner.batch.total, None)
+    filling.add_items(context, chore, starmap(weighed, rest))
 
 
 def _entries(context: ChoreContext, batch: BatchRecord) -> Iterator[Line | Problem]:
@@ -124,20 +86,9 @@ def _entries(context: ChoreContext, batch: BatchRecord) -> Iterator[Line | Probl
         raise FileDeletedError(batch.spec["input_file_id"])
     for entry in read_lines(files.read_parts(context.database, file), batch.endpoint):
         if context.stopping.is_set():
-            raise _OvertakenError
+            raise filling.OvertakenError
         yield entry
 
 
-@contextmanager
-def _locked(context: ChoreContext, chore: Chore) -> Iterator[tuple[Transaction, BatchRecord]]:
-    with context.database.write() as tx:
-        batch = batch_progress.lock(tx, [chore.subject_id]).get(chore.subject_id)
-        if batch and batch.status == "validating" and chores.is_held(tx, chore):
-            yield tx, batch
-            return
-        chores.complete_if_held(tx, [chore])
-    raise _OvertakenError
-
-
 # There are two threads, so that a small file does not wait for a large one.
-KINDS = [ChoreKind(FILL_BATCH, _fill, _give_up, threads=2)]
+KINDS = [ChoreKind(FILL_BATCH, _fill, filling.give_up, threads=2)]

@@ -1,6 +1,6 @@
 """The chores that take a line of a batch to its result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from solq.api_errors import APIError
 from solq.batches.records import Continue, Item, ItemAction
@@ -24,23 +24,17 @@ def _start(context: ChoreContext, held: Sequence[Chore]) -> None:
         except APIError as error:
             return failed(item, error)
 
-    _take_actions(context, held, first_action)
+    item_actions.take(context, held, first_action)
 
 
 def _advance(context: ChoreContext, held: Sequence[Chore]) -> None:
-    _take_actions(context, held, result_of)
+    item_actions.take(context, held, result_of)
 
 
 def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
     message = why_given_up("line")
-    _take_actions(context, held, lambda item: failed(item, APIError(500, "worker_failed", message)))
-
-
-def _take_actions(
-    context: ChoreContext, held: Sequence[Chore], action_of: Callable[[Item], ItemAction]
-) -> None:
-    item_actions.save(
-        context, [(item, action_of(item)) for item in item_actions.load(context, held)]
+    item_actions.take(
+        context, held, lambda item: failed(item, APIError(500, "worker_failed", message))
     )
 
 

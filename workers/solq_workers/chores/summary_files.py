@@ -49,9 +49,17 @@ def _input(document: Document, filename: str, label: str, bare: bool) -> dict[st
     return given | ({"error": document.error} if document.error else {"text": document.text})
 
 
+def _place(file_item: Item, at: int) -> dict[str, Any]:
+    """Among several files, it isn't known yet how many documents the earlier ones hold."""
+    if file_item.input.get("is_sole"):
+        return {"index": at}
+    return {"index": file_item.input.get("index"), "part": at}
+
+
 def _add_all(context: ChoreContext, item: Item, inputs: Iterable[dict[str, Any]]) -> bool:
     added = item.input.get("added", 0)
-    weighed = ((given, 1, len(given.get("text", ""))) for given in islice(inputs, added, None))
+    placed = (given | _place(item, at) for at, given in enumerate(inputs))
+    weighed = ((given, 1, len(given.get("text", ""))) for given in islice(placed, added, None))
     for piece in transaction_sized(weighed):
         with context.database.write() as tx:
             if context.stopping.is_set() or not items.add_from_file(tx, item, piece, added):

@@ -1,0 +1,1 @@
+"""A map runs one prompt over every row of a table. No I/O."""

@@ -1,0 +1,132 @@
+"""A map's fields: from their short form to a JSON schema, and from a schema to words and types."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from solq.json_text import Json
+
+_TYPES = {"text": "string", "int": "integer", "number": "number", "bool": "boolean"}
+_OTHER_NAMES = {"str": "string", "float": "number"} | {name: name for name in _TYPES.values()}
+_KINDS = {schema_type: kind for kind, schema_type in _TYPES.items()}
+_WORDS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
+_DEEPEST = 4  # A schema may refer to itself.
+_MOST_LINES = 300
+
+
+def schema_for(fields: Sequence[str]) -> Json:
+    """Each is like `urgent:bool`, `note?` or `size:small,large`. Raises `ValueError`."""
+    properties: Json = {}
+    for field in fields:
+        is_nullable = field.rstrip().endswith("?")
+        name, _, kind = (part.strip() for part in field.rstrip().removesuffix("?").partition(":"))
+        if not name or name in properties:
+            raise ValueError(f"the field {field!r} needs a name of its own")
+        properties[name] = _property(field, kind or "text", is_nullable)
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+def _property(field: str, kind: str, is_nullable: bool) -> Json:
+    if "," in kind:
+        choices = [*dict.fromkeys(filter(None, map(str.strip, kind.split(","))))]
+        if choices:
+            return {"enum": [*choices, *[None] * is_nullable]}
+    elif schema_type := (_TYPES | _OTHER_NAMES).get(kind.lower()):
+        return {"type": [schema_type, "null"] if is_nullable else schema_type}
+    raise ValueError(
+        f"the field {field!r} has an unknown type. Use text, int, number, bool, or choices with "
+        "commas between them, and add `?` to allow null"
+    )
+
+
+class Shape:
+    """What a part of a schema allows, seen through its references and alternatives."""
+
+    def __init__(self, part: Any, root: Json | None = None) -> None:
+        self._root = part if root is None else root
+        self._parts: list[Json] = []
+        self._collect(part)
+
+    @property
+    def fields(self) -> dict[str, "Shape"]:
+        listed = [part["properties"] for part in self._parts if _is(dict, part, "properties")]
+        return {name: Shape(part, self._root) for each in listed for name, part in each.items()}
+
+    @property
+    def choices(self) -> list[Any]:
+        listed = [part["enum"] for part in self._parts if _is(list, part, "enum")]
+        listed += [[part["const"]] for part in self._parts if "const" in part]
+        return [choice for each in listed for choice in each]
+
+    @property
+    def kind(self) -> str | None:
+        """That of its cells, if they all have the same."""
+        types = [name for name in self._types if name != "null"]
+        return _KINDS.get(types[0]) if len(types) == 1 else None
+
+    def description(self) -> str:
+        """Tells the model what to answer. Binding the output alone would leave it guessing."""
+        if not self.fields:
+            return "\n".join([f"Answer in JSON, with {self._in_words(0)}.", *self._lines(0)])
+        return "\n".join(["Answer with a JSON object that has these fields:", *self._lines(0)])
+
+    @property
+    def _types(self) -> list[str]:
+        given = [part.get("type", []) for part in self._parts]
+        names = [name for each in given for name in (each if isinstance(each, list) else [each])]
+        return [*dict.fromkeys(map(str, names))]
+
+    @property
+    def _item(self) -> "Shape | None":
+        items = (part["items"] for part in self._parts if _is(dict, part, "items"))
+        return next((Shape(each, self._root) for each in items), None)
+
+    def _collect(self, part: Any) -> None:
+        if not isinstance(part, dict) or any(part is known for known in self._parts):
+            return
+        self._parts.append(part)
+        if _is(str, part, "$ref"):
+            target: Any = self._root
+            for step in part["$ref"].split("/")[1:]:
+                target = target.get(step) if isinstance(target, dict) else None
+            self._collect(target)
+        for key in ("anyOf", "oneOf", "allOf"):
+            for each in part[key] if _is(list, part, key) else ():
+                self._collect(each)
+
+    def _lines(self, depth: int) -> list[str]:
+        item, lines = self._item, list[str]()
+        fields = self.fields or (item.fields if item else {})
+        for name, field in fields.items() if depth < _DEEPEST else ():
+            notes = [part["description"] for part in field._parts if _is(str, part, "description")]
+            said = ". ".join([field._in_words(depth), *notes[:1]])
+            lines += [f"{'  ' * depth}- {_quoted(name)}: {said}"]
+            lines += field._lines(depth + 1) if len(lines) < _MOST_LINES >> (2 * depth) else []
+        return lines
+
+    def _in_words(self, depth: int) -> str:
+        if choices := [choice for choice in self.choices if choice is not None]:
+            words = f"one of {', '.join(map(_quoted, choices))}"
+        elif (item := self._item) and depth < _DEEPEST:
+            words = f"a list in which each is {item._in_words(depth + 1)}"
+        else:
+            words = " or ".join(filter(None, map(_WORDS.get, self._types))) or "any value"
+        formats = [f" ({part['format']})" for part in self._parts if _is(str, part, "format")]
+        is_nullable = "null" in self._types or None in self.choices
+        return words + "".join(formats[:1]) + ", or null if there is none" * is_nullable
+
+
+def _is(kind: type, part: Json, key: str) -> bool:
+    return isinstance(part.get(key), kind)
+
+
+def _quoted(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

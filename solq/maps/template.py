@@ -1,0 +1,55 @@
+"""A prompt's `{{column}}` placeholders. They are replaced once, so a cell is never a template."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from solq.api_errors import APIError
+from solq.documents.tables.table import listing
+
+# It starts at the last two of a run of braces, so `{{{a}}}` is a placeholder in braces.
+_PLACEHOLDER = re.compile(r"\{\{(?!\{)((?:(?!\{\{).){0,1000}?)\}\}", re.DOTALL)
+
+
+def names_in(text: str) -> list[str]:
+    """The columns that a text seems to name, before the table's own are known."""
+    return [name.strip() for name in _PLACEHOLDER.findall(text)]
+
+
+class Template:
+    def __init__(self, text: str, columns: Sequence[str], param: str) -> None:
+        """Raises `APIError` unless each placeholder names exactly one column."""
+        # A name that holds braces is matched as it is spelled.
+        braced = sorted((name for name in columns if re.search("[{}]", name)), key=len)
+        spelled = "|".join(map(re.escape, reversed(braced))) or "(?!)"
+        pattern = re.compile(rf"\{{\{{({spelled})\}}\}}|{_PLACEHOLDER.pattern}", re.DOTALL)
+        pieces = pattern.split(text)
+        self._literals: list[str] = pieces[::3]
+        exact, loose = defaultdict(list), defaultdict(list)
+        for at, column in enumerate(columns):
+            exact[column].append(at)
+            loose[_loosely(column)].append(at)
+        self.places: list[int] = []  # each placeholder's column
+        for with_braces, plain in zip(pieces[1::3], pieces[2::3], strict=True):
+            name = with_braces or plain
+            found = exact[name] or loose[_loosely(name)]
+            if len(found) != 1:
+                message = (
+                    f"The {param} names {{{{{name[:100]}}}}}, but the table has "
+                    f"{'more than one' if found else 'no'} such column. {listing(columns)}"
+                )
+                raise APIError(400, "unknown_column", message, param)
+            self.places += found
+
+    def size(self, texts: dict[int, str]) -> int:
+        return sum(map(len, self._literals)) + sum(len(texts[at]) for at in self.places)
+
+    def fill(self, texts: dict[int, str]) -> str:
+        values = [*(texts[at] for at in self.places), ""]
+        return "".join(part for pair in zip(self._literals, values, strict=True) for part in pair)
+
+
+def _loosely(name: str) -> str:
+    """A header may have spaces or line breaks that nobody sees."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
