@@ -9,7 +9,7 @@ from solq.store.db.schema import NOW, models, workers
 ALIVE = sa.select(workers.c.id).where(workers.c.lease_until >= NOW)
 EXPIRED = sa.select(workers.c.id).where(workers.c.lease_until < NOW)
 _WORKERS = ALIVE.with_only_columns(
-    *(column for column in workers.c if column.name != "lease_until")
+    *(workers.c[name] for name in WorkerRecord.__annotations__)
 ).order_by(workers.c.id)
 _MODELS = sa.select(*(column for column in models.c if column.name != "card"))
 _RENEW = workers.update().where(workers.c.id == sa.bindparam("worker_id"))

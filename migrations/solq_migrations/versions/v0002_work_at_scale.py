@@ -15,15 +15,16 @@ def _partial_index(name: str, table: str, *columns: str, where: str) -> None:
 
 
 def upgrade() -> None:
+    op.add_column("workers", sa.Column("lease_seconds", sa.Double))
+    op.add_column("workers", sa.Column("presence", sa.Integer))
+
     op.add_column("flows", sa.Column("min_context", sa.Integer))
     op.add_column("flows", sa.Column("unreadable_with", NAME))
     op.create_index("flows_in_turn", "flows", ["model", "paused", "priority", "owner", "last_turn"])
     _partial_index("flows_by_batch", "flows", "batch_id", where="batch_id IS NOT NULL")
 
-    op.add_column("jobs", sa.Column("checkpoint", NAME))
     op.add_column("jobs", sa.Column("rescued_at", sa.Double))
-    returned = "state = 'queued' AND started_at IS NOT NULL"
-    _partial_index("jobs_returned", "jobs", "state", "model", where=returned)
+    _partial_index("jobs_rescued", "jobs", "model", where="rescued_at IS NOT NULL")
 
     op.drop_index("batches_by_end", "batches")
     op.create_index("batches_by_end", "batches", ["finished_at", "created_at"])

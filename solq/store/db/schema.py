@@ -72,6 +72,8 @@ workers = Table(
     _required("report", JSON),
     _required("started_at", Double),
     _required("lease_until", Double),
+    Column("lease_seconds", Double),
+    Column("presence", Integer),  # the key of a lock that ends with the worker's process
 )
 
 flows = Table(
@@ -130,14 +132,11 @@ jobs = Table(
     Column("claimed_at", Double),
     Column("first_token_at", Double),
     Column("finished_at", Double),
-    Column("checkpoint", Name),  # like the fingerprint, but of the weights and tokenizer alone
-    Column("rescued_at", Double),
+    Column("rescued_at", Double),  # cleared at the next claim
     Index("jobs_by_owner", "owner", "id"),
     Index("jobs_by_state", "state", "id"),
     _partial("jobs_queued", "flow_id", "rank", where="state = 'queued'"),
-    _partial(
-        "jobs_returned", "state", "model", where="state = 'queued' AND started_at IS NOT NULL"
-    ),
+    _partial("jobs_rescued", "model", where="rescued_at IS NOT NULL"),
     _partial("jobs_running", "worker_id", where="state = 'running'"),
     _partial("jobs_reusable", "request_hash", where="state = 'succeeded'"),
     _partial("jobs_by_batch", "batch_id", "id", where="batch_id IS NOT NULL"),
