@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,12 @@ HUB_FILES = [
     "chat_template.jinja",
     SHARD_INDEX,
     "model*.safetensors",
+]
+
+# Whatever a backend of this version, an earlier one or the next few may call its arithmetic.
+ARITHMETICS = [
+    *(f"{precision} {version}" for precision in ("int8", "int4") for version in range(1, 17)),
+    *(f"{dtype} on {device}" for dtype in ("bf16", "fp16", "fp32") for device in ("cpu", "cuda")),
 ]
 
 
@@ -66,9 +73,9 @@ class Checkpoint:
         self.architecture = _architecture(self._model, self.folder, max_context)
 
     def fingerprint(self, arithmetic: str) -> str:
-        """Equal for two engines when one may continue the other's output.
+        """Equal for two engines that write the same output.
 
-        It is stored with jobs, so a change to what goes into it strands those that are half done.
+        It is stored with jobs, so a change to what goes into it fails those that are half done.
         """
         shape = self.architecture
         in_prompts = f"bos_token {self.chat_template}"
@@ -77,7 +84,7 @@ class Checkpoint:
             # The weights settle the other dimensions.
             [shape.heads, shape.head_size, shape.norm_epsilon, shape.windows],
             [f"{frequency:.6e}" for frequency in shape.rope_frequencies],
-            [_sha256(path) for path in self.weight_files],
+            self._weight_digests,
             self.vocabulary.digest,
             self.chat_template,
             {name: token for name, token in self.special_tokens.items() if name in in_prompts},
@@ -90,6 +97,14 @@ class Checkpoint:
             # The last digits of a computed number may differ between machines.
             parts.append(json.loads(json.dumps(settings), parse_float=lambda n: f"{float(n):.6e}"))
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+    def related_fingerprints(self) -> list[str]:
+        """Those of this checkpoint under any kernels and precision, whose output it can continue."""
+        return [self.fingerprint(arithmetic) for arithmetic in ARITHMETICS]
+
+    @cached_property
+    def _weight_digests(self) -> list[str]:
+        return [_sha256(path) for path in self.weight_files]
 
 
 def locate(model: str, max_context: int | None = None) -> tuple[Path, Architecture | None]:
