@@ -46,7 +46,7 @@ def page(browser):
     assert not faults
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def counting_service(tiny_model, tmp_path_factory):
     """On the scripted engine, so that a job can be held in mid-stream. Nobody serves `absent`."""
     model = shutil.copytree(tiny_model, tmp_path_factory.mktemp("scripted") / "model")

@@ -1,41 +1,25 @@
 """The dashboard in Chromium, against real servers."""
 
-import csv
-import io
 import json
 
 from playwright.sync_api import expect
 
 from solq.summaries.evidence import WEAK_BELOW
 from solq.summaries.flags import MEANINGS
-from solq_cli.commands.summarize.outputs import as_csv
+from tests.api.dashboard.steps import (
+    MARKUP,
+    PHONE,
+    choose_files,
+    downloaded,
+    downloaded_csv,
+    drop_file,
+    ended,
+    press,
+    sign_in,
+    summarize,
+)
 from tests.support.scripted_engine import counting
 from tests.support.waiting import until
-
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def sign_in(page, server, view=""):
-    page.goto(f"{server.url}/#/{view}")
-    page.get_by_label("API key").fill(server.settings["api_key"])
-    page.keyboard.press("Enter")
-    expect(page.locator("#connection")).to_have_text("live")
-
-
-def press(where, name):
-    where.get_by_role("button", name=name, exact=True).click()
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        press(page, name)
-    return download.value.path().read_bytes().decode()
-
-
-def summarize(server, documents, **options):
-    answer = server.http.post("/v1/summaries", json={"documents": documents, **options})
-    assert answer.status_code == 202, answer.text
-    return answer.json()["id"]
 
 
 def test_a_prompt_streams_and_goes_on_after_the_server_is_killed(page, counting_service):
@@ -89,33 +73,23 @@ def test_the_real_engine_answers_and_a_refusal_keeps_the_prompt(page, service):
 def test_dropped_and_chosen_files_are_summarized_and_downloaded(page, service):
     page.goto(f"{service.url}/#/summarize")
     files = {"=1+1.txt": b"The library opens on Sundays.", "broken.pdf": b"%PDF-1.4 not really"}
-    page.locator("[type=file]").set_input_files(
-        [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
-    )
-    dropped = page.evaluate_handle(
-        """(name) => {
-            const data = new DataTransfer();
-            data.items.add(new File(["The bridge is safe."], name));
-            return data;
-        }""",
-        f"{MARKUP}.txt",
-    )
-    page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
+    choose_files(page, *files.items())
+    drop_file(page, dropped := f"{MARKUP}.txt", "The bridge is safe.")
     expect(page.locator(".files")).to_contain_text("3 files")
     page.get_by_label("Max tokens").fill("8")
     press(page, "Summarize")
 
     expect(page.locator(".batch .badge")).to_have_text("completed")
     expect(page.locator(".batch")).to_contain_text("2 of 3 documents (66.6%) · 1 failed")
-    assert set(page.locator(".result bdi").all_text_contents()) == {*files, f"{MARKUP}.txt"}
+    assert set(page.locator(".result bdi").all_text_contents()) == {*files, dropped}
     assert not page.locator("main img").count()
 
     results = f"/v1/batches/{page.url.rpartition('/')[2]}/results"
     press(page, "Retry failed")
     until(lambda: len(service.http.get(results).json()["data"]) == 4)
     latest = {result["document_id"]: result for result in service.http.get(results).json()["data"]}
-    lines = downloaded(page, "Download JSONL").split("\n")[:-1]
-    assert [json.loads(line) for line in lines] == list(latest.values())
+    lines = downloaded(page, "Download JSONL").splitlines()
+    assert [json.loads(line) for line in lines] == [latest[name] for name in [*files, dropped]]
     press(page, "Failed 1")
     expect(page.locator(".result")).to_contain_text(latest["broken.pdf"]["error"]["message"])
 
@@ -129,7 +103,7 @@ def test_a_row_that_repeats_an_id_stays_among_the_results(page, counting_service
     expect(page.get_by_role("button", name="Failed 2")).to_be_visible()
 
 
-def test_results_are_paged_searched_and_saved_as_the_command_saves_them(page, counting_service):
+def test_results_are_paged_searched_and_saved_with_no_formula(page, counting_service):
     names = ["=1+1", "+x", "-2", "@a", " =a", "\ta", "a;=b", 'a,"b"\n=c', "＝a", "世\n- b c"]
     names += [f"plain {number}" for number in range(20)]
     documents = [{"id": name, "text": "Text."} for name in names]
@@ -143,14 +117,11 @@ def test_results_are_paged_searched_and_saved_as_the_command_saves_them(page, co
     expect(page.locator(".result")).to_have_count(1)
     expect(page.locator(".result")).to_contain_text(MEANINGS["cut_off"])
 
-    def rows(text):
-        return sorted(csv.reader(io.StringIO(text, newline="")))
-
-    results = counting_service.http.get(f"/v1/batches/{batch}/results").json()["data"]
-    saved = rows(downloaded(page, "Download CSV"))
-    assert saved == rows("".join(as_csv(lambda: iter(results))))
-    assert "'=1+1" in [row[0] for row in saved]
-    assert page.evaluate("import('/static/views/batch.js').then((m) => m.FLAGS)") == MEANINGS
+    table = counting_service.http.get(f"/v1/batches/{batch}/table").content
+    assert downloaded(page, "Download CSV") == table
+    saved = [row["document_id"] for row in downloaded_csv(page)]
+    assert (saved[0], len(saved)) == ("'=1+1", 30)
+    assert page.evaluate("import('/static/views/result_list.js').then((m) => m.FLAGS)") == MEANINGS
 
 
 def test_each_sentence_stands_beside_its_evidence_and_doubtful_ones_come_first(page, service):
@@ -165,7 +136,10 @@ def test_each_sentence_stands_beside_its_evidence_and_doubtful_ones_come_first(p
     answer = service.http.get(f"/v1/batches/{batch}/results").json()
     sentences = [{"text": text, "support": at, "evidence": []} for text, at in supports.items()]
     answer["data"][0] |= {"style": "written", "sentences": sentences}
-    page.route(lambda url: "/results?limit" in url, lambda route: route.fulfill(json=answer))
+    page.route(
+        lambda url: "/results?" in url and "after" not in url,
+        lambda route: route.fulfill(json=answer),
+    )
     page.reload()
     expect(page.locator(".evidence p")).to_have_text(["Wrong.", "Weak.", "Sound.", "Other."])
     expect(page.locator(".doubtful")).to_have_count(2)
@@ -193,7 +167,9 @@ def test_the_overview_says_why_a_batch_is_stuck_and_steers_it(page, counting_ser
     sign_in(page, counting_service)
     verdict, row = page.locator(".verdict"), page.locator(f"[data-key={batch}]")
     expect(verdict).to_contain_text("cannot start")
-    expect(verdict).to_contain_text("solq worker --model absent")
+    # Under `solq serve`, no other process could join.
+    expect(verdict).to_contain_text("solq jobs move")
+    expect(page.locator("main")).not_to_contain_text("solq worker")
     press(row, "Pause")
     expect(verdict).to_contain_text(f"{MARKUP} is paused")
     press(row, "Resume")
@@ -224,8 +200,12 @@ def test_a_wrong_key_is_asked_for_again_and_a_right_one_can_be_forgotten(page, c
 def test_every_view_fits_a_phone(page, counting_service):
     long = {"id": "n" * 300, "text": "Text."}
     batch = summarize(counting_service, [long], max_tokens=2, metadata={"name": "n" * 300})
-    job = counting_service.client.generate("Hello", max_tokens=2)
-    page.set_viewport_size({"width": 320, "height": 600})
+    job = counting_service.client.generate("Hello", max_tokens=2, metadata={"n" * 60: "n" * 300})
+    rows = [{"c" * 300: "Text.", **dict.fromkeys("abcdefgh", "word " * 20)}]
+    new = {"rows": rows, "prompt": "{{a}}", "max_tokens": 2}
+    table = counting_service.http.post("/v1/maps", json=new).json()["id"]
+    ended(counting_service, batch)
+    page.set_viewport_size(PHONE)
     sign_in(page, counting_service)
     views = {
         "": ".batch",
@@ -233,14 +213,20 @@ def test_every_view_fits_a_phone(page, counting_service):
         "batches": ".batch",
         "jobs": "td",
         f"batches/{batch}": ".result",
+        f"jobs?batch={batch}": ".clipped",
+        f"batches/{table}": ".sheet",
+        f"batches?q={long['id']}": ".batch",
         "prompt": "option",
         "jobs/job_missing": ".notice",
+        "map": "option",
+        "batches/batch_missing": ".notice",
         "summarize": "option",
     }
     for view, content in views.items():
         page.goto(f"{counting_service.url}/#/{view}")
         expect(page.locator(f"main {content}").first).to_be_attached()
         assert page.evaluate("document.documentElement.scrollWidth") == 320, view
+    assert page.evaluate("document.querySelector('nav').scrollWidth") <= 320
 
 
 def test_the_api_reference_needs_no_key_and_no_other_host(page, counting_service):
@@ -252,7 +238,7 @@ def test_the_api_reference_needs_no_key_and_no_other_host(page, counting_service
     assert all(url.startswith((counting_service.url, "data:")) for url in asked)
 
 
-WORKER = {"status": "ready", "host": "a", "attention": "flash-attn", "fallbacks": []}
+WORKER = {"model": "m", "status": "ready", "host": "a", "attention": "flash-attn", "fallbacks": []}
 BATCH = {"id": "batch_1", "metadata": {"name": "Night"}, "status": "in_progress"}
 QUEUE = {"model": "m", "running": 2, "queued": 5, "oldest_seconds": 600}
 VERDICTS = [
@@ -262,6 +248,7 @@ VERDICTS = [
     ([{"eta_seconds": 600, "expires_at": 500}], {}, {}, "bad", "Night will not finish"),
     ([], {"waiting_for": "m to load"}, {"status": "loading"}, "busy", "is loading"),
     ([], {}, {"status": "failing", "last_error": "no memory"}, "bad", "no memory"),
+    ([], {}, {"model": "other"}, "bad", "No worker is alive for m"),
     ([], {"running": 0}, {}, "warn", "5 jobs not starting"),
     ([], {}, {"attention": "torch", "fallbacks": ["not built"]}, "good", "the slow path"),
 ]

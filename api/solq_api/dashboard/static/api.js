@@ -3,6 +3,7 @@
 const KEY_ITEM = "solq.key";
 const READ_TIMEOUT_MS = 15_000;
 const RECONNECT_MS = 1000;
+const URL_LIFE_MS = 60_000;
 
 export const key = {
   get: () => sessionStorage.getItem(KEY_ITEM),
@@ -40,12 +41,20 @@ export function get(path, parameters = {}) {
   return send(`${path}?${query}`, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }).then(readJson);
 }
 
-export function post(path, body) {
+export function post(path, body, headers = {}) {
   const isJson = body && !(body instanceof FormData);
-  const headers = isJson ? { "content-type": "application/json" } : {};
+  if (isJson) headers["content-type"] = "application/json";
   return send(path, { method: "POST", headers, body: isJson ? JSON.stringify(body) : body }).then(
     readJson,
   );
+}
+
+/** A plain link could not carry the key. */
+export async function download(path, name) {
+  const content = await (await send(path, {})).blob().catch(() => Promise.reject(unreachable()));
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), URL_LIFE_MS);
 }
 
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;

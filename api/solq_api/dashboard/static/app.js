@@ -1,13 +1,16 @@
 // Chooses the view, keeps it fresh, and asks for a key when the server wants one.
 
+import { dropRepeatedClick } from "./aim.js";
 import { Refusal, get, key } from "./api.js";
 import { h, paint } from "./dom.js";
 import { History } from "./history.js";
 import { notice } from "./parts.js";
+import { markPlace, returnToPlace } from "./place.js";
 import { batchView } from "./views/batch.js";
 import { batchesView } from "./views/batches.js";
 import { jobView } from "./views/job.js";
 import { jobsView } from "./views/jobs.js";
+import { mapView } from "./views/map.js";
 import { overviewView } from "./views/overview.js";
 import { promptView } from "./views/prompt.js";
 import { summarizeView } from "./views/summarize.js";
@@ -15,10 +18,11 @@ import { summarizeView } from "./views/summarize.js";
 const REFRESH_MS = 2000;
 const BACKGROUND_REFRESH_MS = 30_000;
 
-// A view is a function of `{root, id, query, signal, service}`. It returns its `refresh`.
+// A view is a function of `{root, id, signal, service}`. It returns its `refresh`.
 const VIEWS = {
   batches: batchesView,
   jobs: jobsView,
+  map: mapView,
   prompt: promptView,
   summarize: summarizeView,
 };
@@ -32,8 +36,7 @@ let isRefreshing = false;
 let isStale = false;
 
 function show() {
-  const [path, query] = location.hash.slice(2).split("?");
-  const [name, id] = path.split("/");
+  const [name, id] = location.hash.slice(2).split("?")[0].split("/");
   const views = id ? DETAIL_VIEWS : VIEWS;
   const section = Object.hasOwn(views, name) ? name : "";
   for (const link of document.querySelectorAll("nav a")) {
@@ -44,9 +47,10 @@ function show() {
   const [root, leaving] = [h("div.stack"), new AbortController()];
   main.replaceChildren(root);
   if (shown) main.focus({ preventScroll: true });
+  scrollTo(0, 0);
   shown?.leaving.abort();
-  const context = { root, id, query: new URLSearchParams(query), signal: leaving.signal, service };
-  shown = { root, leaving, refresh: (section ? views[section] : overviewView)(context) };
+  const view = section ? views[section] : overviewView;
+  shown = { root, leaving, section, refresh: view({ root, id, signal: leaving.signal, service }) };
   refresh();
 }
 
@@ -61,7 +65,8 @@ async function refresh() {
     showConnection(null);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    showConnection(error);
+    if (error.status === 401 && service.stats) startAfresh();
+    else showConnection(error);
   } finally {
     isRefreshing = false;
     const wait = document.hidden ? BACKGROUND_REFRESH_MS : REFRESH_MS;
@@ -75,10 +80,20 @@ async function load(view) {
   service.history.add(stats, workers.data);
   try {
     await view.refresh();
+    if (view === shown && !view.isDrawn) returnToPlace(view.root);
+    view.isDrawn = true;
   } catch (error) {
     if (!(error instanceof Refusal) || error.mayPass) throw error;
     paint(view.root, notice("bad", error.message));
   }
+}
+
+/** Only a new page is sure to hold nothing of the last key's: no draft, stream, dialog or chart. */
+function startAfresh() {
+  document.body.hidden = true;
+  service.history.clear();
+  history.replaceState(null, "", `#/${shown.section}`);
+  location.reload();
 }
 
 function showConnection(refusal) {
@@ -86,7 +101,6 @@ function showConnection(refusal) {
   const isDown = Boolean(refusal) && !needsKey;
   paint(byId("connection"), isDown ? "reconnecting" : needsKey ? "no key" : "live");
   byId("connection").className = `badge ${refusal ? "bad" : "good"}`;
-  byId("outage").hidden = !isDown;
   paint(byId("outage"), isDown && `${refusal.message} What you see may be old. Trying again.`);
   document.body.classList.toggle("stale", Boolean(refusal));
   byId("forget-key").hidden = !key.get();
@@ -98,14 +112,18 @@ function showConnection(refusal) {
 
 byId("key-dialog").addEventListener("submit", ({ target: form }) => {
   key.set(form.elements.key.value.trim());
+  service.history.clear();
   form.reset();
 });
 byId("key-dialog").addEventListener("close", refresh);
 byId("forget-key").addEventListener("click", () => {
   sessionStorage.clear();
-  location.reload();
+  startAfresh();
 });
+document.addEventListener("click", dropRepeatedClick, { capture: true });
+document.addEventListener("click", markPlace);
 document.addEventListener("visibilitychange", refresh);
 addEventListener("solq-refresh", refresh);
 addEventListener("hashchange", show);
+history.scrollRestoration = "manual";
 show();

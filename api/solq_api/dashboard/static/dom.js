@@ -1,9 +1,11 @@
 // Builds and updates the page. A string only ever becomes a text node or an attribute.
 
+import { notingMoves } from "./aim.js";
+
 const SVG_TAGS = new Set(["svg", "path", "rect", "line"]);
 const HANDLERS = ["onclick", "onsubmit", "oninput", "onchange", "onkeydown"];
 
-/** `h("a.badge.good", {href}, ...children)`. Null and false are left out. */
+/** `h("a.badge.good", {href}, ...children)`. Null, false and empty children are left out. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = SVG_TAGS.has(tag)
@@ -15,13 +17,13 @@ export function h(selector, ...children) {
     if (HANDLERS.includes(name)) element[name] = value;
     else if (isShown(value)) element.setAttribute(name, value === true ? "" : value);
   }
-  element.append(...children.flat(Infinity).filter(isShown));
+  element.append(...children.flat(Infinity).filter((child) => isShown(child) && child !== ""));
   return element;
 }
 
 /** Gives `parent` these children by changing what differs, so focus and selection survive. */
 export function paint(parent, ...children) {
-  patchChildren(parent, h("div", children));
+  notingMoves(parent, () => patchChildren(parent, h("div", children)));
 }
 
 const isShown = (value) => value != null && value !== false;

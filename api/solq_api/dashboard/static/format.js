@@ -16,7 +16,8 @@ export const compact = (value) => short.format(value);
 export const cost = (value) => money.format(value);
 export const count = (value, noun, plural = `${noun}s`) =>
   `${number(value)} ${value === 1 ? noun : plural}`;
-export const shortId = (id) => `${id.split("_")[0]}_…${id.slice(-6)}`;
+/** The part that tells the time, to the microsecond. The search finds an id by it. */
+export const shortId = (id) => `${id.slice(0, id.indexOf("_") + 15)}…`;
 export const batchName = ({ id, metadata }) =>
   (typeof metadata?.name === "string" && metadata.name) || shortId(id);
 export const shortModel = (name) => name?.split("/").findLast(Boolean) ?? NOTHING;

@@ -8,14 +8,24 @@ export const GAP_SECONDS = 75;
 
 export const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
 
+/** What these queues count as running stands still: its worker has died. */
+export const withoutWorker = (queues, workers) =>
+  queues.filter((queue) => !workers.some((worker) => worker.model === queue.model));
+
 export class History {
   samples = JSON.parse(sessionStorage.getItem(ITEM)) ?? [];
+
+  clear() {
+    this.samples = [];
+    sessionStorage.removeItem(ITEM);
+  }
 
   add({ time, engine, queues, recent }, workers) {
     this.samples = this.samples.filter((old) => old.time < time && old.time > time - KEPT_SECONDS);
     const before =
       this.samples.findLast((old) => old.time <= time - RATE_SECONDS) ?? this.samples[0];
     const hasRate = engine && before?.readTotal != null && time - before.time > 1;
+    const stranded = sum(withoutWorker(queues, workers), "running");
     this.samples.push({
       time,
       written: sum(workers, "tokens_per_second"),
@@ -23,8 +33,8 @@ export class History {
         ? Math.max(0, engine.read_tokens - before.readTotal) / (time - before.time)
         : null,
       readTotal: engine?.read_tokens,
-      queued: sum(queues, "queued"),
-      running: sum(queues, "running"),
+      queued: sum(queues, "queued") + stranded,
+      running: sum(queues, "running") - stranded,
       interactive: recent.interactive.latency,
       bulk: recent.bulk.latency,
     });

@@ -1,22 +1,23 @@
 // The pieces that views are made of.
 
+import { isAimed } from "./aim.js";
 import { h } from "./dom.js";
 
 const TONES = {
   good: ["succeeded", "completed", "ready"],
   busy: ["running", "in_progress", "validating", "loading"],
   warn: ["paused", "cancelling", "draining", "waiting", "expired"],
-  bad: ["failed", "failing"],
+  bad: ["failed", "failing", "no worker"],
 };
 const TOAST_MS = 8000;
 let toastTimer;
 
 export const refreshNow = () => dispatchEvent(new Event("solq-refresh"));
 
-export function badge(status) {
-  const tone = Object.keys(TONES).find((name) => TONES[name].includes(status)) ?? "plain";
-  return h(`span.badge.${tone}`, status.replace("_", " "));
-}
+const toneOf = (status) => Object.keys(TONES).find((name) => TONES[name].includes(status));
+
+export const badge = (status, tone = toneOf(status) ?? "plain") =>
+  h(`span.badge.${tone}`, status.replace("_", " "));
 
 /** The API's messages put commands in backticks. */
 export const withCode = (message) =>
@@ -56,7 +57,7 @@ export function table(columns, rows) {
   const cells = (row) =>
     columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(row)));
   return h(
-    "table",
+    "table.records",
     h(
       "thead",
       h(
@@ -91,28 +92,13 @@ export function pager(labels, back, forward) {
   );
 }
 
-/** Pages through one of the API's lists. */
-export class Pages {
-  #cursors = [];
-
-  get after() {
-    return this.#cursors.at(-1);
-  }
-
-  buttons(page) {
-    const cursors = this.#cursors;
-    const turnTo = (others) => () => {
-      this.#cursors = others;
-      refreshNow();
-    };
-    const [newer, older] = [turnTo(cursors.slice(0, -1)), turnTo([...cursors, page.last_id])];
-    return pager(["Newer", "Older"], this.after && newer, page.has_more && older);
-  }
-}
-
-/** A button that shows why its action failed, and has the page redrawn after it. */
-export function action(label, perform, kind = "plain") {
-  const onclick = async () => {
+/**
+ * A button that acts on a job or batch, shows why that failed, and has the page redrawn after it.
+ * A redraw keeps the button, and so the focus, only where `key` stays the same.
+ */
+export function action(subject, label, perform, { kind = "plain", key = label } = {}) {
+  const onclick = async (event) => {
+    if (!isAimed(event)) return toast("The list moved under your press, so nothing was done.");
     try {
       await perform();
     } catch (error) {
@@ -120,7 +106,8 @@ export function action(label, perform, kind = "plain") {
     }
     refreshNow();
   };
-  return h(`button.${kind}`, { type: "button", onclick }, label);
+  const id = `${subject.id} ${key}`;
+  return h(`button.${kind}`, { type: "button", "data-action": id, "data-key": id, onclick }, label);
 }
 
 export function toast(message) {

@@ -1,17 +1,21 @@
 // Will the work finish, and if not, why? Touches neither the page nor the network.
+// How to get a worker depends on how solq was started, so that advice is the server's `waiting_for`.
 
 import { batchName, clock, count, duration, percent, shortModel } from "./format.js";
-import { sum } from "./history.js";
+import { sum, withoutWorker } from "./history.js";
 
 const STALLED_SECONDS = 45;
 const LOWEST_SUCCESS_RATE = 0.95;
+export const CANCEL_PENDING =
+  "None of its jobs will start. No worker is alive, and the next one finishes the cancelling.";
 
 /** A tone, a headline, a sentence under it, and other things that need a look. */
 export function verdict(stats, workers) {
   const concerns = [
+    ...ofDeadWorkers(stats, workers),
     ...ofQueues(stats),
     ...ofWorkers(workers),
-    ...ofBatches(stats),
+    ...ofBatches(stats, workers),
     ...ofFailures(stats.recent),
   ];
   const worst =
@@ -35,8 +39,8 @@ function outlook({ queues, unfinished_batches: batches, time }, workers) {
     if (has("loading"))
       return say("busy", "The model is loading", "Jobs are accepted, and start once it is ready.");
     if (!has("unloaded", "unloading")) {
-      const advice = "Jobs are accepted, and wait for one. Start `solq worker`.";
-      return say("warn", "No worker is ready", advice);
+      const headline = `No worker is ${workers.length ? "ready" : "alive"}`;
+      return say("warn", headline, "Jobs are accepted, and wait for one.");
     }
     if (running + queued) return say("busy", "Changing models");
     if (!batches.length) return say("good", "Idle", "A model loads when a job needs it.");
@@ -59,6 +63,18 @@ function outlook({ queues, unfinished_batches: batches, time }, workers) {
   if (batches.some((batch) => batch.paused))
     return say("warn", "Paused", "Nothing runs until a batch is resumed.");
   return say("good", "Idle and ready", "Nothing is waiting.");
+}
+
+function* ofDeadWorkers({ queues }, workers) {
+  for (const { model, running } of withoutWorker(queues, workers)) {
+    if (!running) continue;
+    yield {
+      tone: "bad",
+      headline: `No worker is alive for ${shortModel(model)}`,
+      detail: `The output of ${count(running, "job")} is saved, and goes on when one starts.`,
+      href: "#/jobs?status=running",
+    };
+  }
 }
 
 function* ofQueues({ queues, unfinished_batches: batches }) {
@@ -87,6 +103,7 @@ function* ofQueues({ queues, unfinished_batches: batches }) {
     if (
       batch.waiting_for &&
       !batch.paused &&
+      batch.status !== "cancelling" &&
       !queues.some((queue) => queue.waiting_for === batch.waiting_for)
     ) {
       yield concern(batch.waiting_for, batchName(batch), `#/batches/${batch.id}`);
@@ -118,11 +135,19 @@ function* ofWorkers(workers) {
   }
 }
 
-function* ofBatches({ unfinished_batches: batches, time }) {
+function* ofBatches({ unfinished_batches: batches, time }, workers) {
   for (const batch of batches) {
     const [name, href] = [batchName(batch), `#/batches/${batch.id}`];
-    if (expiresFirst(batch, time)) {
-      const detail = `It needs ${duration(batch.eta_seconds)}, but expires at ${clock(batch.expires_at)}. Add a worker, or pause other batches.`;
+    if (batch.status === "cancelling") {
+      if (!workers.length)
+        yield {
+          tone: "warn",
+          headline: `${name} is being cancelled`,
+          detail: CANCEL_PENDING,
+          href,
+        };
+    } else if (expiresFirst(batch, time)) {
+      const detail = `It needs ${duration(batch.eta_seconds)}, but expires at ${clock(batch.expires_at)}. Pause other batches, or retry the rest once it has expired.`;
       yield { tone: "bad", headline: `${name} will not finish in time`, detail, href };
     } else if (batch.paused) {
       yield {
@@ -139,7 +164,7 @@ function* ofFailures({ failed, success_rate: rate, seconds }) {
   if (failed && rate < LOWEST_SUCCESS_RATE) {
     const headline = `${count(failed, "job")} failed in the last ${duration(seconds)}`;
     yield {
-      tone: "warn",
+      tone: rate ? "warn" : "bad",
       headline,
       detail: `${percent(rate)} succeeded.`,
       href: "#/jobs?status=failed",

@@ -1,78 +1,125 @@
 import { batchPath, get, post } from "../api.js";
 import { h, paint } from "../dom.js";
 import { batchName, clock, count, duration, number, percent, shortModel } from "../format.js";
-import {
-  Pages,
-  action,
-  badge,
-  card,
-  confirmed,
-  empty,
-  heading,
-  meter,
-  withCode,
-} from "../parts.js";
-import { expiresFirst } from "../verdict.js";
+import { action, badge, card, confirmed, empty, heading, meter, withCode } from "../parts.js";
+import { link, listPager, setting } from "../place.js";
+import { contains, searchBox, startingWith, wanted } from "../search.js";
+import { CANCEL_PENDING, expiresFirst } from "../verdict.js";
 
-export const isSummary = (batch) => batch.endpoint === "/v1/summaries";
+const NAMES_COMPARED = 100;
+const KINDS = {
+  "/v1/summaries": { title: "Summaries", noun: "document", formats: ["csv", "xlsx", "jsonl"] },
+  "/v1/maps": { title: "Map", noun: "row", formats: ["csv", "xlsx", "jsonl"], isTable: true },
+};
+
+export const kindOf = ({ endpoint }) =>
+  KINDS[endpoint] ?? { title: endpoint, noun: "request", formats: ["jsonl"] };
 const endOf = (batch) =>
   batch.completed_at ?? batch.failed_at ?? batch.expired_at ?? batch.cancelled_at;
 
 export function batchesView({ root, service }) {
-  const pages = new Pages();
+  const list = (title, batches, nothing, text) =>
+    card(title, batches.length ? batches.map((batch) => batchRow(batch, service, text)) : nothing);
+
+  async function all(after) {
+    const page = await get("v1/batches", { after });
+    const invitation = empty(
+      "No batches yet. Summarize some files, map a table, or send one to ",
+      h("code", "/v1/batches"),
+      ".",
+    );
+    return [list(null, page.data, invitation), listPager(page)];
+  }
+
+  async function withId({ job, batch }, after) {
+    const id = batch ?? (await startingWith("v1/jobs", job, { limit: 1 })).data[0]?.batch_id;
+    const page = id ? await startingWith("v1/batches", id, { after }) : { data: [] };
+    return [
+      list(null, page.data, empty(`No batch has that ${job ? "job" : "id"}.`)),
+      listPager(page),
+    ];
+  }
+
+  // A batch's name may be stored encrypted, so names are compared here, a page at a time.
+  async function withName(name, after) {
+    const [page, holding] = await Promise.all([
+      get("v1/batches", { after, limit: NAMES_COMPARED }),
+      get("v1/batches", { document_id: name }),
+    ]);
+    const named = page.data.filter((batch) => contains(batchName(batch), name));
+    const among = page.has_more || after ? ` among these ${page.data.length} batches` : "";
+    return [
+      list(
+        `${holding.has_more ? "The newest batches" : "Batches"} with this document`,
+        holding.data,
+        empty("None. A document is found by its whole name."),
+        name,
+      ),
+      list(`Batches of this name${among}`, named, empty("None.")),
+      listPager(page),
+    ];
+  }
+
   return async () => {
-    const page = await get("v1/batches", { after: pages.after });
-    const rows = page.data.map((batch) => batchRow(batch, service.stats.time));
+    const [text, after] = [setting("q"), setting("after")];
+    const sought = wanted(text);
+    const found = !text ? all(after) : sought.name ? withName(text, after) : withId(sought, after);
+    const content = await found;
     paint(
       root,
-      heading("Batches", h("a.button", { href: "#/summarize" }, "Summarize files")),
-      card(
-        null,
-        rows.length
-          ? rows
-          : empty(
-              "No batches yet. Summarize some files, or send one to ",
-              h("code", "/v1/batches"),
-              ".",
-            ),
+      heading(
+        "Batches",
+        searchBox("Search the batches", "Name, id or document"),
+        h(
+          "div.actions",
+          h("a.button", { href: "#/summarize" }, "Summarize files"),
+          h("a.button", { href: "#/map" }, "Map a table"),
+        ),
       ),
-      pages.buttons(page),
+      content,
     );
   };
 }
 
-export function batchRow(batch, now) {
+/** Its link leads to the results that hold `text`. */
+export function batchRow(batch, service, text) {
   const { total, completed, failed } = batch.request_counts;
-  const noun = isSummary(batch) ? "document" : "request";
+  const { title, noun } = kindOf(batch);
   const share = (items) => (total ? items / total : 0);
-  const status = batch.paused ? "paused" : batch.waiting_for ? "waiting" : batch.status;
+  const cancelled = batch.status === "cancelled" ? total - completed - failed : 0;
   return h(
     "article.batch",
     { "data-key": batch.id },
     h(
       "div.title",
-      h("a", { href: `#/batches/${batch.id}` }, h("bdi", batchName(batch))),
-      badge(status),
+      h("a", { href: link(`batches/${batch.id}`, { q: text }) }, h("bdi", batchName(batch))),
+      standing(batch),
       h(
         "span.muted.small",
-        `${isSummary(batch) ? "Summaries" : batch.endpoint} · ${shortModel(batch.model)} · from ${clock(batch.created_at)}`,
+        `${title} · ${shortModel(batch.model)} · from ${clock(batch.created_at)}`,
       ),
     ),
     h("div.actions", controls(batch)),
-    meter("Progress", {
-      [batch.status === "completed" ? "good" : "busy"]: share(completed),
-      bad: share(failed),
-    }),
+    meter("Progress", { [endOf(batch) ? "good" : "busy"]: share(completed), bad: share(failed) }),
     h(
       "p",
       `${number(completed)} of ${count(total, noun)} (${percent(share(completed))})`,
       failed > 0 && h("span.text-bad", ` · ${number(failed)}\u00a0failed`),
+      cancelled > 0 && h("span.muted", ` · ${number(cancelled)}\u00a0cancelled`),
     ),
-    outlook(batch, now),
+    outlook(batch, service),
   );
 }
 
-function outlook(batch, now) {
+/** The API's `completed` says only that every item has ended, however it did. */
+function standing({ status, paused, waiting_for: reason, request_counts: counts }) {
+  if (status === "completed" && counts.failed)
+    return counts.completed ? badge(status, "warn") : badge("failed");
+  if (status === "cancelling") return badge(status);
+  return badge(paused ? "paused" : reason ? "waiting" : status);
+}
+
+function outlook(batch, { stats: { time: now }, workers }) {
   const say = (tone, text) => h(`p.outlook.${tone}`, withCode(text));
   if (batch.errors) return say("text-bad", batch.errors.data[0].message);
   if (endOf(batch)) {
@@ -81,8 +128,9 @@ function outlook(batch, now) {
       `Ended at ${clock(endOf(batch))}, after ${duration(Math.max(1, endOf(batch) - batch.created_at))}`,
     );
   }
+  if (batch.status === "cancelling")
+    return say("muted", workers.length ? "Stopping its jobs" : CANCEL_PENDING);
   if (batch.waiting_for) return say("text-warn", `Waiting for ${batch.waiting_for}`);
-  if (batch.status === "cancelling") return say("muted", "Stopping its jobs");
   if (batch.eta_seconds == null) return say("muted", "An estimate follows its first results");
   const left = `About ${duration(Math.max(1, Math.round(batch.eta_seconds)))} left`;
   if (expiresFirst(batch, now))
@@ -103,11 +151,11 @@ function controls(batch) {
       await steer("cancel")();
   };
   return [
-    mayRetry && action("Retry failed", steer("retry")),
+    mayRetry && action(batch, "Retry failed", steer("retry")),
     isOpen &&
       (batch.paused
-        ? action("Resume", steer("resume"), "primary")
-        : action("Pause", steer("pause"))),
-    isOpen && action("Cancel", cancel),
+        ? action(batch, "Resume", steer("resume"), { kind: "primary", key: "Pause" })
+        : action(batch, "Pause", steer("pause"))),
+    isOpen && action(batch, "Cancel", cancel),
   ];
 }

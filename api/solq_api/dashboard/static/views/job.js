@@ -1,8 +1,9 @@
 import { get, jobEvents, jobPath } from "../api.js";
 import { h, paint } from "../dom.js";
 import { clock, duration, number, shortId, shortModel } from "../format.js";
-import { badge, card, facts, heading, notice, refreshNow, toast } from "../parts.js";
-import { cancelButton, whyQueued } from "./jobs.js";
+import { card, facts, heading, notice, refreshNow, toast } from "../parts.js";
+import { link } from "../place.js";
+import { cancelButton, jobBadge, whyWaiting } from "./jobs.js";
 
 export function jobView({ root, id, signal }) {
   const panel = h("div");
@@ -22,8 +23,9 @@ export function followJob(root, id, signal) {
       if (event.text && !streamed.output && !streamed.reasoning) refreshNow();
       if (event.type === "delta") streamed.output += event.text;
       else if (event.type === "reasoning") streamed.reasoning += event.text;
-      else if (event.type === "done") job = event.job;
-      else if (event.type === "status" && !job.finished_at) job = { ...job, status: event.status };
+      else if (event.type === "done") job = { ...job, ...event.job };
+      else if (event.type === "status" && !job.finished_at && event.status !== job.status)
+        job = { ...job, status: event.status, waiting_for: null };
       draw();
     }
   }
@@ -47,15 +49,16 @@ function jobCard(job, { output, reasoning }) {
   const calls = job.tool_calls?.map((call) => `${call.function.name}(${call.function.arguments})`);
   const { usage, created_at: created, first_token_at: first, finished_at: finished } = job;
   const since = (moment) => duration(moment && moment - created);
+  const waiting = whyWaiting(job);
   const hasSpeed = first && finished > first && usage.completion_tokens > 1 && !job.cached;
   return card(
     null,
     h(
       "div.heading",
-      h("div.title", h("a.id", { href: `#/jobs/${job.id}` }, job.id), badge(job.status)),
+      h("div.title", h("a.id", { href: `#/jobs/${job.id}` }, job.id), jobBadge(job)),
       cancelButton(job),
     ),
-    h("p", { hidden: job.status !== "queued" }, whyQueued(job)),
+    h("p", { hidden: !waiting }, waiting),
     reasoning ? aside("Reasoning", reasoning) : null,
     reasoning ? h("h3", { "data-key": "Answer" }, "Answer") : null,
     h(
@@ -88,6 +91,30 @@ function jobCard(job, { output, reasoning }) {
       ...(job.batch_id && {
         Batch: h("a.id", { href: `#/batches/${job.batch_id}` }, shortId(job.batch_id)),
       }),
+      ...(job.document_id && {
+        Document: h(
+          "a",
+          { href: link(`batches/${job.batch_id}`, { q: job.document_id }) },
+          h("bdi", job.document_id),
+        ),
+      }),
     }),
+    metadata(job),
+  );
+}
+
+function metadata(job) {
+  const entries = Object.entries(job.metadata).map(([name, value]) => [
+    name,
+    h("bdi", typeof value === "string" ? value : JSON.stringify(value)),
+  ]);
+  return (
+    entries.length > 0 &&
+    h(
+      "div.metadata",
+      { "data-key": "Metadata" },
+      h("h3", "Metadata"),
+      facts(Object.fromEntries(entries)),
+    )
   );
 }

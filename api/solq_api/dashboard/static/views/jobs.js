@@ -1,18 +1,9 @@
 import { get, jobPath, post } from "../api.js";
 import { h, paint } from "../dom.js";
 import { clock, duration, number, shortId } from "../format.js";
-import {
-  Pages,
-  action,
-  badge,
-  card,
-  choices,
-  empty,
-  heading,
-  refreshNow,
-  table,
-  withCode,
-} from "../parts.js";
+import { action, badge, card, choices, empty, heading, table, withCode } from "../parts.js";
+import { choose, link, listPager, setting } from "../place.js";
+import { searchBox, startingWith, wanted } from "../search.js";
 
 const STATUSES = {
   "": "All",
@@ -22,40 +13,41 @@ const STATUSES = {
   failed: "Failed",
   cancelled: "Cancelled",
 };
+const SHOWN = 25;
 const PREVIEW_CHARACTERS = 200;
-const HOLD_STILL_MS = 2000;
+const HOLD_STILL_MS = 3000;
 
 export const cancelButton = (job) =>
-  !job.finished_at && action("Cancel", () => post(`${jobPath(job.id)}/cancel`));
+  !job.finished_at && action(job, "Cancel", () => post(`${jobPath(job.id)}/cancel`));
 
-export function whyQueued(job) {
-  if (job.waiting_for) return h("span.text-warn", withCode(`Waiting for ${job.waiting_for}`));
+// Only a live worker can queue a dead one's jobs again, so until then they are stored as running.
+const isStranded = (job) => job.status === "running" && Boolean(job.waiting_for);
+
+export const jobBadge = (job) => badge(isStranded(job) ? "no worker" : job.status);
+
+/** Null unless the job waits. */
+export function whyWaiting(job) {
+  if (job.waiting_for) {
+    const cause = isStranded(job) ? "No worker is alive for it. " : "";
+    return h("span.text-warn", cause, withCode(`Waiting for ${job.waiting_for}`));
+  }
+  if (job.status !== "queued") return null;
   return h(
     "span.muted",
     job.queue_position ? `Number ${number(job.queue_position)} in the queue` : "Waiting its turn",
   );
 }
 
-export function jobsView({ root, query, service }) {
-  let status = Object.hasOwn(STATUSES, query.get("status")) ? query.get("status") : "";
-  let pages = new Pages();
-  let aimedAt = -Infinity;
-  // Rows must not move while the pointer is on its way to one's Cancel button.
-  root.addEventListener(
-    "pointermove",
-    ({ target }) => target.closest("tbody") && (aimedAt = performance.now()),
-  );
-  root.addEventListener("click", () => (aimedAt = -Infinity));
-
-  function choose(chosen) {
-    [status, pages] = [chosen, new Pages()];
-    history.replaceState(null, "", status ? `#/jobs?status=${status}` : "#/jobs");
-    refreshNow();
+export function jobsView({ root, service }) {
+  let shown;
+  let aimedAt = 0;
+  for (const type of ["pointermove", "pointerdown"]) {
+    root.addEventListener(type, ({ target }) => target.closest("tbody") && (aimedAt = Date.now()));
   }
 
   const columns = [
-    ["Job", (job) => h("a.id", { href: `#/jobs/${job.id}` }, shortId(job.id))],
-    ["Status", (job) => badge(job.status)],
+    ["Job", identity, "name"],
+    ["Status", jobBadge],
     ["Output", preview, "preview wide"],
     ["Tokens", tokens, "numeric"],
     ["Created", (job) => clock(job.created_at, { seconds: true }), "numeric"],
@@ -68,28 +60,71 @@ export function jobsView({ root, query, service }) {
   ];
 
   return async () => {
-    const page = await get("v1/jobs", { status, after: pages.after, limit: 25 });
-    if (performance.now() - aimedAt < HOLD_STILL_MS) return;
-    const nothing = status
-      ? empty(`No ${status} jobs.`)
-      : empty("No jobs yet. ", h("a", { href: "#/prompt" }, "Try a prompt"), ".");
+    const address = location.hash;
+    const status = Object.hasOwn(STATUSES, setting("status")) ? setting("status") : "";
+    const [text, within] = [setting("q"), setting("batch")];
+    let page = await find(text, within, { status, after: setting("after"), limit: SHOWN });
+    // While a pointer is on the list, its rows stay in their places, and only their facts change.
+    if (shown?.address === address && Math.abs(Date.now() - aimedAt) < HOLD_STILL_MS) {
+      const latest = (job) =>
+        page.data.find(({ id }) => id === job.id) ??
+        (job.finished_at ? job : get(jobPath(job.id)).catch(() => job));
+      page = { ...shown.page, data: await Promise.all(shown.page.data.map(latest)) };
+    }
+    shown = { address, page };
     paint(
       root,
-      heading("Jobs", choices("Status", STATUSES, status, choose)),
-      card(null, page.data.length ? table(columns, page.data) : nothing),
-      pages.buttons(page),
+      heading(
+        "Jobs",
+        searchBox("Search the jobs", "Job id, batch id or document"),
+        choices("Status", STATUSES, status, (chosen) => choose({ status: chosen })),
+      ),
+      within && scope(within, text),
+      card(null, page.data.length ? table(columns, page.data) : nothing(status, text, within)),
+      listPager(page),
     );
   };
 }
+
+async function find(text, within, filters) {
+  const { job, batch, name } = wanted(text);
+  if (job) return startingWith("v1/jobs", job, { ...filters, batch_id: within });
+  const whole =
+    batch && ((await startingWith("v1/batches", batch, { limit: 1 })).data[0]?.id ?? batch);
+  return get("v1/jobs", { ...filters, batch_id: whole || within, document_id: name });
+}
+
+const scope = (batchId, text) =>
+  h(
+    "p.muted",
+    "Only the jobs of ",
+    h("a.id", { href: `#/batches/${encodeURIComponent(batchId)}` }, shortId(batchId)),
+    ". ",
+    h("a", { href: link("jobs", { q: text }) }, "Show all batches"),
+  );
+
+function nothing(status, text, within) {
+  if (wanted(text).name)
+    return empty(
+      `No ${status} job has a document of that name. Give the whole name, or `,
+      h("a", { href: link("batches", { q: text }) }, "search the batches"),
+      ".",
+    );
+  if (status || text || within) return empty(`No ${status} jobs${text ? " match" : ""}.`);
+  return empty("No jobs yet. ", h("a", { href: "#/prompt" }, "Try a prompt"), ".");
+}
+
+const identity = ({ id, document_id: name }) => [
+  h("a.id", { href: `#/jobs/${id}` }, shortId(id)),
+  name && h("div.muted.small.clipped", { title: name }, h("bdi", name)),
+];
 
 const tokens = ({ usage }) =>
   usage.total_tokens ? `${number(usage.prompt_tokens)} → ${number(usage.completion_tokens)}` : "–";
 
 function preview(job) {
   if (job.error) return h("span.text-bad", job.error.message);
-  return job.status === "queued"
-    ? whyQueued(job)
-    : h("bdi", (job.output || calledTools(job)).slice(0, PREVIEW_CHARACTERS));
+  return whyWaiting(job) ?? h("bdi", (job.output || calledTools(job)).slice(0, PREVIEW_CHARACTERS));
 }
 
 function calledTools(job) {

@@ -20,10 +20,10 @@ export function overviewView({ root, service }) {
       root,
       headline(verdict(stats, workers)),
       h("div.charts", charts(stats, history.samples)),
-      batchesCard(batches, isBusy, stats.time),
+      batchesCard(batches, isBusy, service),
       card(
         "Workers",
-        workers.length ? table(WORKER_COLUMNS, workers) : empty("No worker is running."),
+        workers.length ? table(WORKER_COLUMNS, workers) : empty("No worker is alive."),
       ),
       card("Usage, all time", usage(stats)),
     );
@@ -81,13 +81,13 @@ function charts({ engine, queues, recent }, samples) {
   ];
 }
 
-function batchesCard(batches, areUnfinished, now) {
+function batchesCard(batches, areUnfinished, service) {
   const invitation = empty(
     "No batches yet. ",
     h("a", { href: "#/summarize" }, "Summarize some files"),
     ".",
   );
-  const rows = batches.map((batch) => batchRow(batch, now));
+  const rows = batches.map((batch) => batchRow(batch, service));
   return card(
     areUnfinished ? "Unfinished batches" : "Latest batches",
     rows.length ? rows : invitation,

@@ -1,7 +1,6 @@
-import { post } from "../api.js";
 import { h, paint } from "../dom.js";
 import { heading, notice, refreshNow } from "../parts.js";
-import { field, form, modelField } from "./form.js";
+import { field, form, modelField, select } from "./form.js";
 import { followJob } from "./job.js";
 
 const PARSERS = { max_tokens: Number, temperature: Number, reasoning: (value) => value === "on" };
@@ -13,9 +12,9 @@ export function promptView({ root, signal }) {
   let refreshJob = null;
   signal.addEventListener("abort", () => following.abort());
 
-  async function run(fields) {
+  async function run(fields, send) {
     const body = fields.map(([name, value]) => [name, PARSERS[name]?.(value) ?? value]);
-    const job = await post("v1/jobs", Object.fromEntries(body));
+    const job = await send("v1/jobs", Object.fromEntries(body));
     if (signal.aborted) return;
     following.abort();
     following = new AbortController();
@@ -23,8 +22,8 @@ export function promptView({ root, signal }) {
     refreshNow();
   }
 
-  const onkeydown = ({ key, ctrlKey, metaKey, target }) => {
-    if (key === "Enter" && (ctrlKey || metaKey)) target.form.requestSubmit();
+  const onkeydown = ({ key, ctrlKey, metaKey, repeat, target }) => {
+    if (key === "Enter" && (ctrlKey || metaKey) && !repeat) target.form.requestSubmit();
   };
   const placeholder = "Explain in two sentences why the sky is blue.";
   root.append(
@@ -51,16 +50,7 @@ export function promptView({ root, signal }) {
           step: "any",
           value: 0.7,
         }),
-        h(
-          "label",
-          "Reasoning",
-          h(
-            "select",
-            { name: "reasoning" },
-            h("option", { value: "" }, "Off"),
-            h("option", { value: "on" }, "On"),
-          ),
-        ),
+        select("Reasoning", { name: "reasoning" }, { "": "Off", on: "On" }),
         h("button.primary", { title: "Ctrl+Enter" }, "Run"),
       ),
     ),
