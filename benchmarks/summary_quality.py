@@ -23,7 +23,7 @@ from solq.summaries.language import language_of
 from solq.summaries.quoting import Quoter
 from solq.summaries.sentences import SENTENCE_END
 from solq.summaries.splitting import count_tokens
-from solq_cli.commands.summarize.dry_run import load_tokenizer
+from solq_cli.commands.resumable.estimate import load_tokenizer
 from tests.support.processes import Solq
 
 METRICS = ("rouge1", "rouge2", "rougeL")

@@ -20,7 +20,7 @@ from pathlib import Path
 import psutil
 
 from solq.summaries.splitting import count_tokens
-from solq_cli.commands.summarize.dry_run import load_tokenizer
+from solq_cli.commands.resumable.estimate import load_tokenizer
 from tests.support.processes import SOLQ, Solq, environment
 from tests.support.tiny_model import CORPUS, make_tiny_model
 

@@ -13,6 +13,7 @@ from solq_cli.commands import batch_run, batches, jobs, keys, serving
 from solq_cli.commands.bench.command import bench
 from solq_cli.commands.doctor.command import doctor
 from solq_cli.commands.generate import generate
+from solq_cli.commands.map.command import map_rows
 from solq_cli.commands.stats import stats
 from solq_cli.commands.summarize.command import summarize
 from solq_cli.output.printing import plain
@@ -37,6 +38,7 @@ for _command in (
     serving.worker,
 ):
     app.command()(_command)
+app.command("map")(map_rows)
 batches.app.command()(batch_run.run)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(batches.app, name="batches")

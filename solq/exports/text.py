@@ -29,10 +29,11 @@ _LINE_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")
 _FINITE = re.compile(r"-?\d")
 
 
-def as_csv(export: Export) -> Iterator[str]:
+def as_csv(export: Export, with_mark: bool = True) -> Iterator[str]:
     names = [_inert(name) for name in export.names]
+    header = ",".join(_quoted(name) if _NEEDS_QUOTES.search(name) else name for name in names)
     # Without the mark, Excel reads the file in the local encoding.
-    yield "\ufeff" + ",".join(_quoted(n) if _NEEDS_QUOTES.search(n) else n for n in names) + "\r\n"
+    yield "\ufeff" * with_mark + header + "\r\n"
     for row in export.rows:
         yield ",".join(map(_csv_cell, row)) + "\r\n"
 

@@ -154,6 +154,13 @@ class RowTemplate:
         # The columns that the model sees, in the order of their first use.
         self.places = [*dict.fromkeys(self._prompt.places + self._system.places)]
 
+    @property
+    def shared_start(self) -> str:
+        """The text with which the messages of all rows begin."""
+        if self._system.places:
+            return self._system.start
+        return self._system_text({}) + self._prompt.start
+
     def texts(self, record: Record) -> dict[int, str]:
         return {at: text_of(record.cells[at]) for at in self.places}
 
@@ -168,13 +175,16 @@ class RowTemplate:
         prompt = self._prompt.fill(texts)
         if not prompt.strip():
             raise APIError(400, "empty_row", "The row's cells leave the prompt empty.")
-        system = "\n\n".join(filter(None, [self._system.fill(texts), self._options.instructions]))
+        system = self._system_text(texts)
         first = [{"role": "system", "content": system}] if system else []
         return [*first, {"role": "user", "content": prompt}]
 
     def request(self, record: Record) -> JobRequest:
         """Raises `APIError`."""
         return validated(JobRequest, self._options.job_fields | {"messages": self.messages(record)})
+
+    def _system_text(self, texts: dict[int, str]) -> str:
+        return "\n\n".join(filter(None, [self._system.fill(texts), self._options.instructions]))
 
 
 class MapRequest(MapOptions):

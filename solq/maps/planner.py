@@ -10,8 +10,11 @@ from solq.documents.tables.records import Record
 from solq.documents.tables.table import listing
 from solq.documents.tables.values import text_of
 from solq.jobs.records import NewJob
+from solq.jobs.request import JobRequest
 from solq.maps.options import MapOptions, RowTemplate
 from solq.maps.results import EMPTY_ROW, failure
+
+_SPARE_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Planner:
             request = self.template.request(record)
         except APIError as error:
             return failure(error.code, error.message)
-        cap = self.default_max_tokens
+        cap = self.default_max_tokens or _room_for_an_answer(request)
         return Continue([NewJob(request, self.owner, self.model, default_max_tokens=cap)])
 
     def item(self, index: int, record: Record) -> NewItem:
@@ -50,6 +53,12 @@ class Planner:
         item = self.item(index, record)
         prompts = sum(len(message.content) for job in item.jobs for message in job.request.chat)
         return item, 1, prompts + sum(len(text_of(cell)) for cell in record.cells)
+
+
+def _room_for_an_answer(request: JobRequest) -> int | None:
+    """Enough to translate the row. With no cap, one row that rambles could fill the context."""
+    characters = sum(len(message.content) for message in request.chat)
+    return None if request.reasoning else max(_SPARE_TOKENS + characters, request.min_tokens)
 
 
 def check_same_columns(first: Sequence[str], columns: Sequence[str], name: str) -> None:

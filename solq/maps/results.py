@@ -67,6 +67,7 @@ class Join:
         dropped = {*STATUS_COLUMNS, *left_out}
         self._kept = [at for at, name in enumerate(columns) if name not in dropped]
         answers = [Column(name, field.kind) for name, field in self._fields.items()]
+        self.answer_names = [*self._fields] or [OUTPUT]
         self._columns = [
             *(Column(columns[at]) for at in self._kept),
             *(answers or [Column(OUTPUT)]),

@@ -42,6 +42,11 @@ class Template:
                 raise APIError(400, "unknown_column", message, param)
             self.places += found
 
+    @property
+    def start(self) -> str:
+        """The text before the first placeholder."""
+        return self._literals[0]
+
     def size(self, texts: dict[int, str]) -> int:
         return sum(map(len, self._literals)) + sum(len(texts[at]) for at in self.places)
 

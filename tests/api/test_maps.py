@@ -5,19 +5,10 @@ import json
 import pytest
 
 from tests.solq.documents import samples
-from tests.support.processes import Solq
-from tests.support.scripted_engine import PROGRAM, dictate
+from tests.support.scripted_engine import dictate
 from tests.support.waiting import until
 
 FIELDS = ["kind:bug,billing", "order:text?", "count:int"]
-
-
-@pytest.fixture(scope="module")
-def reciter(tiny_model, tmp_path_factory):
-    """A service whose engine answers what each row dictates."""
-    data = tmp_path_factory.mktemp("data")
-    with Solq("serve", program=PROGRAM, model=tiny_model, data_dir=data) as server:
-        yield server.ready()
 
 
 def answer(**fields):

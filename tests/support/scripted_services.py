@@ -12,6 +12,17 @@ def script(tiny_model, tmp_path):
     return shutil.copytree(tiny_model, tmp_path / "model")
 
 
+@pytest.fixture(scope="session")
+def reciter(tiny_model, tmp_path_factory):
+    """One `solq serve` whose engine answers what each prompt dictates. A hold there never ends."""
+    from tests.support.processes import Solq
+    from tests.support.scripted_engine import PROGRAM
+
+    data = tmp_path_factory.mktemp("data")
+    with Solq("serve", program=PROGRAM, model=tiny_model, data_dir=data) as server:
+        yield server.ready()
+
+
 @pytest.fixture
 def scripted(script, tmp_path):
     """Starts `solq` commands that run on the scripted engine, and kills them afterwards."""

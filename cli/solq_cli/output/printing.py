@@ -19,6 +19,10 @@ def plain(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def clipped(text: str, longest: int) -> str:
+    return text[:longest] + "…" * (len(text) > longest)
+
+
 def print_json(value: Any) -> None:
     """JSON leaves some control characters as they are, so a terminal gets only ASCII."""
     print(json.dumps(value, ensure_ascii=sys.stdout.isatty()), flush=True)

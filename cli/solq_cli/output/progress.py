@@ -2,7 +2,8 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
 from rich.console import Console
@@ -12,6 +13,7 @@ from solq.json_text import Json
 from solq_cli.output.printing import plain
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+_MOST_LISTED = 10
 
 Thing = TypeVar("Thing")
 
@@ -22,6 +24,14 @@ class ProgressDisplay:
 
     def say(self, line: str) -> None:
         self._console.print(plain(line), soft_wrap=True)
+
+    def say_some(self, lines: Iterable[str]) -> None:
+        """The first few, and a count of the rest."""
+        rest = iter(lines)
+        for line in islice(rest, _MOST_LISTED):
+            self.say(line)
+        if more := sum(1 for _ in rest):
+            self.say(f"... and {more:,} more.")
 
     def track(self, title: str, things: Collection[Thing]) -> Iterator[Thing]:
         with self._bar() as bar:

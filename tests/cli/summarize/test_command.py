@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from solq_cli.commands.summarize.ledger import digest
+from solq_cli.commands.resumable.ledger import digest
 from tests.solq.documents import samples
 from tests.solq.documents.samples import CHINESE
 from tests.support.processes import SOLQ, Solq, environment, run_solq
@@ -94,7 +94,7 @@ def test_only_what_changed_is_recomputed_even_on_another_service(summarize, clus
     elsewhere = {"url": cluster.url, "api_key": "admin-key"}
     assert summarize("in", "--out", out, **elsewhere).returncode == 0
     assert computed(out) == [*(f"in/{number}.txt" for number in range(40, 70)), "in/rows.csv#b"]
-    assert len(read_results(out)) == 102
+    assert [result["index"] for result in read_results(out)] == [*range(102)]
 
     assert summarize("in", "--out", out, "--instruction", "Be brief.").returncode == 0
     assert len(computed(out)) == 102
@@ -247,7 +247,7 @@ def test_a_dry_run_counts_and_writes_nothing(summarize, tmp_path):
     ("arguments", "cause"),
     [
         (["missing", "--out=out.csv"], "no file or folder 'missing'"),
-        (["a.csv", "--out=out.xlsx"], ".jsonl, .csv, .md, .html"),
+        (["a.csv", "--out=out.docx"], ".csv, .jsonl, .xlsx, .parquet, .md, .html"),
         (["a.csv", "--out=none/out.csv"], "no folder none"),
         (["a.csv", "--style=quoted", "--language=German"], "Use the style `written`"),
         (["a.csv", "--out=a.csv"], "both an input and --out"),

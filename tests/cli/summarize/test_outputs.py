@@ -1,7 +1,9 @@
 import csv
 import json
+from functools import partial
 
 import lxml.html
+import pandas
 import pytest
 
 from solq_cli.commands.summarize.outputs import write_output
@@ -41,12 +43,26 @@ def test_csv_opens_in_excel_with_chinese(tmp_path):
     assert list(row.values()) == ["报告.pdf", "succeeded", summary, "cut_off looping", "", "9"]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+A1", "@SUM(A1)", " =1", "\t=1", "a;=1+1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-1+A1", "@SUM(A1)", " =1", "\t=1", "a;=1+1"])
 def test_csv_holds_no_formula_under_either_list_separator(tmp_path, text):
     lines = written(tmp_path / "o.csv", result(text, text), result("b", error=text)).splitlines()
     for separator in ",;":
         cells = [cell for row in csv.reader(lines, delimiter=separator) for cell in row]
         assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+
+
+@pytest.mark.parametrize("name", ["o.xlsx", "o.parquet"])
+def test_a_workbook_and_parquet_have_the_columns_of_the_csv_with_their_types(tmp_path, name):
+    results = [result("007", "=1+1", ["cut_off"]), result("b", error="Damaged.")]
+    write_output(tmp_path / name, lambda: iter(results))
+    is_excel = name.endswith("xlsx")
+    read = partial(pandas.read_excel, dtype=object) if is_excel else pandas.read_parquet
+    table = read(tmp_path / name).fillna("")
+    assert ",".join(table.columns) == "document_id,status,summary,flags,error,characters"
+    assert table.to_numpy().tolist() == [
+        ["007", "succeeded", "=1+1", "cut_off", "", 9],
+        ["b", "failed", "", "", "Damaged.", 9],
+    ]
 
 
 def test_markdown_shows_markup_as_text(tmp_path):

@@ -8,10 +8,10 @@ from solq.documents.prose import ocr
 from solq.documents.sandbox import Sandbox
 from solq.summaries.options import SummaryOptions
 from solq.summaries.results import failed_result
-from solq_cli.commands.summarize.inputs import InputFile, Inputs
-from solq_cli.commands.summarize.ledger import Ledger, digest
+from solq_cli.commands.resumable.inputs import InputFile, Inputs
+from solq_cli.commands.resumable.ledger import Ledger, digest
+from solq_cli.commands.resumable.survey import Entry, Survey
 from solq_cli.commands.summarize.memory import Memory
-from solq_cli.commands.summarize.survey import Entry, Survey
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ def summarize(
         list[Path] | None,
         typer.Option(
             metavar="FILE",
-            help="A .csv, .jsonl, .md or .html file. May be repeated. Default: stdout",
+            help="A .csv, .jsonl, .xlsx, .parquet, .md or .html file. May be repeated. "
+            "Default: stdout",
         ),
     ] = None,
     style: Annotated[
@@ -65,10 +66,9 @@ def summarize(
 
     Exits with 3 if some documents failed.
     """
-    from solq_cli.commands.summarize.run import (  # Other commands need none of its imports.
-        Order,
-        run,
-    )
+    # Other commands need none of these imports.
+    from solq_cli.commands.resumable.session import Order
+    from solq_cli.commands.summarize.run import run
 
     options = {
         "style": style,

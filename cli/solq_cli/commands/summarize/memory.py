@@ -7,9 +7,9 @@ from solq.documents.prose import ocr
 from solq.summaries.options import SummaryOptions
 from solq.summaries.results import failed_result
 from solq.summaries.tree import RECIPE_VERSION
-from solq_cli.commands.summarize.ledger import Ledger, digest
+from solq_cli.commands.resumable.ledger import Ledger, digest
+from solq_cli.commands.resumable.survey import Entry
 from solq_cli.commands.summarize.outputs import Result
-from solq_cli.commands.summarize.survey import Entry
 
 _SHAPING = {"model", "instruction", "max_tokens", "temperature", "seed", "response_format"}
 # The same bytes would fail the same way, so a rerun doesn't try them again.
@@ -70,13 +70,13 @@ class Memory:
             key, own_id = self.key(entry), f"item_{digest(position, entry.id)[:28]}"
             if entry.error or key not in self.ledger:
                 failure = failed_result(entry.id, *(entry.error or _NOT_RUN))
-                yield {"id": own_id, **labels, **failure}
+                yield {"id": own_id, "index": position, **labels, **failure}
                 continue
             result = self.ledger.get(key)
             result.pop(_OCR_TRIED, None)
             if "sentences" not in result:  # An earlier release made it.
                 result |= {"style": "written", "sentences": []}
-            result = {"id": result["id"], **labels, **result}
+            result = {"id": result["id"], "index": position, **labels, **result}
             reused = key in seen or key not in self._fresh
             yield result | {
                 "id": own_id if key in seen else result["id"],

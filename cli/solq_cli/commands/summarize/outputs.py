@@ -1,14 +1,8 @@
-"""Write results as JSONL, CSV, Markdown or HTML, one at a time. Text stays text in each."""
+"""Write results as JSONL, a table, Markdown or HTML, one at a time. Text stays text in each."""
 
-import codecs
-import csv
-import io
-import json
-import os
 import re
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from itertools import islice
 from pathlib import Path
@@ -16,46 +10,31 @@ from typing import Any
 
 import jinja2
 
-from solq.errors import SolqError
+from solq.exports.text import json_line
 from solq.summaries.evidence import Sentence, is_doubtful
 from solq.summaries.flags import MEANINGS
-from solq_cli.commands.summarize.atomic import replacing
-from solq_cli.output.printing import plain
+from solq.summaries.table import summary_table
+from solq_cli.commands.resumable.atomic import replacing
+from solq_cli.commands.resumable.destinations import TABLE_SUFFIXES, write_table
 
 Result = dict[str, Any]
 # Gives the results in input order, anew on each call: the report makes several passes.
 Results = Callable[[], Iterator[Result]]
 
-CSV_COLUMNS = ("document_id", "status", "summary", "flags", "error", "characters")
-FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+SUFFIXES = (*TABLE_SUFFIXES, ".md", ".html")
 MARKDOWN_SYNTAX = re.compile(
     r"[\\`*\[\]<|~$]|&(?=#?\w+;)|(?<!\w)_|_(?![^\W_])|^[>#=:]|^-(?! \w)|#$", re.MULTILINE
 )
 
 
-def write_output(path: Path, results: Results) -> None:
+def write_output(path: Path, results: Results) -> list[str]:
+    """Returns what the user must know about the file."""
+    as_pieces = _TEXT_FORMATS.get(path.suffix.lower())
+    if as_pieces is None:
+        return write_table(path, summary_table(results()))
     with replacing(path) as file:
-        for piece in FORMATS[path.suffix.lower()](results):
-            file.write(piece.encode(errors="replace"))
-
-
-def check_writable(path: Path) -> None:
-    """Before the night's work, not after it."""
-    if path.suffix.lower() not in FORMATS:
-        raise SolqError(f"--out {path} must end in one of: {', '.join(FORMATS)}.")
-    if path.is_dir():
-        raise SolqError(f"--out {path} is a folder. Name a file.")
-    if not path.parent.is_dir():
-        raise SolqError(f"There is no folder {path.parent} for --out. Create it first.")
-    if not os.access(path.parent, os.W_OK):
-        raise SolqError(f"The folder of --out {path} is not writable.")
-
-
-def print_text(pieces: Iterable[str]) -> None:
-    """In UTF-8, whatever the locale."""
-    for piece in pieces:
-        sys.stdout.buffer.write(plain(piece).encode(errors="replace"))
-    sys.stdout.buffer.flush()
+        file.writelines(piece.encode(errors="replace") for piece in as_pieces(results))
+    return []
 
 
 def as_text(results: Results) -> Iterator[str]:
@@ -69,22 +48,7 @@ def as_text(results: Results) -> Iterator[str]:
 
 
 def as_jsonl(results: Results) -> Iterator[str]:
-    for result in results():
-        line = json.dumps(result, ensure_ascii=False)
-        # Legal in JSON, but `splitlines` and some editors end a line there.
-        yield re.sub("[\x7f-\x9f\u2028\u2029]", lambda mark: f"\\u{ord(mark[0]):04x}", line) + "\n"
-
-
-def as_csv(results: Results) -> Iterator[str]:
-    yield codecs.BOM_UTF8.decode()  # without it, Excel reads the file in the local encoding
-    yield ",".join(CSV_COLUMNS) + "\r\n"
-    for result in results():
-        values = result | {"flags": " ".join(result["flags"]), "error": _error_text(result)}
-        line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(
-            _inert(values[column]) for column in CSV_COLUMNS
-        )
-        yield line.getvalue()
+    return map(json_line, results())
 
 
 def as_markdown(results: Results) -> Iterator[str]:
@@ -92,7 +56,7 @@ def as_markdown(results: Results) -> Iterator[str]:
     for result in results():
         yield f"\n## {_literal(' '.join(result['document_id'].split()))}\n\n"
         if result["error"]:
-            yield f"**Failed.** {_literal(_error_text(result))}\n"
+            yield f"**Failed.** {_literal(result['error']['message'])}\n"
             continue
         yield f"{_literal(result['summary'] or '')}\n"
         if result["flags"]:
@@ -113,9 +77,8 @@ def as_html(results: Results) -> Iterator[str]:
     )
 
 
-FORMATS: dict[str, Callable[[Results], Iterator[str]]] = {
+_TEXT_FORMATS: dict[str, Callable[[Results], Iterator[str]]] = {
     ".jsonl": as_jsonl,
-    ".csv": as_csv,
     ".md": as_markdown,
     ".html": as_html,
 }
@@ -130,19 +93,6 @@ def standing(result: Result) -> str:
 def _doubtful_first(sentences: list[Sentence]) -> list[Sentence]:
     """The least supported comes first, and those that are not doubtful keep their order."""
     return sorted(sentences, key=lambda each: each["support"] if is_doubtful(each) else 1)
-
-
-def _error_text(result: Result) -> str:
-    return str(result["error"]["message"]) if result["error"] else ""
-
-
-def _inert(value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running the cell."""
-    if not isinstance(value, str):
-        return value
-    # Where the list separator is `;`, Excel ignores our quotes and starts a cell at each of these.
-    value = re.sub(r"(?<=[;\t\r\n])(?= *(?:[=+@]|-(?! \w+[ ,.:])))", "'", value)
-    return f"'{value}" if FORMULA_START.match(value) else value
 
 
 def _literal(text: str) -> str:

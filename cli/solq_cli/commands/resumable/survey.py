@@ -1,6 +1,6 @@
 """The documents in the input files, each with a hash of its content.
 
-A file that is slow to read and holds one document, such as a PDF, goes to the workers unread. The
+A file that is slow to read and holds one document, such as a PDF, can go to the workers unread. The
 rest are read here, since each row of a table and each member of an archive needs its own hash.
 """
 
@@ -16,8 +16,8 @@ from solq.documents.document import SKIPPED_SHEET, Columns, Document
 from solq.documents.formats import READER_VERSION, needs_a_parser, suffix
 from solq.documents.prose import ocr
 from solq.documents.sandbox import Sandbox
-from solq_cli.commands.summarize.inputs import InputFile, Inputs
-from solq_cli.commands.summarize.ledger import Ledger, digest
+from solq_cli.commands.resumable.inputs import InputFile, Inputs
+from solq_cli.commands.resumable.ledger import Ledger, digest
 
 # These may not happen again, so a file that had one is read anew on the next run.
 PASSING_FAULTS = ("unreadable_file", "extraction_timeout")

@@ -40,7 +40,7 @@ def find_inputs(paths: Sequence[str], outs: Sequence[Path], scratch: Path) -> In
             raise SolqError(f"There is no file or folder {given!r}.")
         elif os.path.realpath(given) in own:
             raise SolqError(f"{given!r} is both an input and --out. Choose another --out.")
-        elif os.path.isfile(given) and os.path.exists(f"{given}.solq"):  # summaries of summaries
+        elif os.path.isfile(given) and os.path.exists(f"{given}.solq"):  # another run's output
             inputs.files.append(InputFile(decode_name(os.fsencode(given)), given))
         else:
             inputs.files.extend(_walk(str(Path(given)), own, seen, inputs.hidden))
@@ -77,7 +77,7 @@ def _walk(path: str, own: set[str], seen: set[str], hidden: list[str]) -> Iterat
 
 
 def _is_output(path: str, own: set[str]) -> bool:
-    """--out and every ledger, which would otherwise be summarized on the next run."""
+    """--out and every ledger, which would otherwise be input on the next run."""
     if re.search(r"\.solq(\.tmp)?$", path):
         return True
     same_name = os.path.basename(path) in map(os.path.basename, own)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from solq.batches.eta import Work
-from solq_cli.commands.summarize.ledger import Ledger, digest
+from solq_cli.commands.resumable.ledger import Ledger, digest
 
 # Tokens count when their job ends, and jobs end in waves.
 _WINDOW_SECONDS = 180

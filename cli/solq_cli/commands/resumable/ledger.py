@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from solq.errors import SolqError
-from solq_cli.commands.summarize.atomic import replacing
+from solq_cli.commands.resumable.atomic import replacing
 
 HEADER = b"solq ledger 1\n"
 
@@ -32,8 +32,8 @@ def ledger_path(out: Path) -> Path:
 
 
 class Ledger:
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, read_only: bool = False, is_temporary: bool = False) -> None:
+        self.path, self.is_temporary = path, is_temporary
         self._offsets: dict[str, int] = {}
         self._records = 0
         self._read_only = read_only
@@ -118,6 +118,6 @@ def _open_locked(path: Path) -> BinaryIO:
     except BlockingIOError:
         file.close()
         raise LedgerError(
-            f"Another solq summarize is using {path}. Wait for it, or choose another --out."
+            f"Another solq command is using {path}. Wait for it, or choose another --out."
         ) from None
     return file

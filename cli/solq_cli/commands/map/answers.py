@@ -1,0 +1,68 @@
+"""Each row's result: from the ledger, or else from the service."""
+
+from collections.abc import Iterator
+
+from solq.batches.kinds import MAPS_ENDPOINT
+from solq.documents.tables.records import Record
+from solq.json_text import Json
+from solq.maps.options import MapOptions
+from solq.maps.results import failed_result
+from solq.settings import Settings
+from solq_cli.commands.map.rows import Row, Rows
+from solq_cli.commands.resumable.batch import PENDING, BatchRun, Kind, batch_run
+from solq_cli.commands.resumable.ledger import Ledger
+from solq_cli.commands.resumable.uploads import Bundles
+from solq_cli.output.progress import ProgressDisplay
+
+_KIND = Kind("map", "Mapping", "rows", MAPS_ENDPOINT, "index")
+_KEPT = ("status", "output", "error", "flags")
+_NOT_RUN = "not_run", "Its batch was cancelled. Run the command again."
+
+
+class Answers:
+    def __init__(self, rows: Rows, ledger: Ledger, options: MapOptions) -> None:
+        self._rows, self._ledger, self._options = rows, ledger, options
+        self.new = 0  # how many answers this run has added
+
+    def of(self, row: Row) -> Json:
+        stored = self._ledger.get(row.key) if row.key else None
+        result: Json = stored or failed_result(*(row.error or _NOT_RUN))
+        return result | {"flags": [*result["flags"], *row.flags]}
+
+    def missing(self) -> Iterator[tuple[str, Row]]:
+        """The key and first row of each prompt that has no answer, or had a failure."""
+        seen = set()
+        for row in self._rows:
+            if row.key and row.key not in seen and self.of(row)["error"]:
+                seen.add(row.key)
+                yield row.key, row
+
+    def complete(self, settings: Settings, display: ProgressDisplay) -> None:
+        if PENDING not in self._ledger and not any(self.missing()):
+            return
+        with batch_run(settings, _KIND, self._ledger, display, self._keep) as run:
+            goes_on = run.take_up_earlier(lambda: {key for key, _ in self.missing()})
+            if goes_on or self._submit(run):
+                run.follow()
+
+    def _submit(self, run: BatchRun) -> bool:
+        """Sends only the columns that the prompt names."""
+        bundles, file_ids, keys = Bundles(run.uploader), [], dict[str, str]()
+        for key, row in self.missing():
+            keys[str(len(keys))] = key
+            texts = self._rows.template.texts(Record(row.cells))
+            if file_id := bundles.add({self._rows.columns[at]: texts[at] for at in texts}):
+                file_ids.append(file_id)
+        if not keys:
+            return False
+        file_ids += filter(None, [bundles.flush()])
+        reading = {"sheet", "encoding"}
+        body = self._options.model_dump(exclude=reading, exclude_unset=True, by_alias=True)
+        run.submit(body | {"file_id": file_ids}, keys)
+        return True
+
+    def _keep(self, key: str | None, result: Json) -> None:
+        kept = {name: result[name] for name in _KEPT}
+        if key and self._ledger.get(key) != kept:
+            self._ledger.put(key, kept)
+            self.new += not kept["error"]

@@ -1,0 +1,86 @@
+"""What a run shows at its end."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from solq.documents.tables.values import text_of
+from solq.exports.table import Export
+from solq.exports.text import as_csv, as_jsonl
+from solq.maps.options import STATUS_COLUMNS, MapOptions
+from solq_cli.commands.map.answers import Answers
+from solq_cli.commands.map.rows import Rows
+from solq_cli.commands.map.spread import Spread
+from solq_cli.commands.resumable.destinations import print_text, write_table
+from solq_cli.commands.resumable.session import SOME_FAILED, Order
+from solq_cli.output.printing import clipped, plain
+from solq_cli.output.progress import ProgressDisplay
+
+_LONGEST_INPUT_SHOWN = 200
+_LOG_WIDTH = 200
+
+
+def deliver(
+    order: Order, rows: Rows, answers: Answers, options: MapOptions, display: ProgressDisplay
+) -> int:
+    """Returns the exit status."""
+
+    def export() -> Export:
+        joined = (rows.join.row(row.cells, answers.of(row)) for row in rows)
+        return rows.join.export(joined, rows.arrow_schema)
+
+    for out in order.outs:
+        display.say_some(write_table(out, export()))
+    if order.as_json:
+        print_text(as_jsonl(export()))
+    elif order.sample or (sys.stdout.isatty() and not order.outs):
+        _show(rows, answers)
+    elif not order.outs:
+        lines = as_csv(export(), with_mark=False)
+        sys.stdout.buffer.writelines(line.encode(errors="replace") for line in lines)
+        sys.stdout.buffer.flush()
+
+    counts, spread = Counter[str](), Spread(options)
+    display.say_some(_failures(rows, answers, counts, spread))
+    for line in (*spread.lines(), *spread.warnings()):
+        display.say(line)
+    written = f" Wrote {', '.join(map(str, order.outs))}." if order.outs else ""
+    display.say(
+        f"{counts['succeeded']:,} answered ({max(0, counts['succeeded'] - answers.new):,} reused, "
+        f"{counts['flagged']:,} flagged), {counts['failed']:,} failed.{written}"
+    )
+    return SOME_FAILED if counts["failed"] else 0
+
+
+def _failures(rows: Rows, answers: Answers, counts: Counter[str], spread: Spread) -> Iterator[str]:
+    """Fills `counts` and `spread` on its way."""
+    for number, row in enumerate(rows, 1):
+        result = answers.of(row)
+        counts[result["status"]] += 1
+        if result["error"]:
+            name = text_of(row.cells[0]) if rows.left_out else f"row {number:,}"
+            yield f"Failed {name}: {result['error']['message']}"
+        else:
+            counts["flagged"] += bool(result["flags"])
+            spread.add(row.key, result["output"])
+
+
+def _show(rows: Rows, answers: Answers) -> None:
+    """The columns that the model saw, beside its answers."""
+    given = sorted({*rows.template.places, *([0] if rows.left_out else [])})
+    added = rows.join.answer_names
+    names = [*(rows.columns[at] for at in given), *added]
+    table = Table(*(Column(Text(plain(name)), overflow="fold") for name in names), show_lines=True)
+    for row in rows:
+        result = answers.of(row)
+        cells = rows.join.row(row.cells, result)[: -len(STATUS_COLUMNS)]
+        shown = [clipped(text_of(row.cells[at]), _LONGEST_INPUT_SHOWN) for at in given]
+        shown += map(text_of, cells[-len(added) :])
+        if notes := ["failed"] if result["error"] else result["flags"]:
+            shown[-1] = f"{shown[-1]} [{' '.join(notes)}]".lstrip()
+        table.add_row(*(Text(plain(text)) for text in shown))
+    Console(width=None if sys.stdout.isatty() else _LOG_WIDTH).print(table)

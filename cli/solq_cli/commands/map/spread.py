@@ -1,0 +1,76 @@
+"""How the answers were spread over each field's choices."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from solq.maps.fields import Shape
+from solq.maps.options import OUTPUT, MapOptions
+from solq_cli.output.printing import clipped
+
+_NEARLY_ALL = 0.9
+_FEWEST_TO_JUDGE = 10  # different prompts
+# An answer that nearly every row got is among the first.
+_MOST_COUNTED = 1000
+_MOST_SHOWN = 20
+_LONGEST_SHOWN = 60
+_GOOD_SMALL_MODEL, _LARGER_MODEL = "HuggingFaceTB/SmolLM3-3B", "Qwen/Qwen3-8B"
+
+
+class Spread:
+    def __init__(self, options: MapOptions) -> None:
+        self._has_fields = bool(options.answer_fields)
+        self._model = options.model or ""
+        fields = options.answer_fields or {OUTPUT: Shape(options.answer_schema)}
+        self._choices = {name: _choices(shape) for name, shape in fields.items()}
+        self._counts = {name: Counter(dict.fromkeys(self._choices[name], 0)) for name in fields}
+        self._prompts: set[str | None] = set()
+        self._total = 0
+
+    def add(self, key: str | None, output: Any) -> None:
+        """Takes a row that has succeeded."""
+        self._total += 1
+        if len(self._prompts) < _FEWEST_TO_JUDGE:
+            self._prompts.add(key)
+        for name, counts in self._counts.items():
+            is_field = self._has_fields and isinstance(output, dict)
+            answer = _spelled(output.get(name) if is_field else output)
+            if answer in counts or len(counts) < _MOST_COUNTED:
+                counts[answer] += 1
+
+    def lines(self) -> Iterator[str]:
+        for name, counts in self._counts.items():
+            if self._choices[name] and self._total:
+                shares = [
+                    f"{_clipped(answer)} {count:,} ({count / self._total:.0%})"
+                    for answer, count in counts.most_common(_MOST_SHOWN)
+                ]
+                more = f" and {len(counts) - len(shares):,} more" * (len(counts) > len(shares))
+                yield f"{name}: {', '.join(shares)}{more}"
+
+    def warnings(self) -> Iterator[str]:
+        is_the_good_one = "smollm3" in self._model.lower()
+        better = _LARGER_MODEL if is_the_good_one else f"{_GOOD_SMALL_MODEL} or a larger one"
+        for name, counts in self._counts.items():
+            if len(self._prompts) < _FEWEST_TO_JUDGE or len(self._choices[name]) == 1:
+                continue
+            ((answer, count),) = counts.most_common(1)
+            if count >= _NEARLY_ALL * self._total:
+                yield (
+                    f"Warning: {count:,} of {self._total:,} rows got the same {name}, "
+                    f"{_clipped(answer)}. A model that is too small for its task does that. "
+                    f"If you expected a mix, try --model {better}."
+                )
+
+
+def _choices(shape: Shape) -> list[str]:
+    return [*map(_spelled, shape.choices or [True, False] * (shape.kind == "bool"))]
+
+
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def _clipped(answer: str) -> str:
+    return clipped(" ".join(answer.split()), _LONGEST_SHOWN)

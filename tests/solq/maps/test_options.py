@@ -1,0 +1,62 @@
+import pytest
+
+from solq.api_errors import APIError
+from solq.documents.tables.records import Record
+from solq.maps.fields import schema_for
+from solq.maps.options import MapOptions
+from solq.maps.planner import Planner
+
+
+def messages(row, **options):
+    template = MapOptions(**options).template([*row])
+    return [message["content"] for message in template.messages(Record([*row.values()]))]
+
+
+@pytest.mark.parametrize(
+    "name", ["a.b", "Größe (m²)", "a|upper", "{a}", "a}}b", "0", "a\nb", "% x"]
+)
+def test_a_placeholder_may_name_any_column(name):
+    assert messages({name: "cell"}, prompt="<{{" + name + "}}>") == ["<cell>"]
+
+
+def test_a_cell_is_never_read_as_a_template():
+    row = {"a": r"{{b}} {% x %} \1 \g<0> {0}", "b": "{{a}}"}
+    prompt = '{{ a }}|{{b}}|{"json": {"b": 1}}'
+    assert messages(row, prompt=prompt) == [row["a"] + '|{{a}}|{"json": {"b": 1}}']
+
+
+def test_a_name_that_two_columns_have_is_refused():
+    with pytest.raises(APIError, match="more than one"):
+        MapOptions(prompt="{{a}}").template(["a", "a"])
+
+
+def test_fields_become_a_closed_schema():
+    assert schema_for(["a", "b:int?", "c:number", "d:bool", "e: x, y z?"]) == {
+        "type": "object",
+        "properties": {
+            "a": {"type": "string"},
+            "b": {"type": ["integer", "null"]},
+            "c": {"type": "number"},
+            "d": {"type": "boolean"},
+            "e": {"enum": ["x", "y z", None]},
+        },
+        "required": [*"abcde"],
+        "additionalProperties": False,
+    }
+
+
+def test_the_model_is_told_a_schemas_fields_choices_and_descriptions():
+    kind = {"$ref": "#/$defs/Kind", "description": "What it is about"}
+    schema = {"type": "object", "properties": {"kind": kind}}
+    schema["$defs"] = {"Kind": {"enum": ["bug", "billing"]}}
+    bound = {"type": "json_schema", "json_schema": {"schema": schema}}
+    system, _ = messages({"a": "b"}, prompt="{{a}}", system="Be fair.", response_format=bound)
+    assert system.startswith("Be fair.\n\n")
+    assert system.endswith('- "kind": one of "bug", "billing". What it is about')
+
+
+@pytest.mark.parametrize(("setting", "cap"), [(None, 1024 + 500), (64, 64)])
+def test_an_answer_with_no_cap_cannot_fill_the_context(setting, cap):
+    planner = Planner(MapOptions(prompt="{{a}}").template(["a"]), "owner", "model", setting)
+    (job,) = planner.start(Record(["x" * 500])).jobs
+    assert job.stored_request["default_max_tokens"] == cap
