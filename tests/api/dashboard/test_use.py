@@ -345,7 +345,7 @@ def test_a_dropped_table_is_mapped_by_keyboard_shown_as_it_ends_and_saved(page, 
     page.set_viewport_size(PHONE)
     sign_in(page, server, "map")
     drop_file(page, "tickets.csv", "".join(["id;the body\n", *lines]))
-    expect(page.locator("form")).to_contain_text("tickets.csv has 3 rows")
+    expect(page.locator("main")).to_contain_text("tickets.csv has 3 rows")
     keyboard = page.keyboard
     tab_to(page, button(page, "{{the body}}"))
     keyboard.press("Enter")
