@@ -21,6 +21,7 @@ FLAGS = [
     "-fno-math-errno",
     "-Wno-uninitialized",  # GCC 12 warns about its own intrinsics
     "-Wno-maybe-uninitialized",
+    "-Wno-unknown-warning-option",  # clang lacks the one above
     # A compiler that fuses multiplications and additions where it likes would make a row's result
     # depend on the batch.
     "-ffp-contract=off",
@@ -68,5 +69,5 @@ kernels = Extension(
     language="c++",
     optional=True,
 )
-supported = platform.machine() == "x86_64" and sys.platform != "win32"
+supported = platform.machine() in ("x86_64", "aarch64", "arm64") and sys.platform != "win32"
 setup(ext_modules=[kernels] if supported else [], cmdclass={"build_ext": BuildKernels})

@@ -1,6 +1,6 @@
-"""How far int8 is from fp32: mean KL of the next-token distribution, at every position of articles.
+"""How far int8 or int4 is from fp32: mean KL of the next token, at every position of articles.
 
-python -m benchmarks.engine_quality --model MODEL --articles A.jsonl --count 40
+python -m benchmarks.engine_quality --model MODEL --articles A.jsonl --precision int8 int4
 
 The reference is transformers. It is widened to fp32 a layer at a time and is dropped before the
 engine starts, so a model needs little more memory than its files take.
@@ -9,6 +9,7 @@ engine starts, so a model needs little more memory than its files take.
 import argparse
 import gc
 import json
+import math
 import sys
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from solq_engine import machine
 from solq_engine.backends.self_check import mean_kl, stepwise_logits
 from solq_engine.engine import Engine
 from solq_engine.loading.checkpoint import Checkpoint
-from solq_engine.protocol import EngineConfig
+from solq_engine.protocol import NATIVE_PRECISIONS, EngineConfig
 
 MAX_TOKENS = 2048
 
@@ -53,14 +54,41 @@ def reference(folder, texts):
     return [output.last_hidden_state[0] for output in outputs], model.lm_head
 
 
+def compare(model, precision, texts, hidden_states, head):
+    engine = Engine(EngineConfig(model, "cpu", precision))
+    torch.set_num_threads(engine.ready.threads)
+    total, divergences, agreed = 0, [], 0
+    for tokens, hidden in zip(texts, hidden_states, strict=True):
+        expected = head(hidden) * engine.checkpoint.architecture.logit_scale
+        actual = stepwise_logits(engine.backend, tokens)
+        divergences.append((mean_kl(expected, actual), len(tokens)))
+        agreed += int((expected.argmax(dim=1) == actual.argmax(dim=1)).sum())
+        total += len(tokens)
+    return {
+        "path": engine.ready.attention,
+        "precision": precision,
+        "articles": len(texts),
+        "tokens": total,
+        "mean_kl": round(sum(kl * length for kl, length in divergences) / total, 5),
+        "worst_article": round(max(divergences)[0], 5),
+        "same_top_token": round(agreed / total, 4),
+    }
+
+
 @torch.no_grad()
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--articles", type=Path)
     parser.add_argument("--count", type=int, default=8)
-    parser.add_argument("--max-kl", type=float, help="fail if the mean is above this")
+    parser.add_argument("--precision", nargs="+", choices=NATIVE_PRECISIONS, default=["int8"])
+    parser.add_argument(
+        "--max-kl", nargs="+", type=float, help="fail above this mean; one for each precision"
+    )
     arguments = parser.parse_args()
+    limits = arguments.max_kl or [math.inf] * len(arguments.precision)
+    if len(limits) != len(arguments.precision):
+        parser.error("--max-kl needs one limit for each precision")
     path, count = arguments.articles, arguments.count
     articles = read_texts(path, count) if path else made_up_articles(count)
 
@@ -68,29 +96,16 @@ def main():
     texts = [checkpoint.vocabulary.encode(article)[:MAX_TOKENS] for article in articles]
     torch.set_num_threads(machine.usable_cores())
     hidden_states, head = reference(checkpoint.folder, texts)
-    gc.collect()
 
-    engine = Engine(EngineConfig(arguments.model, "cpu", "int8"))
-    torch.set_num_threads(engine.ready.threads)
-    total, divergences, agreed = 0, [], 0
-    for tokens, hidden in zip(texts, hidden_states, strict=True):
-        expected = head(hidden) * checkpoint.architecture.logit_scale
-        actual = stepwise_logits(engine.backend, tokens)
-        divergences.append((mean_kl(expected, actual), len(tokens)))
-        agreed += int((expected.argmax(dim=1) == actual.argmax(dim=1)).sum())
-        total += len(tokens)
-    mean = sum(kl * length for kl, length in divergences) / total
-    result = {
-        "path": engine.ready.attention,
-        "articles": len(articles),
-        "tokens": total,
-        "mean_kl": round(mean, 5),
-        "worst_article": round(max(divergences)[0], 5),
-        "same_top_token": round(agreed / total, 4),
-    }
-    print(json.dumps(result))
-    if arguments.max_kl is not None and not mean <= arguments.max_kl:
-        sys.exit(f"The mean KL is above {arguments.max_kl}.")
+    failures = []
+    for precision, limit in zip(arguments.precision, limits, strict=True):
+        gc.collect()
+        result = compare(arguments.model, precision, texts, hidden_states, head)
+        print(json.dumps(result), flush=True)
+        if not result["mean_kl"] <= limit:
+            failures.append(f"The mean KL of {precision} is above {limit}.")
+    if failures:
+        sys.exit(" ".join(failures))
 
 
 if __name__ == "__main__":

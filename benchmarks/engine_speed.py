@@ -21,13 +21,14 @@ from solq_cli.commands.bench.workloads import NAMES, load_workloads, warm_up_for
 from solq_engine.backends.cpu.backend import instruction_sets
 from solq_engine.engine import Engine
 from solq_engine.errors import Unavailable
-from solq_engine.protocol import Add, EngineConfig, Sampling
+from solq_engine.protocol import NATIVE_PRECISIONS, Add, EngineConfig, Sampling
 
 # Engine settings, then sampling fields.
 VARIANTS = {
     "default": ({}, {}),
     "sampled": ({}, {"temperature": 0.7, "top_p": 0.9}),
     "speculation": ({"speculation": "auto"}, {}),
+    "int4": ({"precision": "int4"}, {}),
     "torch": ({"kernels": "torch"}, {}),
 }
 with suppress(Unavailable):
@@ -61,7 +62,8 @@ def measure(engines, variants, workload, rounds):
         for variant in variants:
             engine, fields = engines[variant], VARIANTS[variant][1]
             # The setting is global, and each engine made its own choice.
-            torch.set_num_threads(1 if engine.ready.precision == "int8" else engine.ready.threads)
+            is_native = engine.ready.precision in NATIVE_PRECISIONS
+            torch.set_num_threads(1 if is_native else engine.ready.threads)
             if not rates[variant]:
                 run(engine, warm_up, 4, ignore_eos=True, **fields)
             seconds, outputs = run(engine, prompts, workload.max_tokens, ignore_eos=True, **fields)

@@ -27,7 +27,7 @@ _SERVICE_FLAGS: dict[str, tuple[str, type, str]] = {
 _ENGINE_FLAGS: dict[str, tuple[str, type, str]] = {
     "model": ("--model", str, f"A Hugging Face name or a folder. Default: {DEFAULT_MODEL}"),
     "device": ("--device", str, "auto, cpu, cuda or cuda:N."),
-    "precision": ("--precision", str, "auto, int8, bf16, fp16 or fp32."),
+    "precision": ("--precision", str, "auto, int8, int4, bf16, fp16 or fp32."),
     "kernels": ("--kernels", str, "On a CPU: auto, torch, or an instruction set such as avx2."),
     "speculation": ("--speculation", str, "auto or off."),
     "threads": ("--threads", int, "CPU threads for the engine."),

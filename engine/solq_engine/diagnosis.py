@@ -117,7 +117,7 @@ def diagnose_memory(
     config: EngineConfig, device: torch.device, architecture: Architecture, is_native: bool
 ) -> MemoryReport:
     if is_native:
-        width, weights = 1, native.weight_bytes(architecture)
+        width, weights = 1, native.weight_bytes(architecture, config.native_precision)
     else:
         on_gpu = device.type == "cuda"
         dtype = (

@@ -8,6 +8,8 @@ sends an `EngineConfig` and gets `Ready` or `StartFailed`. From then on it sends
 from dataclasses import dataclass, field
 from typing import Literal
 
+NATIVE_PRECISIONS = ("int8", "int4")
+
 
 @dataclass(frozen=True)
 class EngineConfig:
@@ -15,7 +17,7 @@ class EngineConfig:
 
     model: str
     device: str = "auto"
-    precision: Literal["auto", "int8", "bf16", "fp16", "fp32"] = "auto"
+    precision: Literal["auto", "int8", "int4", "bf16", "fp16", "fp32"] = "auto"
     kernels: str = "auto"  # auto, torch, or the name of an instruction set
     speculation: Literal["auto", "off"] = "auto"
     threads: int | None = None
@@ -26,11 +28,16 @@ class EngineConfig:
 
     @property
     def allows_native_kernels(self) -> bool:
-        return self.precision in ("auto", "int8") and self.kernels != "torch"
+        return self.precision in ("auto", *NATIVE_PRECISIONS) and self.kernels != "torch"
 
     @property
     def requires_native_kernels(self) -> bool:
-        return self.precision == "int8" or self.kernels not in ("auto", "torch")
+        return self.precision in NATIVE_PRECISIONS or self.kernels not in ("auto", "torch")
+
+    @property
+    def native_precision(self) -> str:
+        """int4 changes a model's answers noticeably, so it has to be asked for."""
+        return "int4" if self.precision == "int4" else "int8"
 
 
 # Whether the output starts with reasoning: never, if the model so chooses, or from its first token.

@@ -23,7 +23,7 @@ from solq_engine.kv_cache import PagePool
 from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.loading.weight_cache import Block
 from solq_engine.models.architecture import Architecture
-from solq_engine.protocol import EngineConfig, Ready, Sampling
+from solq_engine.protocol import NATIVE_PRECISIONS, EngineConfig, Ready, Sampling
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def start(
     if skipped_paths:
         running = f"{backend.attention} in {backend.precision}"
         log.warning("Running on %s. Not used: %s.", running, "; ".join(skipped_paths))
-    if backend.precision == "int8":
+    if backend.precision in NATIVE_PRECISIONS:
         torch.set_num_threads(1)  # torch's idle threads spin, on the cores that the kernels need
     machine.return_freed_memory()
 

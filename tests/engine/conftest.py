@@ -53,7 +53,7 @@ def native_engine(folders, instruction_sets):
     from tests.engine.driving import new_engine
 
     return lambda variant="llama", **settings: new_engine(
-        folders(variant), precision="int8", **settings
+        folders(variant), **{"precision": "int8", **settings}
     )
 
 

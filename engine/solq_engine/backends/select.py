@@ -60,12 +60,12 @@ def check_kernel_settings(config: EngineConfig, device: torch.device) -> None:
             cause = f"The kernels {config.kernels!r} are unknown."
             raise StartError(cause, f"Use auto, {', '.join(names)} or torch.")
     if config.requires_native_kernels and device.type != "cpu":
-        cause = "int8 and the native kernels are for CPUs."
+        cause = f"{config.native_precision} and the native kernels are for CPUs."
         raise StartError(cause, "Leave the precision and kernels at auto, or use the device cpu.")
     if config.requires_native_kernels and not config.allows_native_kernels:
         raise StartError(
-            f"The {config.kernels} kernels do not run in {config.precision}: int8 needs the native "
-            "kernels, and the other precisions need torch.",
+            f"The {config.kernels} kernels do not run in {config.precision}: int8 and int4 need the "
+            "native kernels, and the other precisions need torch.",
             "Leave one of the two settings at auto.",
         )
 
@@ -90,9 +90,9 @@ def cpu_paths(config: EngineConfig, checkpoint: Checkpoint, threads: int) -> Pat
         return TorchBackend(Model(Weights(checkpoint, dtype, cpu)), ReferenceAttention())
 
     kept = WeightCache.of(checkpoint, config.weight_cache_mb * 2**20)
-    native = partial(NativeBackend, exact, config.kernels, threads, kept)
+    native = partial(NativeBackend, exact, config.kernels, threads, kept, config.native_precision)
     return Paths(
-        {"int8 CPU kernels": native} if config.allows_native_kernels else {},
+        {f"{config.native_precision} CPU kernels": native} if config.allows_native_kernels else {},
         partial(Model, exact, resident=False),
         None if config.requires_native_kernels else plain,
         oracle_is_a_copy=True,

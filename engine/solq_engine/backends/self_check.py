@@ -24,6 +24,8 @@ TOKENS = 64
 DECODE_STEPS = 3
 # Rounding to int8 costs under 0.01 on the models measured. A wrong kernel costs well over 1.
 KL_LIMIT = 0.05
+# The smallest models lose the most to int4.
+INT4_KL_LIMIT = 0.4
 # Relative. bf16 rounds by 0.004, and attending to the wrong keys costs about 1.
 KERNEL_LIMIT = 0.05
 
@@ -48,7 +50,8 @@ def check(backend: Backend, tokens: list[int], expected: Tensor) -> None:
     # Models park huge values on the first token, which cancel only in the last layer. Rounding can
     # spoil that one row of logits and no other, and only a prompt of one token ever reads it.
     rows = slice(min(1, len(tokens) - 1), len(tokens))
-    _require("KL", mean_kl(expected[rows], stepwise_logits(backend, tokens)[rows]), KL_LIMIT)
+    limit = INT4_KL_LIMIT if backend.precision == "int4" else KL_LIMIT
+    _require("KL", mean_kl(expected[rows], stepwise_logits(backend, tokens)[rows]), limit)
     if isinstance(backend, TorchBackend):
         # Several rows in one decode step, which a graph pads to its bucket.
         last, pages = range(len(tokens))[rows][-DECODE_STEPS:], _pages(backend, tokens)

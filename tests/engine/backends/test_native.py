@@ -2,6 +2,7 @@ import gc
 import hashlib
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +10,16 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from solq_engine.backends.base import Chunk
-from solq_engine.backends.cpu.backend import ARITHMETIC_VERSION, NativeBackend
+from solq_engine.backends.cpu.backend import ARITHMETIC_VERSION, NativeBackend, weight_bytes
 from solq_engine.backends.self_check import mean_kl
 from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.loading.weights import Weights
+from solq_engine.models.architecture import LayerSettings
 from tests.engine.driving import all_logits, alone, new_engine, random_tokens, request
 from tests.engine.variants import VARIANTS
 
 PROMPTS = [random_tokens(length, length) for length in (1, 16, 129, 600)]
+INT4_VARIANTS = ["llama", "gemma3"]  # with a head of its own, and with a tied one
 
 
 def edited_copy(folder, target, edit):
@@ -35,14 +38,42 @@ def test_every_position_is_close_to_the_torch_twin(folders, variant, instruction
     assert ((actual - expected).norm(dim=1) / expected.norm(dim=1)).max() < 0.1
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", INT4_VARIANTS)
+def test_int4_is_close_to_the_torch_twin(folders, native_engine, variant):
+    expected = all_logits(new_engine(folders(variant), precision="fp32").backend, PROMPTS[:3])
+    narrow, wide = native_engine(variant, precision="int4"), native_engine(variant)
+    assert narrow.ready.precision == "int4"
+    assert narrow.ready.fingerprint != wide.ready.fingerprint
+    assert mean_kl(expected, all_logits(narrow.backend, PROMPTS[:3])) < 0.03
+
+
+def test_int4_holds_a_3b_model_in_a_tenth_more_than_q4_k_m(folders, instruction_sets):
+    smollm3 = replace(
+        Checkpoint(folders("smollm3")).architecture,
+        vocab_size=128_256,
+        hidden_size=2048,
+        mlp_size=11_008,
+        heads=16,
+        kv_heads=4,
+        layer_settings=(LayerSettings(),) * 36,
+    )
+    assert 3.07e9 < weight_bytes(smollm3, "int8") < 3.1e9
+    assert weight_bytes(smollm3, "int4") <= 2.11e9
+
+
+@pytest.mark.parametrize(
+    ("variant", "precision"),
+    [*((name, "int8") for name in VARIANTS), *((name, "int4") for name in INT4_VARIANTS)],
+)
 def test_logits_have_the_same_bits_in_any_batch_chunks_threads_and_instruction_set(
-    folders, variant, instruction_sets, instruction_set
+    folders, variant, precision, instruction_sets, instruction_set
 ):
-    whole = new_engine(folders(variant), kernels=instruction_sets[0])
+    whole = new_engine(folders(variant), precision=precision, kernels=instruction_sets[0])
     expected = torch.cat([all_logits(whole.backend, [prompt]) for prompt in PROMPTS])
     for threads, sizes in [(1, (1, 1, 2, 3, 5)), (2, (1, 16, 47, 128)), (5, (7, 300))]:
-        engine = new_engine(folders(variant), kernels=instruction_set, threads=threads)
+        engine = new_engine(
+            folders(variant), precision=precision, kernels=instruction_set, threads=threads
+        )
         assert torch.equal(all_logits(engine.backend, PROMPTS, sizes, seed=threads), expected)
         assert engine.ready.fingerprint == whole.ready.fingerprint
 
@@ -59,8 +90,8 @@ def test_asking_for_fewer_rows_of_logits_changes_none(native_engine, variant):
 def test_a_change_to_the_arithmetic_raises_its_version(native_engine):
     """Or workers of two releases would continue each other's output with different text."""
     digest = hashlib.sha256()
-    for variant in ("llama", "qwen3"):
-        engine = native_engine(variant)
+    for variant, precision in [("llama", "int8"), ("qwen3", "int8"), ("llama", "int4")]:
+        engine = native_engine(variant, precision=precision)
         digest.update(all_logits(engine.backend, PROMPTS).numpy().tobytes())
         sampled = alone(engine, request("a", PROMPTS[1], 200, temperature=0.9, top_p=0.9))
         digest.update(repr(sampled.token_ids).encode())
@@ -131,7 +162,7 @@ def test_the_library_itself_refuses_an_unknown_instruction_set(folders, instruct
     from solq_engine.backends.cpu import _native
 
     with pytest.raises(ValueError, match="'sse2' is unknown"):
-        _native.Decoder("sse2", Checkpoint(folders("llama")).architecture, False, False, 1)
+        _native.Decoder("sse2", Checkpoint(folders("llama")).architecture)
 
 
 def test_enormous_attention_scores_do_not_overflow_the_weights(folders, tmp_path, instruction_set):

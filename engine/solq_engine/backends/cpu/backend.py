@@ -1,7 +1,6 @@
-"""Runs a whole step in one call to the int8 CPU kernels."""
+"""Runs a whole step in one call to the CPU kernels."""
 
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from solq_engine.backends.base import Chunk, Draw
-from solq_engine.backends.cpu.padding import pad_heads, padded_head_size
+from solq_engine.backends.cpu.padding import pad_heads
 from solq_engine.backends.torch.sampler import GREEDY_BELOW
 from solq_engine.errors import Unavailable
 from solq_engine.loading.folding import FOLDED_SETTINGS
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from solq_engine.backends.cpu._native import InstructionSet, _Draw
 
 # Raise this with any change to the kernels that alters a bit of their output.
-ARITHMETIC_VERSION = 1
+ARITHMETIC_VERSION = 2
 # `read_shape` and `load_layer` in src/bindings.cpp read those that the loader has not folded.
 ACCEPTED_SETTINGS = {
     "window",
@@ -43,8 +42,8 @@ def instruction_sets() -> list["InstructionSet"]:
         from solq_engine.backends.cpu import _native
     except ImportError:
         raise Unavailable(
-            "they are not built (they need x86-64, and a C++ compiler such as g++ when solq is "
-            "installed)"
+            "they are not built (they need x86-64 or 64-bit Arm, and a C++ compiler such as g++ "
+            "when solq is installed)"
         ) from None
     return _native.INSTRUCTION_SETS
 
@@ -71,34 +70,51 @@ def check_architecture(architecture: Architecture) -> None:
         raise Unavailable(str(error)) from None
 
 
-def weight_bytes(architecture: Architecture) -> int:
-    """The kernels hold every matrix in int8, the head included, and the embedding in bf16."""
-    embedding = architecture.vocab_size * architecture.hidden_size
-    padded = replace(architecture, head_size=padded_head_size(architecture))
-    return padded.parameters + embedding * (2 if architecture.tied_head else 1)
+def weight_bytes(architecture: Architecture, precision: str) -> int:
+    """What the kernels hold of the weights. Call it only if they can run this model here."""
+    from solq_engine.backends.cpu import _native
+
+    return _native.Decoder(
+        choose_instruction_set("auto").name,
+        architecture,
+        tied_head=architecture.tied_head,
+        narrow=precision == "int4",
+    ).packed_bytes
 
 
 class NativeBackend:
     device = "cpu"
-    precision = "int8"
-    arithmetic = f"int8 {ARITHMETIC_VERSION}"  # the same bits on every instruction set
 
     def __init__(
-        self, weights: Weights, instruction_set: str, threads: int, cache: WeightCache = UNCACHED
+        self,
+        weights: Weights,
+        instruction_set: str,
+        threads: int,
+        cache: WeightCache = UNCACHED,
+        precision: str = "int8",
     ) -> None:
+        self.precision = precision
+        self.arithmetic = f"{precision} {ARITHMETIC_VERSION}"  # the same on every instruction set
         chosen, shape = choose_instruction_set(instruction_set), weights.architecture
         check_architecture(shape)
         from solq_engine.backends.cpu import _native
 
-        # A bias or a norm on the keys, as in Qwen, can make a few channels too large for 8 bits.
-        wide_keys = weights.has_key_bias or weights.has_head_norms
-        decoder = _native.Decoder(chosen.name, shape, wide_keys, weights.has_head_norms, threads)
+        decoder = _native.Decoder(
+            chosen.name,
+            shape,
+            # A bias or a norm on the keys, as in Qwen, can make a few channels too large for int8.
+            wide_keys=weights.has_key_bias or weights.has_head_norms,
+            head_norms=weights.has_head_norms,
+            tied_head=weights.head_is_embedding,
+            narrow=precision == "int4",
+            threads=threads,
+        )
 
         def pack(block: Block) -> None:
             decoder.use_block(block)
-            embedding = weights.embedding(torch.bfloat16).view(torch.int16).numpy()
-            decoder.load_ends(embedding, weights.final_norm().numpy(), weights.head().numpy())
-            del embedding
+            if not weights.head_is_embedding:
+                decoder.load_embedding(weights.embedding(torch.float32).numpy())
+            decoder.load_head(weights.final_norm().numpy(), weights.head().numpy())
             for index in range(shape.layers):
                 layer = pad_heads(weights.layer(index), shape)
                 decoder.load_layer(index, _arrays(layer, _native.PANEL))

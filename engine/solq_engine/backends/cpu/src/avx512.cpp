@@ -1,23 +1,19 @@
-// The vector operations on AVX-512 with VNNI. avx2.cpp gives the same results, bit for bit.
-#include <immintrin.h>
-
+// The vector operations on AVX-512 with VNNI. Every other set gives the same results, bit for bit.
 #include "instruction_sets.h"
 
-// Not a compiler flag, which would also apply to library code that other files share.
-#ifdef __clang__
-#pragma clang attribute push(                                                     \
-    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), \
-    apply_to = function)
-#else
-#pragma GCC push_options
-#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")
-#endif
+#ifdef __x86_64__
+#include <immintrin.h>
+
+BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")
 
 namespace {
 
-constexpr int kTileRows = 6;
-constexpr int kTileSums = 24;           // vectors that a tile may keep in registers
-constexpr int kActivationOffset = 128;  // vpdpbusd wants its left side unsigned
+constexpr int kTileRows = 6;       // queries that attention takes at once
+constexpr int kTileSums = 24;      // vectors that they may keep in registers
+constexpr int kProductWidth = 4;   // vectors of each row that a matrix product keeps in registers
+constexpr int kQueryOffset = 128;  // vpdpbusd wants one side unsigned
+constexpr int kWeightOffset = 128;
+constexpr bool kShortSums = false;  // whether each cell needs a correction for that offset
 
 using Floats = __m512;
 using Ints = __m512i;
@@ -27,7 +23,7 @@ inline Ints splat_int(int32_t value) { return _mm512_set1_epi32(value); }
 inline Floats load(const float* from) { return _mm512_loadu_ps(from); }
 inline Ints load_ints(const void* from) { return _mm512_loadu_si512(from); }
 inline void store(float* to, Floats v) { _mm512_storeu_ps(to, v); }
-inline void store_ints(int32_t* to, Ints v) { _mm512_storeu_si512(to, v); }
+inline void store_ints(void* to, Ints v) { _mm512_storeu_si512(to, v); }
 inline void store_bytes(void* to, Ints v) {
   _mm_storeu_si128((__m128i*)to, _mm512_cvtepi32_epi8(v));
 }
@@ -67,6 +63,20 @@ inline Floats exchange(Floats v) {
   return _mm512_shuffle_f32x4(v, v, 0x4E);
 }
 
+inline Ints shift_left(Ints v, int bits) { return _mm512_slli_epi32(v, bits); }
+inline Ints shift_right(Ints v, int bits) { return _mm512_srli_epi32(v, bits); }
+
+// These work on each of the 64 bytes. A table has 16 entries.
+inline Ints mask_bytes(Ints v, int8_t mask) { return v & _mm512_set1_epi8(mask); }
+inline Ints add_bytes(Ints a, Ints b) { return _mm512_add_epi8(a, b); }
+inline Ints look_up(const uint8_t* table, Ints indices) {
+  return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)table)),
+                             indices);
+}
+inline Ints invert_where_negative(Ints v, Ints signs) {
+  return _mm512_mask_sub_epi8(v, _mm512_movepi8_mask(signs), _mm512_set1_epi8(-1), v);
+}
+
 // Each lane adds the products of its four bytes, or two shorts. Written as assembly because GCC
 // copies the sum to another register around the intrinsic.
 inline Ints dot_unsigned(Ints sum, Ints left, Ints right) {
@@ -79,15 +89,19 @@ inline Ints dot_shorts(Ints sum, Ints left, Ints right) {
   return sum;
 }
 
+// A matrix product takes a cell of weights in eight steps, between these two calls.
+inline Ints open_cell(Ints sum, Ints /* corrections */) { return sum; }
+inline Ints close_cell(Ints /* sum before */, Ints sum) { return sum; }
+inline Ints dot_weights(Ints sum, Ints weights, Ints activations) {
+  return dot_unsigned(sum, weights, activations);
+}
+
 }  // namespace
 
 #include "forward.h"
 #include "sampler.h"
 
-#ifdef __clang__
-#pragma clang attribute pop
-#else
-#pragma GCC pop_options
-#endif
+END_TARGET
 
 const Kernels kAvx512Kernels{pack, forward, sample};
+#endif

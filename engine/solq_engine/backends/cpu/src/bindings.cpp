@@ -10,6 +10,7 @@
 #include "instruction_sets.h"
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
 namespace {
 
@@ -39,7 +40,8 @@ T item(nb::handle tuple, int index) {
   return nb::cast<T>(tuple[index]);
 }
 
-Shape read_shape(nb::handle architecture, bool wide_keys, bool head_norms) {
+Shape read_shape(nb::handle architecture, bool wide_keys = false, bool head_norms = false,
+                 bool tied_head = false, bool narrow = false) {
   const int model_head_size = field<int>(architecture, "head_size");
   const int head_size = ceil_div(std::clamp(model_head_size, 0, kMaxHeadSize), kPanel) * kPanel;
   const nb::object layer_ropes = architecture.attr("layer_ropes");
@@ -71,14 +73,17 @@ Shape read_shape(nb::handle architecture, bool wide_keys, bool head_norms) {
           wide_keys,
           head_norms,
           field<bool>(architecture, "output_norms"),
+          tied_head,
+          narrow,
           layers,
           sets};
 }
 
 void create(Decoder* self, const std::string& instruction_set, nb::handle architecture,
-            bool wide_keys, bool head_norms, int threads) {
+            bool wide_keys, bool head_norms, bool tied_head, bool narrow, int threads) {
   const Kernels& kernels = kernels_named(instruction_set);
-  new (self) Decoder(kernels, read_shape(architecture, wide_keys, head_norms), threads);
+  new (self)
+      Decoder(kernels, read_shape(architecture, wide_keys, head_norms, tied_head, narrow), threads);
 }
 
 void use_block(Decoder& decoder, Array<const uint8_t, 1> block) {
@@ -130,12 +135,12 @@ void load_layer(Decoder& decoder, size_t index, nb::dict arrays) {
   }
 }
 
-void load_ends(Decoder& decoder, Array<const int16_t, 2> embedding, nb::handle final_norm,
-               nb::handle head) {
-  if (embedding.size() != size_t(decoder.shape.vocab) * decoder.shape.hidden) {
-    throw std::invalid_argument("the embedding has the wrong shape");
-  }
-  std::memcpy(decoder.embedding.data(), embedding.data(), embedding.nbytes());
+void load_embedding(Decoder& decoder, nb::handle embedding) {
+  if (decoder.shape.tied_head) throw std::invalid_argument("the head is the embedding");
+  pack(decoder, decoder.embedding, decoder.shape.vocab, embedding, nb::none());
+}
+
+void load_head(Decoder& decoder, nb::handle final_norm, nb::handle head) {
   fill(decoder.final_norm, final_norm);
   pack(decoder, decoder.head, decoder.shape.vocab, head, nb::none());
 }
@@ -198,14 +203,17 @@ NB_MODULE(_native, module) {
       .def_ro("available", &InstructionSet::available)
       .def_ro("speculative_rows", &InstructionSet::speculative_rows);
   module.attr("INSTRUCTION_SETS") = instruction_sets();
-  module.def("check_shape", [](nb::handle shape) { read_shape(shape, false, false).check(); });
+  module.def("check_shape", [](nb::handle shape) { read_shape(shape).check(); });
   nb::class_<Decoder>(module, "Decoder")
-      .def("__init__", create)
+      .def("__init__", create, "instruction_set"_a, "architecture"_a, nb::kw_only(),
+           "wide_keys"_a = false, "head_norms"_a = false, "tied_head"_a = false, "narrow"_a = false,
+           "threads"_a = 1)
       .def_prop_ro("page_bytes", &Decoder::page_bytes)
       .def_ro("packed_bytes", &Decoder::packed_bytes)
       .def("use_block", use_block, nb::arg("block").noconvert())
       .def("load_layer", load_layer)
-      .def("load_ends", load_ends)
+      .def("load_embedding", load_embedding)
+      .def("load_head", load_head)
       .def("allocate_cache", &Decoder::allocate_cache)
       .def("forward", forward, nb::arg("chunks"), nb::arg("logits").noconvert())
       .def("sample", sample, nb::arg("draws"), nb::arg("logits").noconvert());

@@ -27,7 +27,7 @@ inline void store_key(const Shape& shape, const float* key, int8_t* part, int to
       sum = sum + to_floats(rounded);
     }
   }
-  scales.key_corrections[token] = -kActivationOffset * lane_sum(sum);
+  scales.key_corrections[token] = -kQueryOffset * lane_sum(sum);
   int8_t* keys = part + sizeof(PageHeader) + token * 4;
   for (int at = 0; at < length; at += 4) std::memcpy(keys + at * kPageTokens, bytes + at, 4);
 }

@@ -47,21 +47,23 @@ void Shape::check() const {
 Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     : kernels(kernels), shape(std::move(dimensions)), pool(std::max(1, threads)) {
   shape.check();
-  const auto declare = [](Matrix& matrix, int outputs, int inputs, int span) {
+  const auto declare = [&](Matrix& matrix, int outputs, int inputs, int span, int narrow_bits) {
     matrix.outputs = ceil_div(outputs, kPanel) * kPanel;
     matrix.inputs = inputs;
     matrix.span = span;
+    matrix.bits = shape.narrow ? narrow_bits : 8;
   };
   layers.resize(shape.layer_settings.size());
   ropes.resize(shape.rope_frequencies.size());
   for (Layer& layer : layers) {
     const int all_heads = shape.heads + 2 * shape.kv_heads;
-    declare(layer.qkv, all_heads * shape.head_size, shape.hidden, shape.head_size / kPanel);
-    declare(layer.output, shape.hidden, shape.heads * shape.head_size, 1);
-    declare(layer.gate_up, 2 * shape.mlp, shape.hidden, 2);
-    declare(layer.down, shape.hidden, shape.mlp, 1);
+    declare(layer.qkv, all_heads * shape.head_size, shape.hidden, shape.head_size / kPanel, 6);
+    declare(layer.output, shape.hidden, shape.heads * shape.head_size, 1, 5);
+    declare(layer.gate_up, 2 * shape.mlp, shape.hidden, 2, 5);
+    declare(layer.down, shape.hidden, shape.mlp, 1, 5);
   }
-  declare(head, shape.vocab, shape.hidden, 1);
+  declare(head, shape.vocab, shape.hidden, 1, 6);
+  declare(embedding, shape.tied_head ? 0 : shape.vocab, shape.hidden, 1, 6);
 
   packed_bytes = lay_out(nullptr);
   sampler_scratch.reserve(size_t(pool.threads()) * head.outputs);
@@ -81,7 +83,7 @@ size_t Decoder::lay_out(int8_t* block) {
   for (Layer& layer : layers) {
     matrices.insert(matrices.end(), {&layer.qkv, &layer.output, &layer.gate_up, &layer.down});
   }
-  matrices.push_back(&head);
+  matrices.insert(matrices.end(), {&head, &embedding});
   // The panels lie in the order of their use, so that prefetching runs on from one to the next.
   for (Matrix* matrix : matrices) {
     matrix->panels = take(matrix->outputs / kPanel * matrix->panel_bytes());
@@ -89,7 +91,6 @@ size_t Decoder::lay_out(int8_t* block) {
   for (Matrix* matrix : matrices) {
     place(matrix->scales, matrix->outputs);
     place(matrix->biases, matrix->outputs);
-    place(matrix->corrections, matrix->outputs);
   }
   for (Layer& layer : layers) {
     place(layer.attention_norm, shape.hidden);
@@ -100,12 +101,11 @@ size_t Decoder::lay_out(int8_t* block) {
     place(layer.down_norm, shape.output_norms ? shape.hidden : 0);
   }
   place(final_norm, shape.hidden);
-  place(embedding, size_t(shape.vocab) * shape.hidden);
   return used;
 }
 
 void Decoder::pack(Matrix& matrix, const float* source, const float* biases, int outputs) {
-  // Only the head is padded, and its padding must never be sampled.
+  // Only the vocabulary is padded, and its padding must never be sampled.
   std::fill_n(matrix.biases.data(), matrix.outputs, -INFINITY);
   std::copy_n(biases, outputs, matrix.biases.data());
   kernels.pack(pool, source, outputs, matrix);
@@ -145,7 +145,7 @@ int Decoder::prepare(const std::vector<Chunk>& chunks) {
   const size_t widest = std::max({shape.hidden, shape.mlp, shape.heads * shape.head_size});
   hidden.reserve(rows * shape.hidden);
   activations.reserve(rows * widest);
-  quantized.reserve(rows * widest);
+  rounded.reserve(rows * rounded_bytes(widest));
   queries.reserve(rows * shape.heads * shape.key_bytes());
   row_scales.resize(rows);
   query_scales.resize(rows * shape.heads);

@@ -17,6 +17,8 @@ constexpr int kLanes = 16;        // 32-bit lanes in a vector, on every instruct
 constexpr int kVectorBytes = 64;  // also a cache line
 constexpr int kPanel = 64;        // columns of a weight panel, and the size of a Hadamard block
 constexpr int kPanelVectors = kPanel / kLanes;
+constexpr int kCellSteps = 8, kCellInputs = 4 * kCellSteps;  // packing.h describes a cell
+constexpr int kRoundedBlock = kPanel + 8;  // 64 activations, then a correction for each strand
 constexpr int kPageTokens = kLanes;
 constexpr int kPageRun = 16;  // pages whose parts for one layer and head lie side by side
 constexpr int kMaxHeadSize = 256;
@@ -24,6 +26,7 @@ constexpr int kNoToken = -1;
 constexpr int kNoRope = -1;
 
 constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
+constexpr size_t rounded_bytes(size_t inputs) { return inputs / kPanel * kRoundedBlock; }
 
 // The fields of Python's LayerSettings that the kernels implement. backend.py lists their names.
 struct LayerSettings {
@@ -38,6 +41,8 @@ struct Shape {
   bool gelu;       // instead of SiLU
   bool wide_keys;  // 16-bit keys and queries instead of 8-bit
   bool head_norms, output_norms;
+  bool tied_head;  // the embedding is read from the head
+  bool narrow;     // int4 instead of int8
   std::vector<LayerSettings> layer_settings;
   std::vector<std::vector<float>> rope_frequencies;  // each set that a layer uses, once
 
@@ -58,25 +63,35 @@ struct View {
   T& operator[](size_t index) const { return start[index]; }
 };
 
-// Rows are rotated by the Hadamard transform and rounded to int8, each with its own scale.
+// Rows are rotated by the Hadamard transform and rounded, each with its own scale.
 struct Matrix {
   int outputs = 0, inputs = 0;  // outputs are padded to whole panels
   int span = 1;                 // panels that are finished together, such as those of one head
-  int8_t* panels = nullptr;     // [outputs / 64][inputs / 4][64 outputs][4 inputs]
+  int bits = 8;                 // of a weight
+  int8_t* panels = nullptr;     // [outputs / 64][inputs / 32][4 cells of 16 outputs]
   View<float> scales, biases;
-  View<int32_t> corrections;  // cancel the offset that makes activations unsigned
 
-  size_t panel_bytes() const { return size_t{kPanel} * inputs; }
+  size_t panel_bytes() const { return size_t{kPanel} / 8 * bits * inputs; }
+  int8_t* cell(int output, int input) const {
+    const size_t index = input / kCellInputs * kPanelVectors + output % kPanel / kLanes;
+    return panels + output / kPanel * panel_bytes() + index * bits * kVectorBytes;
+  }
   const int8_t* span_start(int index) const { return panels + index * span * panel_bytes(); }
   int spans() const { return outputs / kPanel / span; }
   // Floats between two rows of a span's results. Wider rows would crowd a few sets of the L1 cache.
   int result_stride() const { return std::max(2, span) * kPanel; }
 };
 
+// What turns a rounded row's sums into floats.
+struct RowScale {
+  float scale;
+  int32_t correction;  // cancels the offset that makes weights unsigned, unless each strand's does
+};
+
 struct Layer {
   View<float> attention_norm, query_norm, key_norm, mlp_norm;
   View<float> output_norm, down_norm;  // empty unless those products' results are normalized
-  Matrix qkv, output, gate_up, down;  // gate_up has a panel of gates, then a panel of ups, in turn
+  Matrix qkv, output, gate_up, down;   // gate_up has a panel of gates, then a panel of ups, in turn
 };
 
 // One KV head's part of a page is this header, then
@@ -149,7 +164,7 @@ struct Decoder {
   Pool pool;
 
   size_t packed_bytes = 0;
-  View<uint16_t> embedding;  // bf16
+  Matrix embedding;  // empty if the head is tied
   std::vector<Layer> layers;
   View<float> final_norm;
   Matrix head;
@@ -163,8 +178,9 @@ struct Decoder {
   std::vector<Slot> slots;
   std::vector<QueryRun> runs, logit_runs;
   Memory<float> hidden, activations, sampler_scratch;
-  Memory<uint8_t> quantized, queries;  // queries are [KV head][row][group][key bytes]
-  std::vector<float> row_scales, query_scales;
+  Memory<uint8_t> rounded, queries;  // queries are [KV head][row][group][key bytes]
+  std::vector<RowScale> row_scales;
+  std::vector<float> query_scales;
 };
 
 // Query heads times tokens in one QueryRun, at most.

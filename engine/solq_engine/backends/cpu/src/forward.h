@@ -17,40 +17,30 @@ void for_each_row(Decoder& decoder, int rows, const Body& body) {
 }
 
 void embed(Decoder& decoder, int rows) {
-  const size_t size = decoder.shape.hidden;
-  const float scale = decoder.shape.embedding_scale;
+  const Shape& shape = decoder.shape;
+  const Matrix& table = shape.tied_head ? decoder.head : decoder.embedding;
   for_each_row(decoder, rows, [&](size_t row) {
-    const uint16_t* stored = decoder.embedding.data() + decoder.tokens[row] * size;
-    float* hidden = decoder.hidden.data() + row * size;
-    for (size_t at = 0; at < size; ++at) {
-      const uint32_t bits = uint32_t{stored[at]} << 16;
-      float value;
-      std::memcpy(&value, &bits, sizeof bits);
-      hidden[at] = value * scale;
-    }
+    read_row(table, decoder.tokens[row], shape.embedding_scale,
+             decoder.hidden.data() + row * shape.hidden);
   });
 }
 
-// Hidden states to quantized rows. The division by the root mean square goes into the row's scale.
+// A row of activations, which is rotated already, to a rounded row.
+__attribute__((noinline)) void round_row(Decoder& decoder, size_t row, int size) {
+  decoder.row_scales[row] = round_activations(decoder.activations.data() + row * size, size,
+                                              decoder.rounded.data() + row * rounded_bytes(size));
+}
+
+// Hidden states to rounded rows. The division by the root mean square goes into the row's scale.
 void normalize(Decoder& decoder, int rows, const View<float>& norm) {
   const size_t size = decoder.shape.hidden;
   const float* gains = norm.data();
   for_each_row(decoder, rows, [&](size_t row) {
     const float* hidden = decoder.hidden.data() + row * size;
-    float* rotated = decoder.activations.data() + row * size;
-    store_rotated(rotated, size, [&](int at) { return load(hidden + at) * load(gains + at); });
-    decoder.row_scales[row] =
-        quantize_bytes(rotated, size, kActivationOffset, decoder.quantized.data() + row * size) *
-        inverse_rms(hidden, size, decoder.shape.norm_epsilon);
-  });
-}
-
-// Activations, which are rotated already, to quantized rows.
-void quantize(Decoder& decoder, int rows, int size) {
-  for_each_row(decoder, rows, [&](size_t row) {
-    decoder.row_scales[row] =
-        quantize_bytes(decoder.activations.data() + row * size, size, kActivationOffset,
-                       decoder.quantized.data() + row * size);
+    store_rotated(decoder.activations.data() + row * size, size,
+                  [&](int at) { return load(hidden + at) * load(gains + at); });
+    round_row(decoder, row, size);
+    decoder.row_scales[row].scale *= inverse_rms(hidden, size, decoder.shape.norm_epsilon);
   });
 }
 
@@ -110,7 +100,7 @@ void project_heads(Decoder& decoder, int index, int rows) {
       const size_t query = (size_t(head / group) * rows + row) * group + head % group;
       uint8_t* bytes = decoder.queries.data() + query * shape.key_bytes();
       const float scale = shape.wide_keys ? quantize_shorts(values, size, bytes)
-                                          : quantize_bytes(values, size, kActivationOffset, bytes);
+                                          : quantize_bytes(values, size, kQueryOffset, bytes);
       decoder.query_scales[query] = scale * score_scale;
     }
   };
@@ -150,11 +140,11 @@ void add_normalized(Decoder& decoder, int rows, const float* updates, const floa
   });
 }
 
-void add_projection(Decoder& decoder, int rows, const Matrix& matrix,
-                    const View<float>& norm, const Matrix& following) {
-  quantize(decoder, rows, matrix.inputs);
+void add_projection(Decoder& decoder, int rows, const Matrix& matrix, const View<float>& norm,
+                    const Matrix& following) {
+  for_each_row(decoder, rows, [&](size_t row) { round_row(decoder, row, matrix.inputs); });
   if (!norm.empty()) {
-    // A norm needs whole rows. They take the place of the activations, which are quantized by now.
+    // A norm needs whole rows. They take the place of the activations, which are rounded by now.
     store_product(decoder, rows, matrix, following, decoder.activations.data());
     return add_normalized(decoder, rows, decoder.activations.data(), norm.data());
   }

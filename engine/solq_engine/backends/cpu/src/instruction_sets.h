@@ -1,7 +1,13 @@
-// The table of instruction sets. Python and the build learn their names from nowhere else.
+// The table of instruction sets. Python learns their names from nowhere else.
 #pragma once
 
 #include "decoder.h"
+#include "target.h"
+
+// Compilers older than GCC 11 and clang 12 build the other sets only.
+#if defined(__x86_64__) && __has_include(<avxvnniintrin.h>)
+#define BUILDS_AVXVNNI
+#endif
 
 struct InstructionSet {
   const char* name;     // the value of the `kernels` setting
@@ -13,16 +19,7 @@ struct InstructionSet {
 };
 
 // Each is defined in the source file of the same name.
-extern const Kernels kAvx512Kernels, kAvx2Kernels;
+extern const Kernels kAvx512Kernels, kAvxVnniKernels, kAvx2Kernels, kNeonKernels;
 
-// The fastest comes first, and the one that asks least of the CPU comes last.
-inline std::vector<InstructionSet> instruction_sets() {
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512vnni") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl");
-  return {
-      {"avx512", "AVX-512 VNNI", avx512, 6, &kAvx512Kernels},
-      {"avx2", "AVX2 with FMA", avx2, 3, &kAvx2Kernels},
-  };
-}
+// Those of this architecture. The fastest comes first, and the one that asks least comes last.
+std::vector<InstructionSet> instruction_sets();

@@ -1,76 +1,109 @@
-// Products of int8 activations with int8 weights.
+// Products of rounded activations with packed weights.
 #pragma once
 
+#include "packing.h"
 #include "tile.h"
 
 namespace {
 
-constexpr int kBlockRows = 36;  // rows in one item of work, at most
+constexpr int kProductRows = 6;  // rows in one tile, at most
+// Up to this many rows, narrow weights are unpacked in registers. More rows share a copy in bytes.
+constexpr int kUnpackingRows = 4;
+constexpr int kCopiedInputs = 512;  // of a panel, in that copy
+// Rows in one item of work, at most. Narrow weights take twice as many, to be unpacked less often.
+constexpr int kBlockRows = 36;
 // With this many rows for each, a few threads divide the rows and not the weights. All then read
 // all the weights, but a row's activations stay in one core's cache.
 constexpr int kOwnRows = 32;
 constexpr int kMaxTeams = 4;
 constexpr int kStreamDistance = 4096;  // how far a product that is limited by memory prefetches
-constexpr int kStepBytes = kPanelVectors * kVectorBytes;  // a panel's weights for four inputs
-
-void pack(Pool& pool, const float* weights, int outputs, Matrix& matrix) {
-  const size_t inputs = matrix.inputs;
-  std::vector<float> rotated(pool.threads() * inputs);
-  std::vector<int8_t> rounded(pool.threads() * inputs);
-  pool.run(matrix.outputs / kPanel, [&](int panel, int thread) {
-    float* row = rotated.data() + thread * inputs;
-    int8_t* bytes = rounded.data() + thread * inputs;
-    for (int output = panel * kPanel; output < std::min(outputs, (panel + 1) * kPanel); ++output) {
-      store_rotated(row, inputs, [&](int at) { return load(weights + output * inputs + at); });
-      matrix.scales[output] = quantize_bytes(row, inputs, 0, bytes) / kRotationGain;
-      matrix.corrections[output] = -kActivationOffset * std::accumulate(bytes, bytes + inputs, 0);
-      int8_t* column = matrix.panels + panel * matrix.panel_bytes() + output % kPanel * 4;
-      for (size_t at = 0; at < inputs; at += 4) std::memcpy(column + at * kPanel, bytes + at, 4);
-    }
-  });
-}
 
 // Weights that are needed next. They are fetched at an even pace while the present ones are used.
 struct Lookahead {
   const int8_t* next;
-  int stride;  // bytes for each step of a tile
+  int stride;  // bytes for each cell of a tile
 };
 
-template <int Rows>
-__attribute__((noinline)) void multiply_tile(const uint8_t* rows, const float* row_scales,
-                                             const Matrix& matrix, int panel, Lookahead ahead,
-                                             float* results) {
-  constexpr int kWidth = tile_width(Rows);
-  const size_t inputs = matrix.inputs;
-  for (int first = 0; first < kPanel; first += kWidth * kLanes) {
-    const int column = panel * kPanel + first;
-    const int8_t* weights = matrix.panels + panel * matrix.panel_bytes() + first * 4;
-    Ints sums[Rows][kWidth];
-    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
-      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
-        sums[row][v] = load_ints(matrix.corrections.data() + column + v * kLanes);
-      }
+// A few rows times the inputs from `begin` to `end` of one panel.
+struct Tile {
+  int first_row, panel, begin, end;
+  const int8_t* cells;  // the first at `begin`
+  Lookahead ahead;
+  float* results;  // until the last input is in, these hold the integer sums
+};
+
+// A tile is `Streaming` if it is the only one to read its weights, so that memory limits it.
+template <int Rows, int Bits, bool Streaming>
+__attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matrix& matrix,
+                                             const Tile& tile) {
+  constexpr int kCellBytes = Bits * kVectorBytes;
+  constexpr int kFetches = kProductWidth * (Streaming ? Bits : kCellSteps / 2);
+  const size_t width = matrix.result_stride();
+  const RowScale* row_scales = decoder.row_scales.data() + tile.first_row;
+  float* results = tile.results;
+
+  Ints sums[Rows][kPanelVectors];
+  const uint8_t* inputs[Rows];
+  UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+    inputs[row] = decoder.rounded.data() + (tile.first_row + row) * rounded_bytes(matrix.inputs) +
+                  rounded_bytes(tile.begin);
+    UNROLLED_FOR (int v = 0; v < kPanelVectors; ++v) {
+      sums[row][v] = tile.begin ? load_ints(results + row * width + v * kLanes)
+                                : splat_int(row_scales[row].correction);
     }
-    for (size_t at = 0; at < inputs; at += 4, weights += kStepBytes, ahead.next += ahead.stride) {
-      if (ahead.stride == kStepBytes) {
-        prefetch_lines(ahead.next, kStepBytes);
+  }
+  const int8_t *cells = tile.cells, *next = tile.ahead.next;
+  const int8_t* end = cells + (tile.end - tile.begin) / kCellInputs * kPanelVectors * kCellBytes;
+  const size_t stride = Streaming ? kVectorBytes : tile.ahead.stride * kProductWidth / kFetches;
+  // The two cells of a rounded block start four bytes apart.
+  for (size_t advance = 4; cells != end; advance = kRoundedBlock - advance) {
+    ROLLED_FOR (int first = 0; first < kPanelVectors; first += kProductWidth) {
+      Ints open[Rows][kProductWidth];
+      UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+        __asm__("" : "+r"(inputs[row]) : "r"(first));  // or its loads are hoisted, and then spilled
+        const Ints corrections = splat_bytes(inputs[row] + kPanel);
+        UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+          open[row][v] = open_cell(sums[row][first + v], corrections);
+        }
+      }
+      UNROLLED_FOR (int step = 0; step < kCellSteps; ++step) {
+        const int fetches = kFetches * (step + 1) / kCellSteps - kFetches * step / kCellSteps;
+        UNROLLED_FOR (int fetch = 0; fetch < fetches; ++fetch, next += stride) {
+          if constexpr (!Streaming) __asm__("" : "+r"(next));  // likewise
+          Streaming ? prefetch(next) : prefetch_to_l2(next);
+        }
+        Ints weights[kProductWidth];
+        UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+          weights[v] = unpack<Bits>(cells + v * kCellBytes, step);
+        }
+        UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+          const Ints activations = splat_bytes(inputs[row] + 8 * step);
+          UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+            open[row][v] = dot_weights(open[row][v], weights[v], activations);
+          }
+        }
+      }
+      UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+        UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+          sums[row][first + v] = close_cell(sums[row][first + v], open[row][v]);
+        }
+      }
+      cells += kProductWidth * kCellBytes;
+    }
+    UNROLLED_FOR (const uint8_t*& input : inputs) input += advance;
+  }
+
+  const float* scales = matrix.scales.data() + tile.panel * kPanel;
+  const float* biases = matrix.biases.data() + tile.panel * kPanel;
+  const bool finished = tile.end == matrix.inputs;
+  UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+    UNROLLED_FOR (int v = 0; v < kPanelVectors; ++v) {
+      float* result = results + row * width + v * kLanes;
+      if (finished) {
+        const Floats product = to_floats(sums[row][v]) * splat(row_scales[row].scale);
+        store(result, multiply_add(product, load(scales + v * kLanes), load(biases + v * kLanes)));
       } else {
-        prefetch_to_l2(ahead.next);
-        if (ahead.stride > kVectorBytes) prefetch_to_l2(ahead.next + kVectorBytes);
-      }
-      Ints right[kWidth];
-      UNROLLED_FOR (int v = 0; v < kWidth; ++v) right[v] = load_ints(weights + v * kVectorBytes);
-      accumulate<dot_bytes>(sums, rows + at, inputs, right);
-    }
-    ahead.stride = 0;
-    const float* scales = matrix.scales.data() + column;
-    const float* biases = matrix.biases.data() + column;
-    const size_t width = matrix.result_stride();
-    UNROLLED_FOR (int row = 0; row < Rows; ++row) {
-      UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
-        const Floats product = to_floats(sums[row][v]) * splat(row_scales[row]);
-        store(results + row * width + first + v * kLanes,
-              multiply_add(product, load(scales + v * kLanes), load(biases + v * kLanes)));
+        store_ints(result, sums[row][v]);
       }
     }
   }
@@ -81,46 +114,84 @@ inline int part_start(unsigned count, unsigned parts, unsigned index) {
   return count * index / parts;
 }
 
-// Multiplies the decoder's quantized rows by `matrix`; `following` is the matrix that is used next.
+// The rows of one item of work, which are multiplied in `tiles` parts.
+struct RowBlock {
+  int first, count, tiles;
+};
+
+// Each tile fetches its share of what lies `ahead`. Calls announce(row) before a row's first tile.
+template <class Announce>
+void multiply_panel(const Decoder& decoder, const Matrix& matrix, int panel, RowBlock rows,
+                    Lookahead ahead, bool streaming, float* results, const Announce& announce) {
+  alignas(kVectorBytes) int8_t copy[kCopiedInputs * kPanel];
+  const bool copied = matrix.bits < 8 && !streaming;
+  const int length = copied ? kCopiedInputs : matrix.inputs;
+  for (int begin = 0; begin < matrix.inputs; begin += length) {
+    const int end = std::min(matrix.inputs, begin + length);
+    const int8_t* cells = matrix.cell(panel * kPanel, begin);
+    const int cell_count = (end - begin) / kCellInputs * kPanelVectors;
+    if (copied) unpack_cells(matrix.bits, cells, cell_count, copy);
+    for (int index = 0; index < rows.tiles; ++index, ahead.next += cell_count * ahead.stride) {
+      const int from = part_start(rows.count, rows.tiles, index);
+      const int count = part_start(rows.count, rows.tiles, index + 1) - from;
+      for (int row = from; begin == 0 && row < from + count; ++row) announce(rows.first + row);
+      const Tile tile{rows.first + from,
+                      panel,
+                      begin,
+                      end,
+                      copied ? copy : cells,
+                      ahead,
+                      results + from * matrix.result_stride()};
+      if (!streaming) {
+        with_tile_rows<kProductRows>(
+            count, [&](auto n) { multiply_tile<n.value, 8, false>(decoder, matrix, tile); });
+        continue;
+      }
+      with_bits(matrix.bits, [&](auto bits) {
+        constexpr int kBits = bits.value, kMost = kBits < 8 ? kUnpackingRows : kProductRows;
+        with_tile_rows<kMost>(
+            count, [&](auto n) { multiply_tile<n.value, kBits, true>(decoder, matrix, tile); });
+      });
+    }
+  }
+}
+
+// Multiplies the decoder's rounded rows by `matrix`; `following` is the matrix that is used next.
 // For each row and span, calls begin(row, span) beforehand, and finish(row, span, results) while
 // the results are still in the nearest cache.
 template <class Begin, class Finish>
 void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& following,
               const Begin& begin, const Finish& finish) {
   Pool& pool = decoder.pool;
+  const bool narrow = matrix.bits < 8;
+  const int own_rows = kOwnRows << narrow, block_rows = kBlockRows << narrow;
   // Items are ordered by team, then span, then block of the team's rows.
-  const int teams = pool.threads() <= std::min(kMaxTeams, rows / kOwnRows) ? pool.threads() : 1;
-  const int blocks = ceil_div(rows, teams * kBlockRows), spans = matrix.spans();
-  const int tiles = ceil_div(rows, teams * blocks * kTileRows), items = teams * spans * blocks;
-  const int stride = ceil_div(kStepBytes, blocks * tiles);
+  const int teams = pool.threads() <= std::min(kMaxTeams, rows / own_rows) ? pool.threads() : 1;
+  const int blocks = ceil_div(rows, teams * block_rows), spans = matrix.spans();
+  const int tiles = ceil_div(rows, teams * blocks * kProductRows), items = teams * spans * blocks;
+  const int stride = ceil_div(matrix.bits * kVectorBytes, 4 * blocks * tiles) * 4;
+  const bool streaming = rows <= (narrow ? kUnpackingRows : kProductRows);
   pool.run(items, [&](int item, int thread) {
     const int block = item % blocks, span = item / blocks % spans, team = item / blocks / spans;
     const int first = part_start(rows, teams * blocks, team * blocks + block);
     const int count = part_start(rows, teams * blocks, team * blocks + block + 1) - first;
     const int8_t* next = matrix.span_start(span + 1);
-    if (stride == kStepBytes) {
+    if (streaming) {
       next = matrix.span_start(span) + kStreamDistance;
     } else if (item / blocks == (pool.first_item(items, thread + 1) - 1) / blocks) {
       next = following.span_start(pool.first_item(teams * following.spans(), thread) %
                                   following.spans());
     }
+    next += matrix.panel_bytes() * block / blocks;
 
-    alignas(kVectorBytes) float results[kBlockRows * kMaxHeadSize];
-    const size_t width = matrix.result_stride();
+    alignas(kVectorBytes) float results[2 * kBlockRows * kMaxHeadSize];
     for (int part = 0; part < matrix.span; ++part, next += matrix.panel_bytes()) {
-      for (int tile = 0; tile < tiles; ++tile) {
-        const size_t from = part_start(count, tiles, tile), to = part_start(count, tiles, tile + 1);
-        for (size_t row = from; part == 0 && row < to; ++row) begin(first + row, span);
-        const Lookahead ahead{next + size_t(block * tiles + tile) * stride * matrix.inputs / 4,
-                              stride};
-        with_tile_rows(to - from, [&](auto n) {
-          multiply_tile<n.value>(decoder.quantized.data() + (first + from) * matrix.inputs,
-                                 decoder.row_scales.data() + first + from, matrix,
-                                 span * matrix.span + part, ahead,
-                                 results + from * width + part * kPanel);
-        });
-      }
+      multiply_panel(decoder, matrix, span * matrix.span + part, {first, count, tiles},
+                     {next, stride}, streaming, results + part * kPanel, [&](size_t row) {
+                       if (part == 0) begin(row, span);
+                     });
     }
+    const size_t width = matrix.result_stride();
     for (int row = 0; row < count; ++row) finish(size_t(first + row), span, results + row * width);
   });
 }

@@ -1,7 +1,5 @@
 #include "pool.h"
 
-#include <immintrin.h>
-
 #include <chrono>
 
 namespace {
@@ -13,13 +11,22 @@ using std::chrono::microseconds;
 constexpr microseconds kUsualWait{20}, kWatch{10}, kLastWait{70};
 constexpr int kNoItem = -1;
 
+// Tells the core that this thread is only waiting.
+inline void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
 template <class Condition>
 bool spin_until(const Condition& condition, microseconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   do {
     for (int turn = 0; turn < 32; ++turn) {
       if (condition()) return true;
-      _mm_pause();
+      relax();
     }
   } while (std::chrono::steady_clock::now() < deadline);
   return false;

@@ -4,9 +4,6 @@
 // never depends on its neighbours: integer sums are exact, and float sums have one fixed order.
 #pragma once
 
-// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define UNROLLED_FOR _Pragma("GCC unroll 16") for
-
 namespace {
 
 constexpr float kLog2E = 1.44269504f;

@@ -10,15 +10,19 @@ constexpr int tile_width(int rows) {
   return 4 * rows <= kTileSums ? 4 : 2 * rows <= kTileSums ? 2 : 1;
 }
 
+// The same four bytes in every lane.
+ALWAYS_INLINE Ints splat_bytes(const uint8_t* from) {
+  int32_t bytes;
+  std::memcpy(&bytes, from, sizeof bytes);
+  return splat_int(bytes);
+}
+
 // Adds the products of four bytes of each row with one vector for each 16 columns.
 template <Ints (*Dot)(Ints, Ints, Ints), int Rows, int Width>
-__attribute__((always_inline)) inline void accumulate(Ints (&sums)[Rows][Width],
-                                                      const uint8_t* left, size_t stride,
-                                                      const Ints (&right)[Width]) {
+ALWAYS_INLINE void accumulate(Ints (&sums)[Rows][Width], const uint8_t* left, size_t stride,
+                              const Ints (&right)[Width]) {
   UNROLLED_FOR (int row = 0; row < Rows; ++row) {
-    int32_t bytes;
-    std::memcpy(&bytes, left + row * stride, sizeof bytes);
-    const Ints repeated = splat_int(bytes);
+    const Ints repeated = splat_bytes(left + row * stride);
     UNROLLED_FOR (int v = 0; v < Width; ++v) sums[row][v] = Dot(sums[row][v], repeated, right[v]);
   }
 }
