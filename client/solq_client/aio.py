@@ -1,22 +1,27 @@
 """The asynchronous client."""
 
-import json
-import os
 import time
-import uuid
-from collections.abc import AsyncGenerator
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
 from typing import Any, Self, Unpack
-from urllib.parse import quote
 
-import httpx
+from solq_client.batches import AsyncBatch
+from solq_client.errors import APIError, JobError
+from solq_client.formats import OutputClass, class_of, with_schema
+from solq_client.inputs import (
+    Document,
+    list_documents,
+    list_texts,
+    send_documents,
+    send_rows,
+)
+from solq_client.tables import Table
+from solq_client.transport import LONG_POLL_SECONDS, Transport, segment
+from solq_client.types import Job, JobOptions, MapOptions, State, SummaryOptions
 
-from solq_client.errors import APIError, JobError, SolqError
-from solq_client.retry import Retries, raise_for_refusal
-from solq_client.types import Job, JobOptions, State
-
-DEFAULT_URL = "http://127.0.0.1:8750"
-_LONG_POLL_SECONDS = 30
-_TIMEOUT = httpx.Timeout(connect=5, read=_LONG_POLL_SECONDS + 30, write=60, pool=None)
+# As many jobs as a key may have queued by default.
+_CLASSES_REMEMBERED = 500_000
 
 
 class AsyncClient:
@@ -29,49 +34,44 @@ class AsyncClient:
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, retry_seconds: float = 60
     ) -> None:
-        url = url or os.environ.get("SOLQ_URL") or DEFAULT_URL
-        api_key = (api_key or os.environ.get("SOLQ_API_KEY") or "").strip()
-        if not (api_key.isascii() and api_key.isprintable()):
-            raise SolqError("An API key is plain ASCII. Check what was pasted.")
-        try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if address.scheme not in ("http", "https") or not address.host:
-            raise SolqError(f"{url!r} is not a URL like {DEFAULT_URL}.")
-        self._retry_seconds = retry_seconds
-        self._http = httpx.AsyncClient(
-            base_url=address,
-            headers={"authorization": f"Bearer {api_key}"} if api_key else {},
-            timeout=_TIMEOUT,
-            # There is no cap, because each waiting call holds a connection and would block others.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-            # A proxy cannot reach this machine's loopback address, so none is used for it.
-            trust_env=address.host not in ("127.0.0.1", "localhost", "::1"),
-        )
+        self._transport = Transport(url, api_key, retry_seconds)
+        self._output_classes: OrderedDict[str, OutputClass] = OrderedDict()  # by job
 
     async def submit(
         self,
         text: str | None = None,
         *,
+        system: str | None = None,
         idempotency_key: str | None = None,
         **options: Unpack[JobOptions],
     ) -> Job:
         """Returns as soon as the job is safely queued."""
-        body = dict(options) if text is None else {"text": text, **options}
+        fields, output_class = with_schema(options)
+        body = _with_system(fields if text is None else {"text": text, **fields}, system)
         answer = await self.request("POST", "/v1/jobs", json=body, idempotency_key=idempotency_key)
-        return Job.model_validate(answer)
+        if output_class:
+            self._output_classes[answer["id"]] = output_class
+            if len(self._output_classes) > _CLASSES_REMEMBERED:
+                self._output_classes.popitem(last=False)
+        return self._job(answer)
 
-    async def get(self, job_id: str) -> Job:
-        return Job.model_validate(await self.request("GET", _job_path(job_id)))
+    async def get(self, job_id: str, *, response_format: OutputClass | None = None) -> Job:
+        """`response_format` is for `parsed`, if another client submitted the job."""
+        return self._job(await self.request("GET", _job_path(job_id)), response_format)
 
-    async def wait(self, job_id: str, timeout: float | None = None) -> Job:
+    async def wait(
+        self,
+        job_id: str,
+        timeout: float | None = None,
+        *,
+        response_format: OutputClass | None = None,
+    ) -> Job:
         """Returns the job once it has ended in any state, or raises `TimeoutError`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            wait = max(0, min(_LONG_POLL_SECONDS, deadline - time.monotonic()))
+            wait = max(0, min(LONG_POLL_SECONDS, deadline - time.monotonic()))
             answer = await self.request("GET", _job_path(job_id), params={"wait": wait})
-            job = Job.model_validate(answer)
+            job = self._job(answer, response_format)
             if job.status not in ("queued", "running"):
                 return job
             if time.monotonic() >= deadline:
@@ -79,36 +79,32 @@ class AsyncClient:
                     f"Job {job_id} is still {job.status}. It has not been cancelled."
                 )
 
-    async def generate(self, text: str | None = None, **options: Unpack[JobOptions]) -> Job:
+    async def generate(
+        self,
+        text: str | None = None,
+        *,
+        system: str | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Job:
         """Submits and waits. Raises `JobError` unless the job succeeds."""
-        return _succeeded(await self.wait((await self.submit(text, **options)).id))
+        job = await self.submit(text, system=system, idempotency_key=idempotency_key, **options)
+        return _succeeded(await self.wait(job.id))
 
     async def stream(self, job_id: str) -> AsyncGenerator[str]:
         """Yields the output as it is written, with no gap or repeat across reconnects.
 
         Raises `JobError` at the end unless the job succeeded.
         """
-        retries, cursor = Retries(self._http.base_url, self._retry_seconds), ""
-        while True:
-            try:
-                path = f"{_job_path(job_id)}/events"
-                async with self._http.stream("GET", path, params={"after": cursor}) as response:
-                    await raise_for_refusal(response)
-                    async for line in response.aiter_lines():
-                        event = _parse_event(line)
-                        retries.reset()
-                        if event.get("type") == "delta":
-                            cursor = event["cursor"]
-                            yield event["text"]
-                        elif event.get("type") == "done":
-                            _succeeded(Job.model_validate(event["job"]))
-                            return
-                raise httpx.ReadError("the stream ended early")
-            except (APIError, httpx.TransportError) as error:
-                await retries.after(error)
+        async with aclosing(self._transport.events(f"{_job_path(job_id)}/events")) as events:
+            async for event in events:
+                if event["type"] == "delta":
+                    yield event["text"]
+                else:
+                    _succeeded(self._job(event["job"]))
 
     async def cancel(self, job_id: str) -> Job:
-        return Job.model_validate(await self.request("POST", f"{_job_path(job_id)}/cancel"))
+        return self._job(await self.request("POST", f"{_job_path(job_id)}/cancel"))
 
     async def delete(self, job_id: str) -> None:
         await self.request("DELETE", _job_path(job_id))
@@ -120,7 +116,58 @@ class AsyncClient:
             query = {"status": status or "", "after": page["last_id"], "limit": 100}
             page = answer = await self.request("GET", "/v1/jobs", params=query)
             for job in answer["data"]:
-                yield Job.model_validate(job)
+                yield self._job(job)
+
+    async def map(
+        self,
+        rows: Any,
+        prompt: str,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[MapOptions],
+    ) -> AsyncBatch:
+        """Runs `prompt` for each row, with each `{{column}}` replaced by the row's value.
+
+        `rows` are dicts, or a pandas, Polars or Arrow table.
+        """
+        table = rows if isinstance(rows, Table) else Table(rows)
+        return await self._map(table, table, {**options, "prompt": prompt}, idempotency_key)
+
+    async def generate_many(
+        self,
+        texts: Iterable[str],
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[MapOptions],
+    ) -> AsyncBatch:
+        """Answers each text. This is a map of one column, `input`."""
+        sent = table = Table({"input": text} for text in list_texts(texts))
+        fields = {**options, "prompt": "{{input}}"}
+        if "{{" in str(system := options.get("system")):  # Only a cell is never a template.
+            sent = Table(row | {"system": system} for row in table.as_dicts())
+            fields["system"] = "{{system}}"
+        return await self._map(table, sent, fields, idempotency_key)
+
+    async def summarize(
+        self,
+        texts_or_paths: Document | Iterable[Document],
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[SummaryOptions],
+    ) -> AsyncBatch:
+        """Summarizes each text, and each file or folder that a `pathlib.Path` names."""
+        fields, output_class = with_schema(options)
+        documents = list_documents(texts_or_paths)
+        shown = await send_documents(self._transport, documents, fields, idempotency_key)
+        return AsyncBatch(self._transport, shown, output_class)
+
+    async def batch(self, id: str, *, response_format: OutputClass | None = None) -> AsyncBatch:
+        """Finds a batch of any kind. `response_format` is for its results' `parsed`."""
+        if id.startswith("job_"):
+            message = f"{id!r:.100} is a job, not a batch. Wait for it with `client.wait(id)`."
+            raise APIError(404, "batch_not_found", message)
+        shown = await self.request("GET", f"/v1/batches/{segment(id)}")
+        return AsyncBatch(self._transport, shown, class_of(response_format))
 
     async def request(
         self,
@@ -134,31 +181,18 @@ class AsyncClient:
         idempotency_key: str | None = None,
     ) -> Any:
         """Calls any of solq's own routes, with retries. Returns its JSON, or else its bytes."""
-        retries = Retries(self._http.base_url, self._retry_seconds)
-        headers = {"idempotency-key": idempotency_key or uuid.uuid4().hex}
-        content = None
-        if json is not None:
-            content, headers["content-type"] = _encode(json), "application/json"
-        while True:
-            try:
-                response = await self._http.request(
-                    method,
-                    path,
-                    content=content,
-                    params=params,
-                    data=data,
-                    files=files,
-                    headers=headers,
-                )
-                await raise_for_refusal(response)
-            except (APIError, httpx.TransportError) as error:
-                await retries.after(error)
-            else:
-                is_json = response.headers.get("content-type", "").startswith("application/json")
-                return response.json() if is_json else response.content
+        return await self._transport.request(
+            method,
+            path,
+            json=json,
+            params=params,
+            data=data,
+            files=files,
+            idempotency_key=idempotency_key,
+        )
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._transport.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -166,26 +200,43 @@ class AsyncClient:
     async def __aexit__(self, *_error: object) -> None:
         await self.close()
 
+    async def _map(
+        self, table: Table, sent: Table, options: dict[str, Any], key: str | None
+    ) -> AsyncBatch:
+        fields, output_class = with_schema(options)
+        shown, uploads = await send_rows(self._transport, sent, fields, key)
+        return AsyncBatch(self._transport, shown, output_class, table, uploads)
+
+    def _job(self, shown: dict[str, Any], response_format: OutputClass | None = None) -> Job:
+        job = Job.model_validate(shown)
+        job._output_class = class_of(response_format) or self._output_classes.get(job.id)
+        return job
+
 
 def _job_path(job_id: str) -> str:
-    return f"/v1/jobs/{quote(job_id or ' ', safe='', errors='replace')}"
+    if job_id and not isinstance(job_id, str):
+        raise TypeError(f"This takes a job's `id`, but got a {type(job_id).__name__}.")
+    if job_id and job_id.startswith("batch_"):
+        message = (
+            f"{job_id!r:.100} is a batch, not a job. `client.batch(id)` finds it, "
+            "and that batch's `results()` waits for it."
+        )
+        raise APIError(404, "job_not_found", message)
+    return f"/v1/jobs/{segment(job_id)}"
 
 
-def _encode(body: Any) -> bytes:
-    """Encodes JSON as ASCII, because UTF-8 cannot encode half of a surrogate pair."""
-    return json.dumps(body).encode()
-
-
-def _parse_event(line: str) -> dict[str, Any]:
-    if not line.startswith("data:"):
-        return {}
-    try:
-        event: dict[str, Any] = json.loads(line.removeprefix("data:"))
-    except ValueError:
-        raise httpx.ReadError("the stream ended inside an event") from None
-    if event["type"] == "error":
-        raise APIError(event["status"], event["error"]["code"], event["error"]["message"])
-    return event
+def _with_system(body: dict[str, Any], system: str | None) -> dict[str, Any]:
+    if system is None:
+        return body
+    if body.get("prompt") is not None:
+        raise ValueError(
+            "`system` needs `text` or `messages`. A raw `prompt` has no chat template."
+        )
+    text, chat = body.get("text"), body.get("messages")
+    if (text is None) == (chat is None) or (isinstance(text, str) and not text.strip()):
+        return body  # The service says what is wrong with it.
+    chat = [{"role": "user", "content": text}] if chat is None else chat
+    return body | {"text": None, "messages": [{"role": "system", "content": system}, *chat]}
 
 
 def _succeeded(job: Job) -> Job:

@@ -1,58 +1,118 @@
 """The blocking client, which runs `AsyncClient` on an event loop of its own."""
 
-import asyncio
-import threading
-import weakref
-from collections.abc import AsyncGenerator, Coroutine, Iterator
-from typing import Any, Self, TypeVar, Unpack
+from collections.abc import Coroutine, Iterable, Iterator
+from typing import Any, Self, Unpack
 
 from solq_client.aio import AsyncClient
-from solq_client.errors import SolqError
-from solq_client.types import Job, JobOptions, State
-
-Result = TypeVar("Result")
+from solq_client.batches import AsyncBatch, Batch
+from solq_client.blocking import Portal
+from solq_client.formats import OutputClass
+from solq_client.inputs import Document, list_documents, list_texts
+from solq_client.tables import Table
+from solq_client.types import Job, JobOptions, MapOptions, State, SummaryOptions
 
 
 class Client:
-    """Has the methods of `AsyncClient`, which describes them. Threads may share one."""
+    """Has the methods of `AsyncClient`, which describes them.
+
+    Threads may share one, and a forked process may go on using it.
+    """
 
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, retry_seconds: float = 60
     ) -> None:
         self._client = AsyncClient(url, api_key, retry_seconds=retry_seconds)
-        self._loop = loop = asyncio.new_event_loop()
-        threading.Thread(target=_serve, args=[loop, self._client], daemon=True).start()
-        self._stop = weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
+        self._portal = Portal(cleanup=self._client.close)
 
     def submit(
         self,
         text: str | None = None,
         *,
+        system: str | None = None,
         idempotency_key: str | None = None,
         **options: Unpack[JobOptions],
     ) -> Job:
-        return self._run(self._client.submit(text, idempotency_key=idempotency_key, **options))
+        return self._portal.run(
+            self._client.submit(text, system=system, idempotency_key=idempotency_key, **options)
+        )
 
-    def get(self, job_id: str) -> Job:
-        return self._run(self._client.get(job_id))
+    def get(self, job_id: str, *, response_format: OutputClass | None = None) -> Job:
+        return self._portal.run(self._client.get(job_id, response_format=response_format))
 
-    def wait(self, job_id: str, timeout: float | None = None) -> Job:
-        return self._run(self._client.wait(job_id, timeout))
+    def wait(
+        self,
+        job_id: str,
+        timeout: float | None = None,
+        *,
+        response_format: OutputClass | None = None,
+    ) -> Job:
+        return self._portal.run(self._client.wait(job_id, timeout, response_format=response_format))
 
-    def generate(self, text: str | None = None, **options: Unpack[JobOptions]) -> Job:
-        return self._run(self._client.generate(text, **options))
+    def generate(
+        self,
+        text: str | None = None,
+        *,
+        system: str | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Job:
+        return self._portal.run(
+            self._client.generate(text, system=system, idempotency_key=idempotency_key, **options)
+        )
 
     def stream(self, job_id: str) -> Iterator[str]:
-        return self._iterate(self._client.stream(job_id))
+        return self._portal.iterate(self._client.stream(job_id))
 
     def cancel(self, job_id: str) -> Job:
-        return self._run(self._client.cancel(job_id))
+        return self._portal.run(self._client.cancel(job_id))
 
     def delete(self, job_id: str) -> None:
-        self._run(self._client.delete(job_id))
+        self._portal.run(self._client.delete(job_id))
 
     def jobs(self, status: State | None = None) -> Iterator[Job]:
-        return self._iterate(self._client.jobs(status))
+        return self._portal.iterate(self._client.jobs(status))
+
+    # The next three read their input on the caller's thread, which a database cursor may need.
+
+    def map(
+        self,
+        rows: Any,
+        prompt: str,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[MapOptions],
+    ) -> Batch:
+        table = Table(rows)
+        return self._batch(
+            self._client.map(table, prompt, idempotency_key=idempotency_key, **options)
+        )
+
+    def generate_many(
+        self,
+        texts: Iterable[str],
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[MapOptions],
+    ) -> Batch:
+        listed = list_texts(texts)
+        return self._batch(
+            self._client.generate_many(listed, idempotency_key=idempotency_key, **options)
+        )
+
+    def summarize(
+        self,
+        texts_or_paths: Document | Iterable[Document],
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[SummaryOptions],
+    ) -> Batch:
+        documents = list_documents(texts_or_paths)
+        return self._batch(
+            self._client.summarize(documents, idempotency_key=idempotency_key, **options)
+        )
+
+    def batch(self, id: str, *, response_format: OutputClass | None = None) -> Batch:
+        return self._batch(self._client.batch(id, response_format=response_format))
 
     def request(
         self,
@@ -65,7 +125,7 @@ class Client:
         files: Any = None,
         idempotency_key: str | None = None,
     ) -> Any:
-        return self._run(
+        return self._portal.run(
             self._client.request(
                 method,
                 path,
@@ -78,7 +138,7 @@ class Client:
         )
 
     def close(self) -> None:
-        self._stop()
+        self._portal.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,27 +146,5 @@ class Client:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
-        if not self._stop.alive:
-            work.close()
-            raise SolqError("This client has been closed.")
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        try:
-            return future.result()
-        finally:
-            future.cancel()  # This stops the call after Ctrl-C.
-
-    def _iterate(self, source: AsyncGenerator[Result]) -> Iterator[Result]:
-        """Iterates over `source` on the loop, which closes it if the caller stops early."""
-
-        async def advance() -> Result | None:
-            return await anext(source, None)
-
-        while (item := self._run(advance())) is not None:
-            yield item
-
-
-def _serve(loop: asyncio.AbstractEventLoop, client: AsyncClient) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.get_loop().run_forever()
-        runner.run(client.close())
+    def _batch(self, work: Coroutine[Any, Any, AsyncBatch]) -> Batch:
+        return Batch(self._portal, self._portal.run(work))

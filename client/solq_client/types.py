@@ -2,7 +2,9 @@
 
 from typing import Any, Literal, TypedDict
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PrivateAttr
+
+from solq_client.formats import OutputClass, parse
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Priority = Literal["high", "normal", "low"]
@@ -39,7 +41,7 @@ class Job(BaseModel):
     attempts: int
     cached: bool = Field(description="Whether the result was copied from an identical job.")
     queue_position: int | None = Field(description="An estimate; 1 is next. Null beyond 1,000.")
-    waiting_for: str | None = Field(description="Why a queued job cannot start.")
+    waiting_for: str | None = Field(description="Why it cannot start or go on.")
     metadata: dict[str, Any]
     batch_id: str | None
     created_at: float
@@ -52,40 +54,79 @@ class Job(BaseModel):
     reasoning: str | None = Field(default=None, description="What the model thought first.")
     tool_calls: list[dict[str, Any]] | None = Field(default=None, description="As in OpenAI's API.")
     notice: str | None = Field(default=None, description="Why it succeeded with no answer.")
+    document_id: str | None = Field(
+        default=None, description="In a batch, the name of its document or its line's `custom_id`."
+    )
+    _output_class: OutputClass | None = PrivateAttr(default=None)
+
+    @property
+    def parsed(self) -> Any:
+        """The output as an instance of the `response_format` class, once there is an answer.
+
+        Raises `ValueError` if the class refuses the output, as it does one that was cut off.
+        """
+        if self._output_class is None or self.status != "succeeded" or self.tool_calls:
+            return None
+        return parse(self._output_class, self.output, self.finish_reason == "length")
 
 
-class JobOptions(TypedDict, total=False):
-    """The fields of a job besides `text`. docs/api.md describes them."""
-
-    messages: list[dict[str, Any]]
-    prompt: str | list[int]
+class _SharedOptions(TypedDict, total=False):
     model: str
     max_tokens: int | None
     temperature: float
+    seed: int
+    response_format: dict[str, Any] | OutputClass
+    priority: Priority
+    cache: bool
+    metadata: dict[str, Any]
+    webhook_url: str
+
+
+class _SamplingOptions(_SharedOptions, total=False):
     top_p: float
     top_k: int
     min_p: float
-    seed: int
     stop: str | list[str]
     repetition_penalty: float
     presence_penalty: float
     frequency_penalty: float
     ignore_eos: bool
-    response_format: dict[str, Any]
+    reasoning: bool
+    stop_token_ids: list[int]
+    min_tokens: int
+
+
+class JobOptions(_SamplingOptions, total=False):
+    """The fields of a job besides `text`. docs/api.md describes them."""
+
+    messages: list[dict[str, Any]]
+    prompt: str | list[int]
     logprobs: int
-    priority: Priority
     timeout: float
-    cache: bool
     truncate: Literal["error", "oldest_turns"]
     return_token_ids: bool
-    metadata: dict[str, Any]
-    webhook_url: str
     fallback_model: str
-    reasoning: bool
     tools: list[dict[str, Any]]
     tool_choice: str | dict[str, Any]
     parallel_tool_calls: bool
-    stop_token_ids: list[int]
-    min_tokens: int
     continue_final_message: bool
     add_generation_prompt: bool
+
+
+class MapOptions(_SamplingOptions, total=False):
+    """The fields of a map besides its rows and prompt. docs/tables.md describes them."""
+
+    system: str
+    fields: list[str]
+
+
+class SummaryOptions(_SharedOptions, total=False):
+    """The fields of a batch of summaries. docs/summarizing.md describes them."""
+
+    style: Literal["auto", "quoted", "written"]
+    language: str
+    instruction: str
+    text_column: str | list[str]
+    id_column: str
+    encoding: str
+    bare_row_ids: bool

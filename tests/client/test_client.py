@@ -2,23 +2,31 @@
 
 import asyncio
 import inspect
+import multiprocessing
 import socket
 import threading
 from contextlib import suppress
+from typing import Literal
 
 import pytest
+from pydantic import BaseModel
+from solq.maps.options import MapRequest
 
 import solq
+import solq_client
 from solq import APIError, AsyncClient, Client, JobError, SolqError, UnreachableError
 from solq.jobs.request import JobRequest
-from solq_client.types import JobOptions
+from solq.summaries.options import SummaryRequest
+from solq_client.types import JobOptions, MapOptions, SummaryOptions
+from tests.support.processes import run_solq
 from tests.support.scripted_engine import counting
-from tests.support.waiting import free_port
+from tests.support.waiting import PATIENCE_SECONDS, free_port
 
 
 def test_the_public_names():
-    names = "APIError AsyncClient Client Job JobError SolqError UnreachableError"
-    assert solq.__all__ == names.split()
+    names = "APIError AsyncBatch AsyncClient Batch Client Job JobError Result SolqError"
+    assert solq.__all__ == solq_client.__all__ == [*names.split(), "UnreachableError"]
+    assert all(getattr(solq, name) is getattr(solq_client, name) for name in solq.__all__)
 
 
 def test_the_two_clients_take_the_same_arguments():
@@ -27,7 +35,11 @@ def test_the_two_clients_take_the_same_arguments():
         return {name: inspect.signature(getattr(kind, name)).parameters for name in public}
 
     assert methods(Client) == methods(AsyncClient)
+    assert methods(solq.Batch).keys() == methods(solq.AsyncBatch).keys()
     assert {"text", *JobOptions.__annotations__} == set(JobRequest.model_fields)
+    assert {"documents", *SummaryOptions.__annotations__} == set(SummaryRequest.model_fields)
+    input_fields = {"rows", "prompt", "file_id", "sheet", "encoding"}
+    assert {*input_fields, *MapOptions.__annotations__} == set(MapRequest.model_fields)
 
 
 def test_the_async_client_runs_jobs_side_by_side(service):
@@ -95,3 +107,61 @@ def test_mistakes_in_reaching_the_service_are_named():
         client.get("job_1")
     with pytest.raises(SolqError, match="not a URL"):
         Client("localhost:8750")
+
+
+class Light(BaseModel):
+    colour: Literal["red", "green"]
+    is_on: bool
+
+
+def test_a_class_binds_the_output_and_parses_it(service):
+    client = service.client
+    job = client.generate("A light.", response_format=Light, max_tokens=200)
+    assert job.parsed == Light.model_validate_json(job.output) == client.get(job.id).parsed
+    with Client(service.url) as other:
+        assert other.get(job.id).parsed is None
+        assert other.wait(job.id, response_format=Light).parsed == job.parsed
+    with pytest.raises(ValueError, match="raise `max_tokens`"):
+        _ = client.generate("A light.", response_format=Light, max_tokens=2).parsed
+    with pytest.raises(TypeError, match="BaseModel"):
+        client.submit("A light.", response_format=job.parsed)
+
+
+def test_system_comes_before_a_text_or_a_chat(service):
+    def prompt_of(**fields):
+        job = service.client.generate(max_tokens=1, return_token_ids=True, **fields)
+        return job.prompt_token_ids
+
+    user = {"role": "user", "content": "Hello"}
+    whole = prompt_of(messages=[{"role": "system", "content": "Be brief."}, user])
+    assert prompt_of(text="Hello", system="Be brief.") == whole != prompt_of(text="Hello")
+    assert prompt_of(messages=[user], system="Be brief.") == whole
+    with pytest.raises(ValueError, match="raw `prompt`"):
+        prompt_of(prompt="Hello", system="Be brief.")
+
+
+def test_parent_and_child_both_use_a_client_after_a_fork(service):
+    def work(name):
+        for number in range(5):
+            tag = {"tag": f"{name} {number}"}
+            assert service.client.generate("Hi", max_tokens=1, metadata=tag).metadata == tag
+
+    def work_and_close():
+        work("child")
+        service.client.close()
+
+    work("before")  # This leaves an open connection to inherit.
+    child = multiprocessing.get_context("fork").Process(target=work_and_close, daemon=True)
+    child.start()
+    work("beside")
+    child.join(PATIENCE_SECONDS)
+    assert child.exitcode == 0
+    work("after")
+
+
+def test_a_url_may_end_in_v1(service):
+    for ending in ("/v1", "/v1/", "/"):
+        with Client(service.url + ending) as client:
+            assert client.generate("Hello", max_tokens=1).status == "succeeded"
+    ran = run_solq("generate", "Hello", "--max-tokens", 1, "--url", f"{service.url}/v1")
+    assert ran.returncode == 0, ran.stderr

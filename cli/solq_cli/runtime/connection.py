@@ -14,6 +14,7 @@ from solq.settings import Settings, reveal
 from solq_cli.runtime import data_folder
 from solq_cli.runtime.engines import engine_for
 from solq_client.client import Client
+from solq_client.transport import root_url
 
 _FIRST_CONTACT_SECONDS = 2
 
@@ -53,7 +54,7 @@ def find_service(settings: Settings) -> str | None:
             )
         return None
     if url := settings.url or data_folder.server_address(settings.data_dir):
-        return url
+        return root_url(url)
     if "data_dir" in settings.model_fields_set:
         return None
     url = f"http://127.0.0.1:{settings.listen_port}"  # One that was given another data folder.

@@ -1,0 +1,213 @@
+"""Handles on a batch. All of its state is in the service, so any process can make another."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from solq_client.blocking import Portal
+from solq_client.errors import SolqError
+from solq_client.formats import OutputClass
+from solq_client.inputs import MAPS, delete_files
+from solq_client.progress import progress_bar
+from solq_client.results import Result, Results, not_run, read_result
+from solq_client.tables import Table
+from solq_client.transport import Transport, segment
+
+_OPEN = ("validating", "in_progress", "cancelling")
+_RESULTS_PER_PAGE = 500
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+
+
+class RequestCounts(BaseModel):
+    total: int
+    completed: int
+    failed: int
+
+
+class _Shown:
+    """What the service last said about a batch."""
+
+    _shown: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return str(self._shown["id"])
+
+    @property
+    def status(self) -> str:
+        return str(self._shown["status"])
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._shown["paused"])
+
+    @property
+    def request_counts(self) -> RequestCounts:
+        return RequestCounts.model_validate(self._shown["request_counts"])
+
+    @property
+    def waiting_for(self) -> str | None:
+        return self._shown.get("waiting_for")
+
+    @property
+    def eta_seconds(self) -> float | None:
+        return self._shown.get("eta_seconds")
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        return dict(self._shown["usage"])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id} {self.status}: {self.request_counts}>"
+
+
+class AsyncBatch(_Shown):
+    """A batch of any kind. Each method brings its attributes up to date."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        shown: dict[str, Any],
+        output_class: OutputClass | None,
+        rows: Table | None = None,
+        uploads: Iterable[str] = (),
+    ) -> None:
+        self._transport, self._shown = transport, shown
+        self._uploads = list(uploads)  # They hold the rows until the service has read them.
+        self._output_class, self._rows = output_class, rows
+        self._path = f"/v1/batches/{segment(self.id)}"
+
+    async def results(self, progress: bool = False, timeout: float | None = None) -> Results:
+        """Waits for the end, and returns every result in input order. Failures are among them."""
+        # A retry during the wait gives an item a second result, which replaces the first.
+        found = {_item_of(result): result async for result in self.as_completed(progress, timeout)}
+        ordered = sorted(found.values(), key=_place)
+        if self._shown["endpoint"] == MAPS:
+            total = max(self.request_counts.total, len(self._rows or ()))
+            by_index = {result.index: result for result in ordered}
+            ordered = [by_index.get(index) or not_run(index) for index in range(total)]
+        fields = self._output_class.model_fields if self._output_class else ()
+        return Results(ordered, self._rows, [name for name in fields if name != "root"])
+
+    async def as_completed(
+        self, progress: bool = False, timeout: float | None = None
+    ) -> AsyncGenerator[Result]:
+        """Yields each result once, as it ends, beginning with those that have ended already."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        cursor, pause = "", _SHORTEST_PAUSE
+        with progress_bar(progress) as show:
+            while True:
+                # The status is read first, so that no result can come after the last page.
+                has_ended = (await self.refresh()).status not in _OPEN
+                show(self._shown)
+                async with aclosing(self._results_after(cursor)) as new:
+                    async for shown in new:
+                        cursor, pause = shown["id"], min(pause, 4 * _SHORTEST_PAUSE)
+                        yield read_result(shown, self._output_class)
+                if has_ended:
+                    break
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(self._why_late())
+                await asyncio.sleep(min(pause, deadline - time.monotonic()))
+                pause = min(1.5 * pause, _LONGEST_PAUSE)
+        if self._shown["errors"]:  # Its input could not be read.
+            causes = " ".join(error["message"] for error in self._shown["errors"]["data"][:3])
+            raise SolqError(f"Batch {self.id} failed: {causes}")
+
+    async def refresh(self) -> Self:
+        return await self._call("GET", "")
+
+    async def pause(self) -> Self:
+        """Jobs that are running finish, and no more start."""
+        return await self._call("POST", "/pause")
+
+    async def resume(self) -> Self:
+        return await self._call("POST", "/resume")
+
+    async def cancel(self) -> Self:
+        """Stops the batch, and keeps the results that it has."""
+        return await self._call("POST", "/cancel")
+
+    async def retry(self) -> Self:
+        """Runs the failed items again."""
+        return await self._call("POST", "/retry")
+
+    async def delete(self) -> None:
+        """Erases an ended or cancelled batch, with its jobs and results."""
+        await self._transport.request("DELETE", self._path)
+        await delete_files(self._transport, self._uploads)
+
+    async def _call(self, method: str, action: str) -> Self:
+        self._shown.update(await self._transport.request(method, self._path + action))
+        if self.status != "validating":
+            await delete_files(self._transport, self._uploads)
+        return self
+
+    async def _results_after(self, cursor: str) -> AsyncGenerator[dict[str, Any]]:
+        page = {"has_more": True, "last_id": cursor}
+        while page["has_more"]:
+            query = {"after": page["last_id"], "limit": _RESULTS_PER_PAGE, "retried": False}
+            path = f"{self._path}/results"
+            page = answer = await self._transport.request("GET", path, params=query)
+            for shown in answer["data"]:
+                yield shown
+
+    def _why_late(self) -> str:
+        state = f"waiting for {self.waiting_for}" if self.waiting_for else self.status
+        return f"Batch {self.id} is still {state}. It has not been cancelled."
+
+
+class Batch(_Shown):
+    """Has the methods of `AsyncBatch`, which describes them."""
+
+    def __init__(self, portal: Portal, batch: AsyncBatch) -> None:
+        self._portal, self._batch = portal, batch
+        self._shown = batch._shown  # The two share it.
+
+    def results(self, progress: bool = False, timeout: float | None = None) -> Results:
+        return self._portal.run(self._batch.results(progress, timeout))
+
+    def as_completed(
+        self, progress: bool = False, timeout: float | None = None
+    ) -> Iterator[Result]:
+        return self._portal.iterate(self._batch.as_completed(progress, timeout))
+
+    def refresh(self) -> Self:
+        self._portal.run(self._batch.refresh())
+        return self
+
+    def pause(self) -> Self:
+        self._portal.run(self._batch.pause())
+        return self
+
+    def resume(self) -> Self:
+        self._portal.run(self._batch.resume())
+        return self
+
+    def cancel(self) -> Self:
+        self._portal.run(self._batch.cancel())
+        return self
+
+    def retry(self) -> Self:
+        self._portal.run(self._batch.retry())
+        return self
+
+    def delete(self) -> None:
+        self._portal.run(self._batch.delete())
+
+
+def _item_of(result: Result) -> object:
+    """Identifies a result's item. Those that an earlier release stored have only a name."""
+    given = result.model_extra or {}
+    return _place(result), given.get("document_id"), given.get("custom_id")
+
+
+def _place(result: Result) -> tuple[float, int]:
+    """The rows of a table among several documents share its `index`, and each has a `part`."""
+    part = (result.model_extra or {}).get("part")
+    return math.inf if result.index is None else result.index, part or 0
