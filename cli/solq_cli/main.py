@@ -10,6 +10,7 @@ import typer
 from solq.advice import explain
 from solq.errors import SolqError
 from solq_cli.commands import batch_run, batches, jobs, keys, serving
+from solq_cli.commands.backup import backup
 from solq_cli.commands.bench.command import bench
 from solq_cli.commands.doctor.command import doctor
 from solq_cli.commands.generate import generate
@@ -33,6 +34,7 @@ for _command in (
     bench,
     stats,
     doctor,
+    backup,
     serving.migrate,
     serving.api,
     serving.worker,

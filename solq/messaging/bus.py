@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 
 import redis
 
-from solq.errors import SolqError
 from solq.logs import RecurringWarning
-from solq.messaging.tickets import REDIS_SOCKET_OPTIONS, Tickets
+from solq.messaging import redis_urls
+from solq.messaging.tickets import Tickets
 from solq.messaging.topics import Notifications
 
 Listener = Callable[[Collection[str]], None]
@@ -127,9 +127,4 @@ class MessageBus:
 
 
 def open_redis(url: str) -> redis.Redis:
-    if not url.startswith(("redis://", "rediss://")):
-        raise SolqError("SOLQ_REDIS_URL must look like redis://:PASSWORD@HOST:6379/0.")
-    try:
-        return redis.Redis.from_url(url, **REDIS_SOCKET_OPTIONS)
-    except ValueError as error:
-        raise SolqError(f"SOLQ_REDIS_URL cannot be read: {error}") from None
+    return redis.Redis.from_url(redis_urls.checked(url), **redis_urls.SOCKET_OPTIONS)

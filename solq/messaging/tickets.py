@@ -6,6 +6,8 @@ import time
 from celery import Celery
 from kombu.transport import TRANSPORT_ALIASES
 
+from solq.messaging import redis_urls
+
 RUN_JOBS = "solq.run_jobs"
 RUN_CHORES = "solq.run_chores"
 CHORE_QUEUE = "solq.chores"
@@ -14,12 +16,6 @@ CHORE_QUEUE = "solq.chores"
 _MOST_WAITING = 8
 _FULL_QUEUE_PAUSE_SECONDS = 0.25
 _IN_MEMORY = "solq-memory://localhost/"
-REDIS_SOCKET_OPTIONS = {
-    "socket_connect_timeout": 2,
-    "socket_timeout": 5,
-    "socket_keepalive": True,
-    "health_check_interval": 10,
-}
 
 
 def job_queue(model: str, priority: int) -> str:
@@ -30,10 +26,11 @@ class Tickets:
     def __init__(self, redis_url: str | None) -> None:
         TRANSPORT_ALIASES["solq-memory"] = "solq.messaging.memory_transport:Transport"
         self.app = Celery("solq", set_as_current=False, fixups=[])
+        broker = redis_urls.checked(redis_url) if redis_url else _IN_MEMORY
         self.app.conf.update(
             # Unlike `broker_url`, these two outrank another program's CELERY_BROKER_URL.
-            broker_read_url=redis_url or _IN_MEMORY,
-            broker_write_url=redis_url or _IN_MEMORY,
+            broker_read_url=broker,
+            broker_write_url=broker,
             broker_channel_error_retry=True,
             task_ignore_result=True,
             task_publish_retry=False,
@@ -42,7 +39,7 @@ class Tickets:
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             # SQL redelivers work, and emulated acks can crash a worker when Redis restarts.
-            broker_transport_options={"ack_emulation": False, **REDIS_SOCKET_OPTIONS},
+            broker_transport_options={"ack_emulation": False, **redis_urls.SOCKET_OPTIONS},
         )
         self._connection = self.app.connection_for_write(transport_options={"max_retries": 0})
         self._full_until: dict[str, float] = {}

@@ -11,6 +11,7 @@ from solq.store.db.database import Transaction
 from solq.store.jobs import fallbacks, finish, leases
 
 RESCUE, TIMEOUTS, FALLBACKS = "rescue", "timeouts", "fallbacks"
+CLOCK = "clock"
 
 
 def pending(tx: Transaction, chore_kinds: Collection[str], only_owner: str | None) -> set[str]:
@@ -28,6 +29,7 @@ def _query(kinds: tuple[str, ...], only_owner: str | None) -> tuple[list[str], s
         (RESCUE, fleet.EXPIRED),
         (TIMEOUTS, finish.OVERDUE),
         (FALLBACKS, fallbacks.WITH_FALLBACK),
+        (CLOCK, chores.MISTIMED),
         *((kind, chores.due(kind, only_owner)) for kind in kinds),
     ]
     firsts = (

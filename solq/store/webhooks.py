@@ -12,11 +12,13 @@ from solq.errors import MissingKeyError
 from solq.ids import new_id
 from solq.jobs.lifecycle import backoff_seconds
 from solq.store import chores
-from solq.store.db.database import Transaction
+from solq.store.db.database import Row, Transaction
+from solq.store.db.lenient import leniently, values_of
 from solq.store.db.paging import newest_first, owned
 from solq.store.db.schema import jobs, webhooks
 
 MAX_ATTEMPTS = 60  # These attempts take between one and two days.
+_SELECT = sa.select(*leniently(webhooks.c))
 
 WebhookState = Literal["pending", "delivered", "failed"]
 
@@ -27,7 +29,7 @@ class WebhookRecord:
     owner: str
     event: str
     subject_id: str
-    url: str
+    url: str  # empty if its encryption key is missing
     state: WebhookState
     attempts: int
     last_status: int | None
@@ -56,7 +58,7 @@ def record(tx: Transaction, owner: str, event: str, subject_id: str, url: str) -
         "next_attempt_at": tx.now,
     }
     tx.execute(webhooks.insert(), row)
-    chores.add(tx, DELIVER_WEBHOOK, owner, [(str(row["id"]), tx.now)])
+    chores.add(tx, DELIVER_WEBHOOK, owner, [(str(row["id"]), tx.now)], _lane(tx, owner, url))
 
 
 def record_job_event(tx: Transaction, job: Mapping[str, Any]) -> None:
@@ -71,9 +73,9 @@ def record_job_event(tx: Transaction, job: Mapping[str, Any]) -> None:
 
 
 def get(tx: Transaction, webhook_id: str, owner: str | None) -> WebhookRecord | None:
-    query = sa.select(webhooks).where(webhooks.c.id == webhook_id, owned(webhooks, owner))
+    query = _SELECT.where(webhooks.c.id == webhook_id, owned(webhooks, owner))
     row = tx.execute(query).first()
-    return WebhookRecord(**row._asdict()) if row else None
+    return _record(row) if row else None
 
 
 def page(
@@ -85,13 +87,13 @@ def page(
     after: str | None,
     limit: int,
 ) -> tuple[list[WebhookRecord], bool]:
-    query = sa.select(webhooks)
+    query = _SELECT
     if state:
         query = query.where(webhooks.c.state == state)
     if subject_id:
         query = query.where(webhooks.c.subject_id == subject_id)
     rows, has_more = newest_first(tx, query, webhooks, owner, after, limit)
-    return [WebhookRecord(**row._asdict()) for row in rows], has_more
+    return [_record(row) for row in rows], has_more
 
 
 def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt: Attempt) -> None:
@@ -104,6 +106,8 @@ def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt:
     if attempt.error and not attempt.is_final and attempts < MAX_ATTEMPTS:
         pause = backoff_seconds(attempts, first=1, longest=3600)
         change["next_attempt_at"] = tx.now + pause
+        # The first release stored its deliveries without a lane.
+        chores.update_if_held(tx, chore, lane=_lane(tx, webhook.owner, webhook.url))
         chores.postpone_if_held(tx, [chore], pause)
     else:
         state = "failed" if attempt.error else "delivered"
@@ -114,6 +118,22 @@ def save_attempt(tx: Transaction, chore: Chore, webhook: WebhookRecord, attempt:
 
 def send_again(tx: Transaction, webhook: WebhookRecord) -> None:
     """Schedules a delivery to be sent now, whatever its earlier outcome was."""
-    chores.add(tx, DELIVER_WEBHOOK, webhook.owner, [(webhook.id, tx.now)])
+    lane = _lane(tx, webhook.owner, webhook.url)
+    chores.add(tx, DELIVER_WEBHOOK, webhook.owner, [(webhook.id, tx.now)], lane)
     due = {"state": "pending", "next_attempt_at": tx.now, "finished_at": None}
     tx.execute(webhooks.update().where(webhooks.c.id == webhook.id).values(due))
+
+
+def _record(row: Row) -> WebhookRecord:
+    return WebhookRecord(**values_of(row, url=""))
+
+
+def _lane(tx: Transaction, owner: str, url: str) -> str:
+    """Gives each receiver a lane of chores, so that a silent one delays only its own events.
+
+    Paths on one host may be different receivers, or one receiver may have a path for each job. So
+    they are spread over 16 lanes, by one digit of their hash.
+    """
+    address = url.encode(errors="replace").partition(b"://")[2].partition(b"?")[0]
+    host, _, path = address.partition(b"/")
+    return tx.codec.hash(owner.encode() + b" " + host)[:16] + tx.codec.hash(path)[0]

@@ -3,12 +3,15 @@
 import math
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 
 import structlog
 
 from solq.logs import RecurringWarning
 from solq.settings import Settings
 from solq.store import chores, fleet, maintenance, retention
+from solq.store.db import pieces, sqlite_file
 from solq.store.db.database import Database
 from solq.store.jobs import fallbacks, finish, leases
 from solq.store.jobs.claims import Claimant
@@ -19,7 +22,8 @@ log = structlog.get_logger()
 
 _ROUND_SECONDS = 0.5
 _RETENTION_SECONDS = 60
-_RETENTION = "retention"
+_RETENTION, _SHRINKING = "retention", "shrinking"
+_QUICKLY_REWRITTEN_BYTES = 32 << 20
 
 
 class Maintenance:
@@ -34,11 +38,13 @@ class Maintenance:
     ) -> None:
         self._settings, self._database, self._heartbeat = settings, database, heartbeat
         self._chore_runner, self._claimant, self._stopping = chore_runner, claimant, stopping
-        self._duties = {
+        self._duties: dict[str, Callable[[], None]] = {
             maintenance.RESCUE: self._rescue,
             maintenance.TIMEOUTS: self._time_out,
             maintenance.FALLBACKS: self._fall_back,
+            maintenance.CLOCK: self._retime,
             _RETENTION: self._remove_expired,
+            _SHRINKING: partial(sqlite_file.shrink, database),
         }
         self._retention_at = 0.0
         self.thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
@@ -51,7 +57,7 @@ class Maintenance:
         while not self._stopping.wait(_ROUND_SECONDS):
             if not self._heartbeat.holds_lease:
                 continue
-            pending = {_RETENTION}
+            pending = {_RETENTION, _SHRINKING}
             with warnings["chores"].catching():
                 with self._database.read() as tx:
                     pending |= maintenance.pending(
@@ -84,10 +90,19 @@ class Maintenance:
             with self._database.write() as tx:
                 fallbacks.move_stranded(tx)
 
+    def _retime(self) -> None:
+        with self._database.write() as tx:
+            chores.retime(tx)
+
     def _remove_expired(self) -> None:
-        """Sweeps for half a round at most, so that a large sweep does not delay a rescue."""
-        now, kept_for = time.monotonic(), self._settings.retention_days * 86_400
-        while self._retention_at <= time.monotonic() < now + _ROUND_SECONDS / 2:
-            with self._database.write() as tx:
-                if not retention.remove_some_expired(tx, kept_for, bool(self._claimant.only_owner)):
-                    self._retention_at = now + min(_RETENTION_SECONDS, kept_for or math.inf)
+        """Sweeps for half a round at most, so that a large sweep delays no other duty."""
+        if time.monotonic() < self._retention_at:
+            return
+        kept_for, only_local = self._settings.retention_days * 86_400, self._claimant.only_owner
+        piece = partial(
+            retention.remove_some_expired, seconds=kept_for, only_local=bool(only_local)
+        )
+        if not pieces.run(self._database, piece, self._stopping, _ROUND_SECONDS / 2):
+            self._retention_at = time.monotonic() + min(_RETENTION_SECONDS, kept_for or math.inf)
+            # A file that had no room to be rewritten at the start may have emptied since.
+            sqlite_file.make_shrinkable(self._database, _QUICKLY_REWRITTEN_BYTES)

@@ -12,11 +12,12 @@ from solq.api_errors import APIError, not_found
 from solq.batches.records import BatchRecord
 from solq.errors import StoreUnavailableError
 from solq.json_text import Json
-from solq.store import retention
+from solq.store import erasure
 from solq.store.batches import control as batch_control
 from solq.store.batches import progress as batch_progress
 from solq.store.batches import read as read_batches
 from solq.store.batches.read import Result
+from solq.store.db import pieces
 from solq.store.db.database import Transaction
 from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
@@ -99,14 +100,26 @@ async def retry_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -
 
 @router.delete("/v1/batches/{batch_id}")
 async def delete_batch(batch_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
-    """Erases an ended or cancelled batch, with its jobs and results. Uploaded files stay."""
-    batch = await services.read(find_batch, batch_id, caller.sees)
-    if not batch.finished_at and batch.status != "cancelling":
-        raise APIError(409, "wrong_status", "This batch has not ended. Cancel it first.")
-    while await services.write(batch_control.abandon_some, batch_id):
-        pass
-    while await services.write(retention.erase_some_of_batch, batch_id):
-        pass
+    """Erases an ended or cancelled batch, with its jobs and results. Uploaded files stay.
+
+    The answer comes once all is erased. A request that is repeated meanwhile waits for that too.
+    """
+
+    def discard(tx: Transaction) -> bool:
+        batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
+        if batch is None or caller.sees not in (None, batch.owner):
+            if erasure.is_being_erased(tx, batch_id, caller.sees):
+                return False
+            raise not_found("batch", batch_id)
+        if not batch.finished_at and batch.status != "cancelling":
+            raise APIError(409, "wrong_status", "This batch has not ended. Cancel it first.")
+        if batch_control.abandon_some(tx, batch_id):
+            return True
+        erasure.discard_batch(tx, batch_id)
+        return False
+
+    for piece in (discard, partial(erasure.erase_some_of_batch, batch_id=batch_id)):
+        await pieces.run_async(services.database, piece)
     return Deleted(id=batch_id, object="batch", deleted=True)
 
 

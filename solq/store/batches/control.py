@@ -11,15 +11,19 @@ from solq.chores import CLOSE_BATCH, Chore
 from solq.errors import WrongStatusError
 from solq.store import chores, files
 from solq.store.batches import progress as batch_progress
+from solq.store.batches import retry
 from solq.store.db.database import Transaction
-from solq.store.db.schema import flows, items, results
+from solq.store.db.schema import flows, items
 from solq.store.jobs import finish
 
-_ITEMS_PER_CLOSE = 200
+_ITEMS_PER_CLOSE = 100
 _JOBS_PER_CLOSE = 2000
+_LOOK_AGAIN_SECONDS = 5
 _EXPIRED = finish.Outcome.failure(
     "batch_expired", "The batch's completion window ended before this request had run."
 )
+
+Bookmark = tuple[int, str]  # the position and id of the last item that was looked at
 
 
 def activate(tx: Transaction, batch: BatchRecord) -> None:
@@ -61,18 +65,22 @@ def retry_failed(tx: Transaction, batch: BatchRecord) -> None:
         raise WrongStatusError(batch.status, "retried")
     if not batch.failed:
         return
-    reopen = items.update().where(items.c.batch_id == batch.id, items.c.state == "failed")
-    reopen = reopen.values(state="open", job_ids=[]).returning(items.c.id, items.c.position)
-    reopened = [(row.id, row.position) for row in tx.execute(reopen)]
-    failures = results.update().where(results.c.batch_id == batch.id, ~results.c.succeeded)
-    tx.execute(failures.values(retried=True))
+    retry.begin(tx, batch)
     files.erase(tx, [files.result_file_id(batch.id, succeeded=False)])
-    chores.add(tx, batch.kind.start_chore, batch.owner, reopened)
-    batch.unplanned += len(reopened)
     if batch.finished_at or batch.expired_at:
         batch.expires_at = batch.expired_at = batch.finished_at = None
-    batch.failed = 0
     activate(tx, batch)
+
+
+def retry_some(tx: Transaction, chore: Chore) -> bool:
+    """Reopens some items of a batch that is being retried. Returns False when done."""
+    batch = batch_progress.lock(tx, [chore.subject_id]).get(chore.subject_id)
+    if not chores.is_held(tx, chore):
+        return False
+    if batch and _reopen_some(tx, batch):
+        return True
+    chores.complete_if_held(tx, [chore])
+    return False
 
 
 def close_some(tx: Transaction, chore: Chore) -> bool:
@@ -84,49 +92,74 @@ def close_some(tx: Transaction, chore: Chore) -> bool:
         if batch.expires_at:  # A chore is filling it, and its lines expire after that.
             return False
         batch.status, batch.cancelling_at = "cancelling", tx.now
-    if not batch or not _stop_items(tx, batch):
+    bookmark = batch and _stop_items(tx, batch, chores.bookmark(tx, chore))
+    chores.update_if_held(tx, chore, bookmark=bookmark)
+    if bookmark:
+        return True
+    if batch and batch.status == "in_progress":  # Items that had no jobs yet may get some.
+        chores.postpone_if_held(tx, [chore], _LOOK_AGAIN_SECONDS)
+    else:
         chores.complete_if_held(tx, [chore])
+    return False
+
+
+def stop_some(tx: Transaction, batch_id: str) -> bool:
+    """Does a piece of a cancelled batch's closing in place of a worker. Returns False when done."""
+    batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
+    if batch is None or batch.status != "cancelling":
         return False
-    return True
+    if _reopen_some(tx, batch):
+        return True
+    chore = chores.borrow(tx, CLOSE_BATCH, batch_id)
+    return chore is not None and close_some(tx, chore)
 
 
 def abandon_some(tx: Transaction, batch_id: str) -> bool:
     """Stops some items of a cancelled batch without a worker. Unwritten results are lost."""
     batch = batch_progress.lock(tx, [batch_id]).get(batch_id)
-    return bool(batch and batch.status == "cancelling" and _stop_items(tx, batch, every=True))
+    if batch is None or batch.status != "cancelling":
+        return False
+    return _reopen_some(tx, batch) or bool(_stop_items(tx, batch, None, every=True))
 
 
-def _stop_items(tx: Transaction, batch: BatchRecord, every: bool = False) -> bool:
-    """Stops some open items, and returns whether there were any.
+def _reopen_some(tx: Transaction, batch: BatchRecord) -> bool:
+    more = retry.reopen_some(tx, batch)
+    batch_progress.save(tx, batch)
+    return more
+
+
+def _stop_items(
+    tx: Transaction, batch: BatchRecord, after: Bookmark | None, every: bool = False
+) -> Bookmark | None:
+    """Goes through the next open items, and returns how far it came, or None if there were none.
 
     Unless `every` is set, an item whose jobs have all ended is left to its chore, which saves its
     result.
     """
-    cancelling = batch.status == "cancelling"
-    unfinished = sa.true() if every else items.c.pending_jobs > 0
-    if cancelling:
-        unfinished |= sa.cast(items.c.job_ids, sa.Text) == "[]"
+    position, item_id = after or (-1, "")
+    following = (items.c.position > position) | (items.c.id > item_id)
     rows = tx.execute(
-        sa.select(items.c.id, items.c.job_ids)
-        .where(items.c.batch_id == batch.id, items.c.state == "open", unfinished)
-        .order_by(items.c.position)
+        sa.select(items.c.id, items.c.position, items.c.job_ids, items.c.pending_jobs)
+        .where(items.c.batch_id == batch.id, items.c.state == "open")
+        .where(items.c.position >= position, following)
+        .order_by(items.c.position, items.c.id)
         .limit(_ITEMS_PER_CLOSE)
     ).all()
     rows = rows[: 1 + bisect(list(accumulate(len(row.job_ids) for row in rows)), _JOBS_PER_CLOSE)]
-    job_ids = [job_id for row in rows for job_id in row.job_ids]
-    if not cancelling:
-        batch.expired_at = batch.expired_at or (tx.now if rows else None)
-        batch_progress.save(tx, batch)
-        finish.stop(tx, job_ids, _EXPIRED)
-        return bool(rows)
-    item_ids = [row.id for row in rows]
-    tx.execute(items.update().where(items.c.id.in_(item_ids)).values(state="cancelled"))
-    for kind in (batch.kind.start_chore, batch.kind.advance_chore):
-        chores.remove(tx, kind, item_ids)
-    batch.cancelled += len(rows)
+    cancelling = batch.status == "cancelling"
+    stopped = [row for row in rows if every or row.pending_jobs or (cancelling and not row.job_ids)]
+    if cancelling:
+        item_ids = [row.id for row in stopped]
+        tx.execute(items.update().where(items.c.id.in_(item_ids)).values(state="cancelled"))
+        for kind in (batch.kind.start_chore, batch.kind.advance_chore):
+            chores.remove(tx, kind, item_ids)
+        batch.cancelled += len(stopped)
+    elif stopped:
+        batch.expired_at = batch.expired_at or tx.now
     batch_progress.save(tx, batch)
-    finish.stop(tx, job_ids, finish.CANCELLED)
-    return bool(rows)
+    job_ids = [job_id for row in stopped for job_id in row.job_ids]
+    finish.stop(tx, job_ids, finish.CANCELLED if cancelling else _EXPIRED)
+    return (rows[-1].position, rows[-1].id) if rows else None
 
 
 def _update_flows(tx: Transaction, batch: BatchRecord) -> None:

@@ -1,6 +1,5 @@
 """How each database is connected to, and which of its errors are outages."""
 
-import selectors
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +13,11 @@ from solq.errors import BadDatabaseUrlError, DiskFullError, OldSchemaError, Stor
 _PG_UNDEFINED_TABLE = "42P01"
 _PG_DISK_FULL = "53100"
 NO_TABLES = "The database has no tables yet."
+_WAL_BYTES = 4 << 20  # SQLite checkpoints at about this size.
 
 
-def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
+def create_engine(location: str | Path, lease_seconds: float) -> tuple[sa.Engine, str]:
+    """Returns the engine, and the SQL that begins a write."""
     try:
         if isinstance(location, Path):
             address = sa.URL.create("sqlite", database=str(location.absolute()))
@@ -35,51 +36,27 @@ def create_engine(location: str | Path, lease_seconds: float) -> sa.Engine:
             **shared,
         )
         sa.event.listen(engine, "connect", _configure_sqlite)
-        return engine
+        # SQLite has no row locks: two deferred transactions could claim the same job.
+        return engine, "BEGIN IMMEDIATE"
     if address.get_backend_name() not in ("postgresql", "postgres"):
         raise BadDatabaseUrlError
-    # Both timeouts are shorter than the lease, or a frozen worker's locks would block the rescue of
-    # its jobs.
-    options = (
-        f"-c lock_timeout={lease_seconds * 900:.0f} "
-        f"-c idle_in_transaction_session_timeout={lease_seconds * 800:.0f} "
-        f"-c jit=off {address.query.get('options', '')}"
-    )
-    engine = sa.create_engine(
-        address.set(drivername="postgresql+psycopg"),
-        connect_args={
-            "autocommit": True,
-            "options": options,
-            "connect_timeout": 3,
-            "tcp_user_timeout": 10_000,
-            "keepalives_idle": 5,
-            "keepalives_interval": 2,
-            # A plan prepared while the queue was empty would scan it once it is full.
-            "prepare_threshold": None,
-        },
-        pool_size=5,
-        max_overflow=5,
-        use_native_hstore=False,
-        **shared,
-    )
-    sa.event.listen(engine, "checkout", _refuse_if_hung_up)
-    return engine
+    from solq.store.db import postgres  # Its driver is slow to import.
 
-
-def _refuse_if_hung_up(connection: Any, _record: object, _proxy: object) -> None:
-    """Discards a pooled connection that the server has closed.
-
-    An idle connection is readable only if the server has ended it. This check detects a restart as
-    a ping would, but without the round trip.
-    """
-    with selectors.PollSelector() as selector:
-        selector.register(connection.fileno(), selectors.EVENT_READ)
-        if selector.select(0):
-            raise sa.exc.InvalidatePoolError
+    begin = postgres.begin_statement(address, lease_seconds)
+    return postgres.create_engine(address, **shared), begin
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
+    # Each commit then gives the pages that it frees back to the disk. This must be set before the
+    # file's first page; `sqlite_file.make_shrinkable` converts an older file.
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        connection.execute("PRAGMA auto_vacuum=FULL")
+    for pragma in (
+        "journal_mode=WAL",
+        f"journal_size_limit={_WAL_BYTES}",
+        "synchronous=FULL",
+        "secure_delete=ON",
+    ):
         connection.execute(f"PRAGMA {pragma}")
 
 

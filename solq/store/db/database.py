@@ -4,7 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 import structlog
 from sqlalchemy.dialects import postgresql, sqlite
 
-from solq.errors import NewerSchemaError, OldSchemaError
+from solq.errors import NewerSchemaError, OldSchemaError, StoreUnavailableError
 from solq.messaging.topics import Notifications
 from solq.store.db import schema
 from solq.store.db.connections import NO_TABLES, create_engine, naming_outages
@@ -25,6 +25,7 @@ Row = sa.Row[*tuple[Any, ...]]
 _PG_NOW = sa.text("SELECT extract(epoch FROM clock_timestamp())::float8")
 _REVISION = sa.text("SELECT version_num FROM alembic_version")
 _IDS_PER_QUERY = 2000
+_WRITE_LOCK_SECONDS = 30
 
 
 def in_pieces(ids: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -96,14 +97,12 @@ class Database:
     ) -> None:
         self._codec = codec or Codec()
         self._publish = publish
-        self.engine = create_engine(location, lease_seconds)
+        self.engine, self._begin = create_engine(location, lease_seconds)
         CODECS[self.engine.dialect] = self._codec
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.file = Path(self.engine.url.database or "") if self.is_sqlite else None
         # SQLite's own wait for the write lock polls, and so starves threads.
-        self._write_lock: AbstractContextManager[Any] = (
-            threading.Lock() if self.is_sqlite else nullcontext()
-        )
+        self._write_lock = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
@@ -112,10 +111,21 @@ class Database:
             yield Transaction(connection, self._codec)
 
     @contextmanager
+    def as_writer(self) -> Iterator[sa.Connection]:
+        """Opens a connection that may write, but begins no transaction."""
+        if self.is_sqlite and not self._write_lock.acquire(timeout=_WRITE_LOCK_SECONDS):
+            raise StoreUnavailableError("The database is busy with another write.")
+        try:
+            with naming_outages(), self.engine.connect() as connection:
+                yield connection
+        finally:
+            if self.is_sqlite:
+                self._write_lock.release()
+
+    @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with self._write_lock, naming_outages(), self.engine.connect() as connection:
-            # SQLite has no row locks: two deferred transactions could claim the same job.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+        with self.as_writer() as connection:
+            connection.exec_driver_sql(self._begin)
             transaction = Transaction(connection, self._codec)
             yield transaction  # On an error, closing the connection rolls back.
             transaction._save_counts()

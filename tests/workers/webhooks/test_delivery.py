@@ -82,6 +82,20 @@ def test_a_delivery_is_retried_across_a_crash(server):
     assert {delivery.unwrap().id for delivery in flaky.deliveries} == {shown["id"]}
 
 
+def test_a_silent_receiver_delays_no_other(server, receiver):
+    with Receiver() as silent:
+        silent.status = None
+        body = {"prompt": "Hi", "n": 100, "max_tokens": 1, "webhook_url": silent.url}
+        server.http.post("/v1/completions", json=body).raise_for_status()
+        job = server.client.submit("Hi", max_tokens=1, webhook_url=receiver.url)
+        until(lambda: listed(server, job.id, status="delivered"))
+        waiting = server.http.get("/v1/webhooks?status=pending&limit=100").json()["data"]
+        assert len(silent.deliveries) < len(waiting) == 100
+        silent.status = 200
+        silent.closing.set()
+        until(lambda: not server.http.get("/v1/webhooks?status=pending").json()["data"])
+
+
 def test_only_its_key_sees_a_delivery_and_sends_it_again(server):
     key = run_solq("keys", "create", "bob", data_dir=server.settings["data_dir"]).stdout.strip()
     with Receiver() as gone, server.http_as(key) as bob:

@@ -1,12 +1,9 @@
 import asyncio
-import datetime
 import ssl
 
 import openai
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+import standardwebhooks
 
 from solq.chores import DELIVER_WEBHOOK
 from solq.settings import Settings
@@ -14,6 +11,7 @@ from solq.store import chores, webhooks
 from solq.store.db import schema
 from solq.store.webhooks import Attempt, WebhookRecord
 from solq_workers.chores import webhook_sender
+from tests.support.certificates import write_certificate
 from tests.workers.webhooks.receiver import SECRET, Receiver
 
 
@@ -27,7 +25,7 @@ def attempt(url, secret=SECRET, **options):
     return asyncio.run(webhook_sender.Sender(settings, resolve, **options).attempt(event))
 
 
-@pytest.mark.parametrize("secret", [SECRET, "a plain secret"])
+@pytest.mark.parametrize("secret", [SECRET, "a plain secret", "cGxhaW4="])
 def test_an_old_event_is_signed_anew(secret):
     with Receiver() as receiver:
         url = f"http://ann:p%40ss@hooks.example:{receiver.server_port}/in?a=1"
@@ -36,6 +34,9 @@ def test_an_old_event_is_signed_anew(secret):
     event = delivery.unwrap(secret)
     assert (event.id, event.type, event.data.id) == ("evt_1", "batch.failed", "batch_1")
     assert (delivery.path, delivery.headers["authorization"]) == ("/in?a=1", "Basic YW5uOnBAc3M=")
+    # As the manual says: that package takes a secret without the prefix as bytes.
+    verifier = standardwebhooks.Webhook(secret if secret.startswith("whsec_") else secret.encode())
+    assert verifier.verify(delivery.body, delivery.headers)["id"] == "evt_1"
     with pytest.raises(openai.InvalidWebhookSignatureError):
         delivery.unwrap("another secret")
 
@@ -56,18 +57,7 @@ def test_a_dripping_answer_runs_out_of_time():
 
 
 def test_the_certificate_must_name_the_host(tmp_path, monkeypatch):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=receiver"), datetime.timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("hooks.example")]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, file = serialization.Encoding.PEM, tmp_path / "receiver.pem"
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    file.write_bytes(certificate.public_bytes(pem) + private)
+    file = write_certificate(tmp_path / "receiver.pem", "hooks.example")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(file)
     trusting = ssl.create_default_context(cafile=file)

@@ -1,17 +1,30 @@
-"""The chore that stops what is left of a cancelled or expired batch."""
+"""The chores that go through a whole batch: to close it, to retry it, or to erase it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from solq.chores import CLOSE_BATCH, Chore
+from solq.chores import CLOSE_BATCH, ERASE_BATCH, RETRY_BATCH, Chore
+from solq.store import chores, erasure
 from solq.store.batches import control as batch_control
+from solq.store.db import pieces
+from solq.store.db.database import Transaction
 from solq_workers.chores.runner import ChoreContext, ChoreKind
 
+_TURN_SECONDS = 0.5
 
-def _close(context: ChoreContext, held: Sequence[Chore]) -> None:
-    while not context.stopping.is_set():
+
+def _take_turn(
+    piece: Callable[[Transaction, Chore], bool], context: ChoreContext, held: Sequence[Chore]
+) -> None:
+    """Works for a while, then goes to the back, so that a large batch holds up no other."""
+    (chore,) = held
+    if pieces.run(context.database, lambda tx: piece(tx, chore), context.stopping, _TURN_SECONDS):
         with context.database.write() as tx:
-            if not batch_control.close_some(tx, held[0]):
-                return
+            chores.postpone_if_held(tx, held, 0)
 
 
-KINDS = [ChoreKind(CLOSE_BATCH, _close)]
+KINDS = [
+    ChoreKind(CLOSE_BATCH, partial(_take_turn, batch_control.close_some)),
+    ChoreKind(RETRY_BATCH, partial(_take_turn, batch_control.retry_some)),
+    ChoreKind(ERASE_BATCH, partial(_take_turn, erasure.erase_some)),
+]

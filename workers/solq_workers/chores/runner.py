@@ -7,19 +7,21 @@ from dataclasses import dataclass
 
 import structlog
 
+from solq.advice import explain
 from solq.chores import Chore
-from solq.errors import StoreUnavailableError
+from solq.errors import MissingKeyError, StoreUnavailableError
 from solq.jobs.lifecycle import backoff_seconds
 from solq.logs import RecurringWarning
 from solq.messaging.topics import Notifications
 from solq.settings import Settings
 from solq.store import chores
-from solq.store.db.database import Database
+from solq.store.db.database import Database, Transaction
 from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
 
 log = structlog.get_logger()
 
+MISSING_KEY_SECONDS = 60.0
 _UNFINISHED_PAUSE_SECONDS = 1.0
 _CHECKS_BEFORE_BYPASSING_CELERY = 2
 
@@ -38,7 +40,8 @@ class ChoreKind:
 
     `run` completes the chores that it finishes, and the rest are due again a second later. If it
     raises, or its worker dies, the chores are retried one by one, with backoff. After
-    `max_attempts` such failures, `give_up` is called, if there is one, to complete the chore.
+    `max_attempts` such failures, `give_up` is called, if there is one, to complete the chore. A
+    missing encryption key or an unavailable database only puts a chore off.
     """
 
     name: str
@@ -46,6 +49,7 @@ class ChoreKind:
     give_up: Callable[[ChoreContext, Sequence[Chore]], None] | None = None
     per_run: int = 1
     threads: int = 1
+    claim: Callable[[Transaction, str, str, int, str | None], list[Chore]] = chores.claim
 
 
 def why_given_up(subject: str) -> str:
@@ -65,6 +69,7 @@ class ChoreRunner:
         self._publish = publish
         self.kinds = {kind.name: kind for kind in kinds}
         self._warnings = {name: RecurringWarning(f"cannot run {name}") for name in self.kinds}
+        self._missing_key = RecurringWarning("put off chores that cannot be read")
         self._changed = threading.Condition()
         self._threads: Counter[str] = Counter()
         self._called_for: set[str] = set()
@@ -125,24 +130,38 @@ class ChoreRunner:
         context, claimant = self._context, self._claimant
         with self._claiming:
             with context.database.write() as tx:
-                held = chores.claim(
+                held = kind.claim(
                     tx, kind.name, claimant.worker_id, kind.per_run, claimant.only_owner
                 )
             if not held:
                 return False
             self._leases.add(held[0].lease)
-        failures, failed = held[0].failures, False
+        try:
+            self._run_held(kind, held)
+        finally:
+            self._leases.discard(held[0].lease)
+        return True
+
+    def _run_held(self, kind: ChoreKind, held: Sequence[Chore]) -> None:
+        context, failures, failed = self._context, held[0].failures, False
         hopeless = failures >= context.settings.max_attempts
+        pause = _UNFINISHED_PAUSE_SECONDS
         try:
             (kind.give_up if hopeless and kind.give_up else kind.run)(context, held)
+        except MissingKeyError as error:
+            if len(held) > 1:  # Halving finds the chores that need the key, and runs the others.
+                self._run_held(kind, held[: len(held) // 2])
+                self._run_held(kind, held[len(held) // 2 :])
+                return
+            self._missing_key.report(explain(error))
+            pause = MISSING_KEY_SECONDS
         except StoreUnavailableError:
+            # If only their rows are stuck, they must not stay in front of all other chores.
+            with context.database.write() as tx:
+                chores.postpone_if_held(tx, held, pause)
             raise
         except Exception:
             log.exception("chore failed", kind=kind.name, subject_id=held[0].subject_id)
-            failed = True
-        finally:
-            self._leases.discard(held[0].lease)
-        pause = backoff_seconds(failures + 1) if failed else _UNFINISHED_PAUSE_SECONDS
+            pause, failed = backoff_seconds(failures + 1), True
         with context.database.write() as tx:
             chores.postpone_if_held(tx, held, pause, failed)
-        return True

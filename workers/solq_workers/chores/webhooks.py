@@ -8,7 +8,7 @@ import structlog
 from solq.chores import DELIVER_WEBHOOK, Chore
 from solq.store import chores, webhooks
 from solq.store.webhooks import Attempt, WebhookRecord
-from solq_workers.chores.runner import ChoreContext, ChoreKind, why_given_up
+from solq_workers.chores.runner import MISSING_KEY_SECONDS, ChoreContext, ChoreKind, why_given_up
 from solq_workers.chores.webhook_sender import Sender
 
 log = structlog.get_logger()
@@ -21,7 +21,7 @@ def _deliver(context: ChoreContext, held: Sequence[Chore]) -> None:
 
 
 async def _attempt_together(context: ChoreContext, due: Sequence[Delivery]) -> None:
-    """Saves each outcome as it comes, so that a silent receiver delays none of the others."""
+    """Saves each outcome as it comes, so that a crash repeats as few deliveries as it can."""
     sender = Sender(context.settings)
     sending = {asyncio.create_task(sender.attempt(delivery[1])): delivery for delivery in due}
     while sending:
@@ -39,10 +39,13 @@ def _give_up(context: ChoreContext, held: Sequence[Chore]) -> None:
 def _load(context: ChoreContext, held: Sequence[Chore]) -> list[Delivery]:
     with context.database.read() as tx:
         found = [(chore, webhooks.get(tx, chore.subject_id, None)) for chore in held]
-    if gone := [chore for chore, webhook in found if webhook is None]:
+    gone = [chore for chore, webhook in found if webhook is None]
+    unreadable = [chore for chore, webhook in found if webhook and not webhook.url]
+    if gone or unreadable:
         with context.database.write() as tx:
             chores.complete_if_held(tx, gone)
-    return [(chore, webhook) for chore, webhook in found if webhook]
+            chores.postpone_if_held(tx, unreadable, MISSING_KEY_SECONDS)
+    return [(chore, webhook) for chore, webhook in found if webhook and webhook.url]
 
 
 def _save(context: ChoreContext, outcomes: Sequence[tuple[Delivery, Attempt]]) -> None:
@@ -55,4 +58,13 @@ def _save(context: ChoreContext, outcomes: Sequence[tuple[Delivery, Attempt]]) -
         )
 
 
-KINDS = [ChoreKind(DELIVER_WEBHOOK, _deliver, _give_up, per_run=32, threads=2)]
+KINDS = [
+    ChoreKind(
+        DELIVER_WEBHOOK,
+        _deliver,
+        _give_up,
+        per_run=32,
+        threads=64,
+        claim=chores.claim_from_one_lane,
+    )
+]

@@ -1,0 +1,77 @@
+"""Connections to PostgreSQL that freeze, or that pass through PgBouncer."""
+
+import os
+import signal
+
+import pytest
+import sqlalchemy as sa
+
+from solq.errors import StoreUnavailableError
+from solq.store import files
+from solq.store.db import postgres as connections
+from solq.store.db.database import Database
+from solq_migrations.migrate import migrate
+from tests.solq.store import rows
+from tests.support.pgbouncer import pgbouncer
+
+BACKEND = sa.text("SELECT pg_backend_pid()")
+
+
+@pytest.mark.parametrize("waits_for", ["a read", "a begin", "room to send", "a commit"])
+def test_a_frozen_backend_is_given_up_and_replaced(postgres, monkeypatch, waits_for):
+    migrate(database := Database(postgres.new_database()))
+    with database.read() as tx:
+        frozen, driver = tx.execute(BACKEND).scalar(), tx.connection.connection.driver_connection
+
+    def freeze():
+        os.kill(frozen, signal.SIGSTOP)
+        monkeypatch.setattr(driver, "patience", 0.2)
+
+    def use():
+        if waits_for in ("a read", "a begin"):
+            freeze()
+        with database.read() if waits_for == "a read" else database.write() as tx:
+            tx.execute(BACKEND)
+            freeze()
+            if waits_for == "room to send":
+                files.add_part(tx, "file_1", 0, bytes(30 << 20))
+
+    try:
+        with pytest.raises(StoreUnavailableError, match="no answer within"):
+            use()
+        assert rows.read(database, rows.submit(database)[0]).state == "queued"
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+        database.close()
+
+
+def shown(database, *names):
+    with database.write() as tx:
+        return [tx.execute(sa.text(f"SHOW {name}")).scalar() for name in names]
+
+
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+def test_it_works_through_pgbouncer_with_its_timeouts(postgres, mode):
+    with pgbouncer(postgres.new_database(), mode) as url:
+        migrate(database := Database(url))
+        rows.submit(database)
+        (job,) = rows.claim(database)
+        rows.save(database, job, "done", rows.SUCCESS)
+        assert rows.read(database, job).output == "done"
+        timeouts = shown(database, "lock_timeout", "idle_in_transaction_session_timeout")
+        assert timeouts == ["4500ms", "4s"]
+        database.close()
+
+
+def test_options_in_the_url_outrank_ours(postgres):
+    database = Database(postgres.url() + "?options=-c%20lock_timeout%3D7s")
+    assert shown(database, "lock_timeout", "jit", "statement_timeout") == ["7s", "off", "13500ms"]
+    database.close()
+
+
+def test_a_migration_may_take_longer_than_other_statements(postgres):
+    database = Database(postgres.url())
+    with database.write() as tx, connections.migrating(tx.connection):
+        assert tx.execute(sa.text("SHOW statement_timeout")).scalar() == "0"
+    assert shown(database, "statement_timeout") == ["13500ms"]
+    database.close()
