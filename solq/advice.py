@@ -1,5 +1,7 @@
 """What a person can do about an error. Responses, commands and logs all word it through here."""
 
+import shlex
+
 from solq import errors
 
 _REMEDIES: dict[type[BaseException], str] = {
@@ -19,6 +21,23 @@ _REMEDIES: dict[type[BaseException], str] = {
     errors.JobInBatchError: "Delete the batch instead.",
     errors.IdempotencyConflictError: "Use a new key for each new request.",
 }
+
+
+def for_unserved_model(model: str, served: str | None, is_cluster: bool) -> str:
+    """How to get a model's jobs going. `served` is a model that some worker does serve."""
+    name = shlex.quote(model)
+    if is_cluster:
+        start = f"start one with `solq worker --model {name}`"
+    elif served:  # `solq worker` cannot join a service that has no Redis.
+        start = f"restart `solq serve` with `--load-model {name}`"
+    else:
+        start = f"start `solq serve --model {name}`"
+    move = f"solq jobs move --from {name} --to {shlex.quote(served or 'MODEL')}"
+    return f"{start}, or hand the jobs to another model with `{move}`"
+
+
+def for_no_worker(is_cluster: bool) -> str:
+    return "start one with `solq worker`" if is_cluster else "start `solq serve`"
 
 
 def explain(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from solq import advice
 from solq.prompting.builder import ModelCard
 
 # `failing` is an open circuit breaker: the engine keeps crashing, or cannot start.
@@ -12,7 +13,7 @@ ON_DEMAND_STATES: tuple[WorkerState, ...] = ("unloading", "unloaded")
 # In these states, a worker will get to a job in time. The best comes first.
 SERVING_STATES: tuple[WorkerState, ...] = ("ready", "loading", *ON_DEMAND_STATES)
 LOAD_FAILED = "model_load_failed"  # an error code
-_OTHER_WEIGHTS = "a worker with the weights and precision that wrote this job's output so far"
+_OTHER_WEIGHTS = "the worker with the weights and precision that wrote this job's output so far"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class WorkerRecord:
         """Whether a job for it would start, after a load on demand at most."""
         return self.state == "ready" or (self.is_on_demand and self.state in SERVING_STATES)
 
+    @property
+    def context_length(self) -> int:
+        """0 while it has no engine running."""
+        return int(self.report.get("context_length") or 0)
+
     def draining(self) -> "WorkerRecord":
         return replace(self, state="draining")
 
@@ -53,6 +59,7 @@ class ModelRecord:
 class Fleet:
     workers: list[WorkerRecord]
     models: dict[str, ModelRecord]
+    is_cluster: bool = True  # whether `solq worker` could join it
 
     def serving(self, model: str, owner: str) -> list[WorkerRecord]:
         return [w for w in self.workers if w.model == model and w.only_owner in (None, owner)]
@@ -60,7 +67,7 @@ class Fleet:
     def stands_behind(self, model: ModelRecord) -> bool:
         """Whether a worker that is open to everyone runs the model as it is registered."""
         return any(
-            (worker.model, worker.fingerprint, worker.report.get("context_length"))
+            (worker.model, worker.fingerprint, worker.context_length)
             == (model.name, model.fingerprint, model.context_length)
             for worker in self.workers
             if worker.only_owner is None
@@ -89,7 +96,22 @@ class Fleet:
             if worker.state == "failing":
                 cause = str(worker.report.get("last_error")).rstrip(".")
                 return f"the engine for {model} to recover: {cause}"
-        return f"a worker that serves {model}; start one with `solq worker --model {model}`"
+        return f"a worker that serves {model}; {self.remedy_for(model)}"
+
+    def remedy_for(self, unserved: str) -> str:
+        served = (w.model for w in self.workers if w.model != unserved and not w.only_owner)
+        return advice.for_unserved_model(unserved, next(served, None), self.is_cluster)
+
+    def lacking(
+        self, model: str, owner: str, min_context: int | None, unreadable_with: str | None
+    ) -> str | None:
+        """What jobs that were set aside are waiting for, if no worker has it."""
+        serving = self.serving(model, owner)
+        if min_context and all(worker.context_length < min_context for worker in serving):
+            return f"a worker of {model} with a `--max-context` above {min_context - 1}"
+        if unreadable_with and all(w.report.get("keyring") == unreadable_with for w in serving):
+            return "a worker that has its encryption key in SOLQ_ENCRYPTION_KEYS"
+        return None
 
     def obstacle(self, model: str, owner: str, fingerprint: str | None = None) -> str | None:
         """What a queued job is waiting for, other than its turn."""
@@ -98,15 +120,13 @@ class Fleet:
         serving = self.serving(model, owner)
         ready = [worker for worker in serving if worker.state == "ready"]
         if not ready:
-            if fingerprint and all(
-                worker.is_on_demand and worker.fingerprint not in (None, fingerprint)
-                for worker in serving
-            ):
-                return _OTHER_WEIGHTS
             reasons = (w.report.get("waiting_for") for w in serving if w.state == "unloaded")
             return next(filter(None, reasons), f"{model} to load")
         if all(worker.report.get("waiting_for") for worker in ready):
             return str(ready[0].report["waiting_for"])
         if fingerprint and all(worker.fingerprint != fingerprint for worker in ready):
-            return _OTHER_WEIGHTS
+            if any(worker.fingerprint == fingerprint for worker in serving):
+                return _OTHER_WEIGHTS
+            if any(worker.state == "loading" for worker in serving):
+                return f"another worker of {model} to load"
         return None

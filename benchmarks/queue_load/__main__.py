@@ -19,7 +19,9 @@ from benchmarks.queue_load.posting import post_jobs
 from solq.jobs.request import JobRequest
 from solq.store.db.database import Database
 from solq.store.jobs import submissions
+from solq.store.jobs.backlog import places
 from solq_migrations.migrate import migrate
+from tests.solq.store import rows
 from tests.support.processes import Solq, events
 from tests.support.servers import Postgres, Redis
 from tests.support.tiny_model import make_tiny_model
@@ -141,6 +143,28 @@ def finishing(rig: Rig) -> None:
     print(f"64 long jobs, all streamed: {cpu / seconds:.1%} of a PostgreSQL core")
 
 
+def claiming(rig: Rig, claims: int = 200) -> None:
+    """A claim of one job, and the estimate of a queued job's position, as batches pile up."""
+    migrate(sqlite := Database(rig.folder / "solq.db"))
+    for name, database in (("PostgreSQL", rig.database), ("SQLite", sqlite)):
+        for batches in (20, 2000):
+            rows.empty(database)
+            last = rows.open_batches(database, batches, jobs_each=20_000 // batches)[-1]
+            claim_ms, place_ms = [], []
+            for _ in range(claims):
+                began = time.perf_counter()
+                (_job,) = rows.claim(database)
+                claimed = time.perf_counter()
+                with database.read() as tx:
+                    places(tx, [last])
+                claim_ms.append((claimed - began) * 1e3)
+                place_ms.append((time.perf_counter() - claimed) * 1e3)
+            print(
+                f"{name}, {batches} open batches: a claim takes {spread(claim_ms, 1)} ms, and a "
+                f"position {spread(place_ms, 1)} ms"
+            )
+
+
 def watching(rig: Rig, sockets: int = 1000) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     api = rig.api_without_worker()
@@ -208,7 +232,7 @@ def overtaking(rig: Rig, backlog: int = 50_000, probes: int = 50) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (submitting, finishing, watching, overtaking)}
+PARTS = {part.__name__: part for part in (submitting, finishing, claiming, watching, overtaking)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -119,6 +119,7 @@ class Ready:
     step_tokens: int  # the token budget of one step
     kv_tokens: int
     skipped_paths: list[str]  # why each faster path stepped aside
+    related_fingerprints: list[str] = field(default_factory=list)  # the same, in other arithmetic
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,7 @@ def start(
         step_tokens=step_tokens,
         kv_tokens=pages * backend.page_size,
         skipped_paths=skipped_paths,
+        related_fingerprints=checkpoint.related_fingerprints(),
     )
     frugal = device.type == "cpu" and config.kv_cache_mb is None
     idle_limit = CPU_IDLE_PREFIX_BYTES // backend.page_bytes if frugal else None

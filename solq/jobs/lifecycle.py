@@ -22,6 +22,7 @@ MOVES: dict[State, frozenset[State]] = {
     "cancelled": frozenset(),
 }
 
+LONGEST_DELAY_SECONDS = 120  # for which a queued job is held back before its next try
 _FAILURES_OF_A_SUSPECT = 2
 
 

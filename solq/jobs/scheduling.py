@@ -1,7 +1,9 @@
 """Which job a worker takes next, and whether it has room for it. No I/O."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from solq.jobs.lifecycle import HIGH, LOW, PRIORITIES
 
@@ -10,6 +12,15 @@ _RESERVED_SHARE = 8
 _PREFILL_STEPS_AHEAD = 4
 # Long prompts alone must not keep a short interactive job out of the engine.
 _UNSTARTED_JOBS_ALWAYS_ALLOWED = (8, 8, 2)
+
+
+class Load(NamedTuple):
+    """What one job takes of an engine."""
+
+    priority: int
+    prompt_tokens: int  # to be read before it starts
+    total_tokens: int
+    started: bool
 
 
 @dataclass
@@ -42,13 +53,21 @@ class Capacity:
             held.unstarted_jobs += 1
             held.unstarted_tokens += prompt_tokens
 
-    def admits(self, priority: int) -> bool:
+    def release(self, started: Load) -> None:
+        self._held[started.priority].jobs -= 1
+        self._held[started.priority].kv_tokens -= started.total_tokens
+
+    def has_enough_to_start(self, priority: int) -> bool:
         held = self._held[priority]
-        if (
+        return (
             held.unstarted_jobs >= _UNSTARTED_JOBS_ALWAYS_ALLOWED[priority]
             and held.unstarted_tokens >= _PREFILL_STEPS_AHEAD * self.step_tokens
-        ):
+        )
+
+    def admits(self, priority: int) -> bool:
+        if self.has_enough_to_start(priority):
             return False
+        held = self._held[priority]
         reserved = max(1, self.max_jobs // _RESERVED_SHARE)
         if priority == HIGH and held.jobs < reserved:
             return True  # Even into a full engine, which then preempts.
@@ -63,6 +82,26 @@ class Capacity:
         )
 
 
+def count_displaced(capacity: Capacity, arrivals: Sequence[Load], running: Sequence[Load]) -> int:
+    """How many of the first `running` jobs must give way for the arrivals to get in.
+
+    The running jobs are listed lowest priority first. None gives way to a lower priority, or in
+    vain.
+    """
+    capacity, needed, freed = deepcopy(capacity), 0, 0
+    for arrival in arrivals:
+        if capacity.has_enough_to_start(arrival.priority):
+            continue
+        while not capacity.admits(arrival.priority):
+            if freed == len(running) or running[freed].priority < arrival.priority:
+                return needed
+            capacity.release(running[freed])
+            freed += 1
+        capacity.hold(*arrival)
+        needed = freed
+    return needed
+
+
 @dataclass
 class Flow:
     """The queued jobs of one model, priority, key and batch."""
@@ -71,6 +110,11 @@ class Flow:
     priority: int
     owner: str
     last_turn: float
+    keys_last_turn: float | None = None  # set if its key has more flows than were read
+
+    @property
+    def latest_turn(self) -> float:
+        return max(self.last_turn, self.keys_last_turn or 0)
 
 
 def next_flow(flows: Sequence[Flow], turn: int) -> Flow:
@@ -84,5 +128,5 @@ def next_flow(flows: Sequence[Flow], turn: int) -> Flow:
     rivals = [flow for flow in flows if flow.priority == priority]
     owner_served: dict[str, float] = {}
     for flow in rivals:
-        owner_served[flow.owner] = max(flow.last_turn, owner_served.get(flow.owner, 0))
+        owner_served[flow.owner] = max(flow.latest_turn, owner_served.get(flow.owner, 0))
     return min(rivals, key=lambda flow: (owner_served[flow.owner], flow.last_turn))

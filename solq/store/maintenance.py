@@ -6,12 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from solq.store import chores, fleet
+from solq.store import chores
 from solq.store.db.database import Transaction
-from solq.store.jobs import fallbacks, finish, leases
+from solq.store.jobs import fallbacks, finish
 
-RESCUE, TIMEOUTS, FALLBACKS = "rescue", "timeouts", "fallbacks"
-CLOCK = "clock"
+TIMEOUTS, FALLBACKS, CLOCK = "timeouts", "fallbacks", "clock"
 
 
 def pending(tx: Transaction, chore_kinds: Collection[str], only_owner: str | None) -> set[str]:
@@ -24,9 +23,6 @@ def pending(tx: Transaction, chore_kinds: Collection[str], only_owner: str | Non
 @cache
 def _query(kinds: tuple[str, ...], only_owner: str | None) -> tuple[list[str], sa.Executable]:
     probes: list[tuple[str, sa.Select[*tuple[Any, ...]]]] = [
-        (RESCUE, leases.ORPHANS),
-        (RESCUE, chores.ORPHANS),
-        (RESCUE, fleet.EXPIRED),
         (TIMEOUTS, finish.OVERDUE),
         (FALLBACKS, fallbacks.WITH_FALLBACK),
         (CLOCK, chores.MISTIMED),

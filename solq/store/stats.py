@@ -1,15 +1,18 @@
 """What is waiting, running and just finished. Every read stops at a cap."""
 
+import math
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from solq.batches.records import BatchRecord
 from solq.jobs.lifecycle import State
+from solq.store.batches.read import listed
 from solq.store.db.database import Transaction
+from solq.store.db.lenient import leniently
 from solq.store.db.paging import owned
 from solq.store.db.schema import RUNNING, batches, flows, jobs
-from solq.store.jobs.flows import capped_length, has_queued, queued_in_flow
+from solq.store.jobs.flows import capped_length, its_length, its_queued
 
 MAX_COUNTED = 250_000
 MAX_ENDINGS = 2000
@@ -18,13 +21,16 @@ MAX_BATCHES = 20
 _MIN_COUNTED_PER_FLOW = 100
 # A batch's merges go to the front of its flow, so the first job may not be the oldest.
 _FRONT = 100
+_FRONTS_TOGETHER = 2000
 
-_WAITING_FLOWS = sa.select(flows).where(has_queued()).order_by(flows.c.priority)
-_AT_FRONT = queued_in_flow(jobs.c.created_at).limit(_FRONT).subquery()
-_LENGTH_AND_OLDEST = sa.select(
-    capped_length().scalar_subquery(),
-    sa.select(sa.func.min(_AT_FRONT.c.created_at)).scalar_subquery(),
-)
+_AT_FRONT = its_queued(jobs.c.created_at).limit(sa.bindparam("front")).subquery()
+_FLOWS = sa.select(
+    flows,
+    its_length().label("length"),
+    sa.select(sa.func.min(_AT_FRONT.c.created_at)).scalar_subquery().label("oldest"),
+).order_by(flows.c.priority)
+_COUNT_FLOWS = sa.select(sa.func.count()).select_from(flows)
+_LENGTH = capped_length()
 _RUNNING = (
     sa.select(jobs.c.owner, jobs.c.model, sa.func.count())
     .where(RUNNING)
@@ -58,14 +64,22 @@ class Ending:
 
 
 def waiting(tx: Transaction, owner: str | None = None, most: int = MAX_COUNTED) -> list[Waiting]:
+    """One query counts each flow up to an even share. Longer flows then get what is left."""
+    count = max(1, tx.execute(_COUNT_FLOWS.where(owned(flows, owner))).scalar_one())
+    share = max(most // count, _MIN_COUNTED_PER_FLOW)
+    limits = {"cap": share, "front": min(_FRONT, math.ceil(_FRONTS_TOGETHER / count))}
+    rows = tx.execute(_FLOWS.where(owned(flows, owner)), limits).all()
+    spare = most - sum(flow.length for flow in rows)
     found = []
-    for flow in tx.execute(_WAITING_FLOWS.where(owned(flows, owner))).all():
-        cap = max(most, _MIN_COUNTED_PER_FLOW)
-        length, oldest = tx.execute(_LENGTH_AND_OLDEST, {"flow": flow.id, "cap": cap}).one()
-        most -= length
+    for flow in rows:
+        length, cap = flow.length, share
+        if length == cap and spare > 0:
+            cap += spare
+            length = tx.execute(_LENGTH, {"flow": flow.id, "cap": cap}).scalar_one()
+            spare -= length - share
         if length:
             place = (flow.owner, flow.model, flow.priority, flow.paused)
-            found.append(Waiting(*place, length, length == cap, max(0, tx.now - oldest)))
+            found.append(Waiting(*place, length, length == cap, max(0, tx.now - flow.oldest)))
     return found
 
 
@@ -98,7 +112,8 @@ def endings(
 
 def unfinished_batches(tx: Transaction, owner: str | None) -> list[BatchRecord]:
     """Returns the oldest unfinished batches."""
-    query = sa.select(batches).where(batches.c.finished_at.is_(None), owned(batches, owner))
+    query = sa.select(*leniently(batches.c))
+    query = query.where(batches.c.finished_at.is_(None), owned(batches, owner))
     # Ordered by id, the planner might walk through all the finished ones.
     rows = tx.execute(query.order_by(batches.c.created_at).limit(MAX_BATCHES))
-    return [BatchRecord(**row._asdict()) for row in rows]
+    return [listed(row) for row in rows]

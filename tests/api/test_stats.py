@@ -77,7 +77,8 @@ def test_the_queue_by_owner_with_paused_work_apart(database):
     (queue,) = stats_of(database).queues
     assert (queue.running, queue.queued, queue.paused, queue.capped) == (1, 3, 1, False)
     assert queue.oldest_seconds == pytest.approx(1000, abs=100)
-    assert "solq worker --model model" in queue.waiting_for
+    start = "solq serve" if database.is_sqlite else "solq worker"
+    assert f"{start} --model model" in queue.waiting_for
     (queue,) = stats_of(database, "bob").queues
     assert (queue.running, queue.queued, queue.paused, queue.waiting_for) == (1, 0, 1, None)
     assert stats_of(database, "ann").queues[0].running == 0

@@ -3,7 +3,9 @@
 import json
 import signal
 import socket
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -30,6 +32,11 @@ def test_generate_needs_no_server_and_runs_only_its_own_job(scripted, tiny_model
     own, other = map(json.loads, listed.split("\n")[:-1])
     assert result.stdout.split() == own["output"].split()
     assert (other["id"], other["status"]) == (others.id, "queued")
+    # Each such command has an owner of its own, so any row that it left would pile up.
+    with closing(sqlite3.connect(tmp_path / "data" / "solq.db")) as database:
+        assert database.execute("SELECT owner FROM flows").fetchall() == [("default",)]
+        counted = "SELECT DISTINCT owner FROM counters WHERE owner LIKE 'local%'"
+        assert database.execute(counted).fetchall() == [("local:",)]
 
 
 def test_commands_find_the_local_server_and_ctrl_c_cancels(scripted, tmp_path):
@@ -45,6 +52,14 @@ def test_commands_find_the_local_server_and_ctrl_c_cancels(scripted, tmp_path):
     assert job.id in shown and "cancelled" in shown
     assert run_solq("jobs", "delete", job.id, "--url", server.url).returncode == 0
     assert "There is no job" in refusal(run_solq("jobs", "watch", job.id, **data))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [((), "either"), (("job_1", "--all"), "either"), (("job_1", "--model", "m"), "goes with")],
+)
+def test_cancelling_takes_one_job_or_all(arguments, cause, tmp_path):
+    assert cause in refusal(run_solq("jobs", "cancel", *arguments, data_dir=tmp_path))
 
 
 def test_a_data_folder_in_use_is_refused(service):

@@ -206,3 +206,11 @@ def test_container_limits_are_respected(tmp_path, monkeypatch, files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content)
     assert (machine.usable_cores(tmp_path), machine.total_memory(tmp_path)) == (2, 4096)
+
+
+def test_an_engine_continues_only_its_checkpoint_in_other_arithmetic(folders, tmp_path):
+    precisions = ("auto", "bf16", "fp32")
+    same = [new_engine(folders("llama"), precision=precision).ready for precision in precisions]
+    assert {each.fingerprint for each in same} <= set(same[0].related_fingerprints)
+    other = new_engine(make_tiny_model(tmp_path, seed=1), precision="fp32").ready
+    assert other.fingerprint not in same[0].related_fingerprints

@@ -3,7 +3,7 @@
 Its output counts: "0 1 2 ". A word in the prompt picks what happens before the fourth token:
 "hold" waits for the file `release` in the model's folder, "crash" kills the process, and "hang"
 freezes it once. While the file `broken` is there, the engine cannot start, and while `stuck` is,
-its start does not end.
+its start does not end. With `retrained`, it starts with other weights.
 
 A prompt made by `dictate` gets that text instead, a token for each character, and is held at "|".
 
@@ -71,9 +71,11 @@ def run_engine(pipe):
         pipe.send(StartFailed("the weights are damaged"))
         sys.exit(1)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    weights = "retrained" if (folder / "retrained").exists() else "scripted"
     pipe.send(
         Ready(
-            fingerprint=f"scripted-{config.precision}",
+            fingerprint=f"{weights}-{config.precision}",
+            related_fingerprints=[f"{weights}-{each}" for each in ("auto", "fp32")],
             context_length=config.max_context or 2048,
             vocab_size=tokenizer.get_vocab_size(),
             parameters=1000,

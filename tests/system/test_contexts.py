@@ -27,16 +27,29 @@ def test_what_a_short_context_cut_is_neither_reused_nor_changed(scripted, script
         assert job.usage.total_tokens > 100
 
 
-def test_prompts_are_checked_against_a_worker_that_is_still_there(scripted_cluster):
+def test_a_short_context_leaves_long_jobs_to_a_longer_one(scripted_cluster, script):
     api = scripted_cluster("api").ready()
-
-    def accepts_a_long_prompt():
-        return api.http.post("/v1/jobs", json={"prompt": [5] * 500, "max_tokens": 1}).is_success
-
-    scripted_cluster("worker")
-    until(api.workers)
+    long = scripted_cluster("worker", max_batch=1, drain_seconds=0)
+    filler = api.client.submit("hold", max_tokens=8)
+    until(lambda: api.client.get(filler.id).output)
     short = scripted_cluster("worker", max_context=100)
     until(lambda: len(api.workers()) == 2)
-    short.process.terminate()
-    short.process.wait()
-    until(accepts_a_long_prompt)
+
+    def post(**body):
+        return api.http.post("/v1/jobs", json=body | {"cache": False})
+
+    long_prompt = {"prompt": [5] * 500, "max_tokens": 2}
+    left = [post(**long_prompt).json()["id"], post(text="plain", max_tokens=120).json()["id"]]
+    assert api.client.generate("plain", max_tokens=8).output == counting(8)
+    until(lambda: [api.client.get(job_id).status for job_id in left] == ["queued"] * 2)
+
+    long.process.terminate()
+    long.process.wait()
+    assert "`--max-context` above 100" in api.client.get(left[0]).waiting_for
+    until(lambda: post(**long_prompt).status_code == 400)
+    (script / "release").touch()
+    long.start()
+    ended = [api.client.wait(job_id) for job_id in left]
+    assert [(job.output, job.attempts) for job in ended] == [(counting(2), 1), (counting(120), 1)]
+    assert post(**long_prompt).is_success
+    assert "Traceback" not in short.log

@@ -108,17 +108,6 @@ def test_sigterm_drains_and_then_hands_back_at_no_cost(scripted, script):
     assert (job.output, job.attempts) == (WHOLE, 1)
 
 
-def test_saved_text_is_continued_only_by_the_weights_that_began_it(scripted):
-    server = scripted(drain_seconds=0).ready()
-    job = held(server)
-    server.process.terminate()
-    server.process.wait()
-
-    other = scripted(precision="fp32").ready()
-    assert other.client.generate("plain", max_tokens=8).output == WHOLE
-    assert "weights and precision" in other.client.get(job.id).waiting_for
-
-
 def test_while_a_model_is_down(scripted_cluster, script, tmp_path):
     spare = str(shutil.copytree(script, tmp_path / "spare"))
     api = scripted_cluster("api", other_models=spare).ready()

@@ -33,6 +33,7 @@ class Heartbeat:
         self._renewed_at = self._in_contact_since = -math.inf
         self._due = threading.Event()
         self._stopping = False
+        self._presence: int | None = None
         self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
         self.published: list[WorkerRecord] = []
 
@@ -54,6 +55,12 @@ class Heartbeat:
 
     def beat_soon(self) -> None:
         self._due.set()
+
+    def show_presence(self, key: int | None) -> None:
+        """While the rows name a lock, other workers take its end for this worker's death."""
+        if key != self._presence:
+            self._presence = key
+            self.beat_soon()
 
     def stop(self) -> None:
         self._stopping = True
@@ -91,7 +98,8 @@ class Heartbeat:
         workers = [self._with_speed(worker) for worker in workers]
         with self._database.write() as tx:
             for worker in workers:
-                fleet.renew_lease(tx, worker, self._lease_seconds)
+                row = replace(worker, report=worker.report | {"keyring": tx.codec.keyring})
+                fleet.renew_lease(tx, row, self._lease_seconds, self._presence)
             for (model, name), amount in counts.items():
                 tx.count(counters.ENGINE, model, name, amount)
         with self._lock:

@@ -6,19 +6,15 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import structlog
-
 from solq.logs import RecurringWarning
 from solq.settings import Settings
-from solq.store import chores, fleet, maintenance, retention
+from solq.store import chores, maintenance, retention
 from solq.store.db import pieces, sqlite_file
 from solq.store.db.database import Database
-from solq.store.jobs import fallbacks, finish, leases
+from solq.store.jobs import fallbacks, finish, flows
 from solq.store.jobs.claims import Claimant
 from solq_workers.chores.runner import ChoreRunner
 from solq_workers.heartbeat import Heartbeat
-
-log = structlog.get_logger()
 
 _ROUND_SECONDS = 0.5
 _RETENTION_SECONDS = 60
@@ -39,7 +35,6 @@ class Maintenance:
         self._settings, self._database, self._heartbeat = settings, database, heartbeat
         self._chore_runner, self._claimant, self._stopping = chore_runner, claimant, stopping
         self._duties: dict[str, Callable[[], None]] = {
-            maintenance.RESCUE: self._rescue,
             maintenance.TIMEOUTS: self._time_out,
             maintenance.FALLBACKS: self._fall_back,
             maintenance.CLOCK: self._retime,
@@ -68,18 +63,6 @@ class Maintenance:
                 if name in pending:
                     with warnings[name].catching():
                         duty()
-
-    def _rescue(self) -> None:
-        with self._database.write() as tx:
-            # If even our own lease has expired, the clock jumped or the machine was asleep.
-            alive = {worker.id for worker in fleet.current(tx).workers}
-            if self._claimant.worker_id not in alive or not self._heartbeat.may_judge_others:
-                return
-            rescued = leases.rescue_expired(tx, self._settings.max_attempts)
-            chores.rescue_expired(tx)
-            fleet.forget_expired(tx)
-        if rescued:
-            log.warning("rescued the jobs of a silent worker", jobs=rescued)
 
     def _time_out(self) -> None:
         with self._database.write() as tx:

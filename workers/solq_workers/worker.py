@@ -13,6 +13,7 @@ from solq.messaging.bus import MessageBus
 from solq.settings import Settings
 from solq.store import chores, fleet
 from solq.store.db.database import Database
+from solq.store.jobs import flows
 from solq.store.jobs.claims import Claimant
 from solq.store.model_cards import PromptBuilders
 from solq_workers.chores import (
@@ -32,6 +33,7 @@ from solq_workers.jobs.loader import ModelLoader
 from solq_workers.jobs.loop import Cancellations, Drain, JobLoop, Ticket, Watched
 from solq_workers.jobs.on_demand import OnDemandModel
 from solq_workers.maintenance import Maintenance
+from solq_workers.rescuer import Rescuer
 
 CHORE_KINDS = [
     *summaries.KINDS,
@@ -89,6 +91,7 @@ class Worker:
         self._maintenance = Maintenance(
             settings, database, heartbeat, self._chores, claimant, self._stopping
         )
+        self._rescuer = Rescuer(settings, database, heartbeat, only_owner)
 
     @property
     def is_ready(self) -> bool:
@@ -114,6 +117,7 @@ class Worker:
         self._loop.thread.start()
         self._heartbeat.start(self._describe)
         self._maintenance.thread.start()
+        self._rescuer.thread.start()
         self._bus.listen(self._on_topics)
         consume(
             self._bus.tickets,
@@ -140,6 +144,8 @@ class Worker:
                 chores.hand_back(tx, self._claimant.worker_id)
                 for worker in self._heartbeat.published:
                     fleet.leave(tx, worker.id)
+                flows.remove_idle(tx)
+        self._rescuer.stop()  # It holds the presence lock, which must outlast the rows.
 
     def _new_loop(self, claimant: Claimant) -> JobLoop:
         return JobLoop(

@@ -4,12 +4,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from solq import advice
 from solq.batches.records import BatchRecord
 from solq.jobs.lifecycle import BatchStatus
 from solq.json_text import Json
 from solq.store import files, fleet
 from solq.store.batches import read as read_batches
 from solq.store.db.database import Transaction
+from solq.store.jobs import backlog
 
 
 class RequestCounts(BaseModel):
@@ -52,10 +54,13 @@ def present_batch(tx: Transaction, batch: BatchRecord) -> Json:
     waiting_for = None
     if batch.paused:
         waiting_for = "someone to resume it"
-    elif batch.model and not batch.finished_at:
-        waiting_for = fleet.current(tx).obstacle(batch.model, batch.owner)
-    elif batch.status == "validating" and not fleet.current(tx).workers:
-        waiting_for = "a worker to check its file; start one with `solq worker`"
+    elif not batch.finished_at:
+        known = fleet.current(tx)
+        if batch.model:
+            waiting_for = known.obstacle(batch.model, batch.owner)
+        elif batch.status == "validating" and not known.workers:
+            waiting_for = f"a worker to check its file; {advice.for_no_worker(known.is_cluster)}"
+        waiting_for = waiting_for or backlog.obstacle_to_batch(tx, batch.id, known)
     times = {
         "created_at": batch.created_at,
         "in_progress_at": batch.in_progress_at,

@@ -16,8 +16,8 @@ def present_job(job: JobRecord, known: Fleet | None = None, place: int | str | N
     waiting_for = None
     if job.state == "queued":
         waiting_for = known and known.obstacle(job.model, job.owner, job.fingerprint)
-        if place == "paused":
-            waiting_for = "its batch to be resumed"
+        if place == backlog.PAUSED or (isinstance(place, str) and not waiting_for):
+            waiting_for = place
         elif not waiting_for and job.failures:
             waiting_for = "another attempt, since its worker or engine stopped"
     elif job.state == "running" and known and not known.serving(job.model, job.owner):

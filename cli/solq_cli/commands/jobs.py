@@ -1,19 +1,21 @@
 """`solq jobs`."""
 
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from solq.errors import SolqError
 from solq.jobs.lifecycle import State
 from solq.settings import Settings
 from solq_cli.commands.generate import print_stream
 from solq_cli.options import CLIENT, AsJson, with_settings
 from solq_cli.output.printing import local_time, plain, print_json, print_table
 from solq_cli.runtime.connection import connect
+from solq_client.client import Client
 from solq_client.types import Job
 
-app = typer.Typer(help="List, read, watch, cancel and delete jobs.", no_args_is_help=True)
+app = typer.Typer(help="List, read, watch, cancel, move and delete jobs.", no_args_is_help=True)
 
 JobId = Annotated[str, typer.Argument(metavar="ID")]
 _PREVIEW_CHARACTERS = 50
@@ -55,10 +57,57 @@ def watch(settings: Settings, job_id: JobId) -> None:
 
 @app.command()
 @with_settings(*CLIENT)
-def cancel(settings: Settings, job_id: JobId, as_json: AsJson = False) -> None:
-    """Stop a job. Its output so far is kept."""
+def cancel(
+    settings: Settings,
+    job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every unfinished job and batch that the key can see.")
+    ] = False,
+    only_model: Annotated[
+        str | None, typer.Option("--model", help="With --all, only those of this model.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop a job, or all of them. The output so far is kept."""
+    if every == (job_id is not None):
+        raise SolqError("Give either a job's ID or --all.")
+    if only_model is not None and not every:
+        raise SolqError("--model goes with --all.")
     with connect(settings) as service:
-        _show([service.client.cancel(job_id)], as_json)
+        if job_id is not None:
+            _show([service.client.cancel(job_id)], as_json)
+            return
+        done = _until_done(service.client, "/v1/queue/cancel", {"model": only_model})
+    if as_json:
+        print_json(done)
+    else:
+        print(f"Cancelled {_count(done['jobs'], 'job')} and {_count(done['batches'], 'batch')}.")
+
+
+@app.command()
+@with_settings(*CLIENT)
+def move(
+    settings: Settings,
+    source: Annotated[str, typer.Option("--from", metavar="MODEL", help="Whose jobs to move.")],
+    target: Annotated[str, typer.Option("--to", metavar="MODEL", help="What will run them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Hand queued jobs to another model. Those that have output stay, and are listed."""
+    # With no service running, the target may be a model that the next start will be the first for.
+    settings = settings.model_copy(update={"other_models": [*settings.other_models, target]})
+    with connect(settings) as service:
+        done = _until_done(service.client, "/v1/queue/move", {"from": source, "to": target})
+    if as_json:
+        print_json(done)
+        return
+    moved = f"{_count(done['jobs'], 'job')} and {_count(done['batches'], 'batch')}"
+    print(plain(f"Moved {moved} from {source} to {target}."))
+    if left := done["left"]:
+        print(
+            plain(f"These have begun, so only {source} can finish them. Serve it, or cancel them.")
+        )
+        rows = [[job["id"], job["status"], job["completion_tokens"]] for job in left]
+        print_table(["ID", "STATUS", "TOKENS"], rows)
 
 
 @app.command()
@@ -67,6 +116,21 @@ def delete(settings: Settings, job_id: JobId) -> None:
     """Erase a job and its output."""
     with connect(settings) as service:
         service.client.delete(job_id)
+
+
+def _until_done(client: Client, path: str, body: dict[str, Any]) -> dict[str, Any]:
+    """Repeats a request that does a few seconds of work, and adds up its counts."""
+    totals = {"jobs": 0, "batches": 0}
+    while True:
+        answer: dict[str, Any] = client.request("POST", path, json=body)
+        totals = {name: total + answer[name] for name, total in totals.items()}
+        if not answer.pop("has_more"):
+            return answer | totals
+
+
+def _count(number: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("ch") else "s")
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def _show(jobs: list[Job], as_json: bool) -> None:

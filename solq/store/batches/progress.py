@@ -15,10 +15,16 @@ from solq.chores import CLOSE_BATCH
 from solq.jobs.lifecycle import batch_has_ended
 from solq.store import chores, webhooks
 from solq.store.db.database import Transaction
+from solq.store.db.lenient import leniently, values_of
 from solq.store.db.schema import batches, flows, items, with_ids
 
 _FIXED = {"id", "owner", "endpoint", "spec", "webhook_url", "idempotency_key", "created_at"}
-_LOCK = sa.select(batches).where(with_ids(batches)).order_by(batches.c.id).with_for_update()
+_LOCK = (
+    sa.select(*leniently(batches.c))
+    .where(with_ids(batches))
+    .order_by(batches.c.id)
+    .with_for_update()
+)
 _UPDATE = batches.update().where(batches.c.id == sa.bindparam("batch_id"))
 _COUNT_DOWN = (
     items.update()
@@ -33,10 +39,11 @@ _READY = sa.select(items.c.id, items.c.position).where(
 
 
 def lock(tx: Transaction, batch_ids: Collection[str]) -> dict[str, BatchRecord]:
+    """It needs no encryption key, since jobs of many batches are rescued or timed out together."""
     if not batch_ids:
         return {}
     rows = tx.execute(_LOCK, {"ids": list(batch_ids)})
-    return {row.id: BatchRecord(**row._asdict()) for row in rows}
+    return {row.id: BatchRecord(**values_of(row, spec={})) for row in rows}
 
 
 def save(tx: Transaction, batch: BatchRecord) -> None:
@@ -53,6 +60,8 @@ def save(tx: Transaction, batch: BatchRecord) -> None:
         if batch.webhook_url:
             webhooks.record(tx, batch.owner, f"batch.{batch.status}", batch.id, batch.webhook_url)
     row = {name: value for name, value in vars(batch).items() if name not in _FIXED}
+    if row["errors"] is None:  # They are never cleared, but may have been unreadable.
+        del row["errors"]
     tx.execute(_UPDATE, row | {"batch_id": batch.id})
     tx.notifications.topics.add(batch.id)
 

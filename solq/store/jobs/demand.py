@@ -5,15 +5,16 @@ import sqlalchemy as sa
 from solq.batches.kinds import SUMMARIES_ENDPOINT
 from solq.jobs.lifecycle import LOW
 from solq.store.db.database import Transaction
-from solq.store.db.schema import NOW, batches, flows, jobs
-from solq.store.jobs.claims import DUE, Claimant
+from solq.store.db.schema import batches, flows
+from solq.store.jobs.claims import DUE, OPEN_TO_CLAIMANT, Claimant
 from solq.store.jobs.flows import has_queued
 
-_TOP_PRIORITY = sa.select(sa.func.min(flows.c.priority)).where(
-    flows.c.model == sa.bindparam("model"), sa.not_(flows.c.paused)
+_TOP_PRIORITY = (
+    sa.select(flows.c.priority)
+    .where(OPEN_TO_CLAIMANT, has_queued(DUE))
+    .order_by(flows.c.priority)
+    .limit(1)
 )
-_OF_ANY_WEIGHTS = _TOP_PRIORITY.where(has_queued(jobs.c.not_before <= NOW))
-_OF_KNOWN_WEIGHTS = _TOP_PRIORITY.where(has_queued(DUE))
 _UNPLANNED_BATCHES = sa.select(batches.c.id).where(
     batches.c.finished_at.is_(None),
     batches.c.model == sa.bindparam("model"),
@@ -29,12 +30,9 @@ def top_priority(tx: Transaction, claimant: Claimant) -> int | None:
     A claimant has no fingerprint until its model's first load. Documents wait for that load too,
     because they are split into jobs with the model's tokenizer.
     """
-    given = {"model": claimant.model, "now": tx.now}
-    priority: int | None
-    if claimant.fingerprint:
-        priority = tx.execute(_OF_KNOWN_WEIGHTS, given | {"weights": claimant.fingerprint}).scalar()
+    priority: int | None = tx.execute(_TOP_PRIORITY, claimant.parameters(tx)).scalar()
+    if priority is not None or claimant.fingerprint:
         return priority
-    priority = tx.execute(_OF_ANY_WEIGHTS, given).scalar()
-    if priority is None and tx.execute(_UNPLANNED_BATCHES.limit(1), given).first():
-        return LOW
-    return priority
+    return (
+        LOW if tx.execute(_UNPLANNED_BATCHES.limit(1), {"model": claimant.model}).first() else None
+    )

@@ -10,7 +10,7 @@ from solq.store.db.database import Transaction
 from solq.store.db.schema import flows, jobs
 from solq.store.jobs import finish
 from solq.store.jobs.finish import LockedJob, Outcome
-from solq.store.jobs.flows import flow_row, has_queued, queued_in_flow
+from solq.store.jobs.flows import flow_row, has_queued, queued_in_flow, transfer
 
 WITH_FALLBACK = sa.select(jobs.c.id).where(jobs.c.fallback_model.is_not(None))
 _ACTIVE_FLOWS = sa.select(flows.c.id, flows.c.owner).where(
@@ -55,10 +55,19 @@ def move_or_fail_unloadable(tx: Transaction, model: str, limit: int = 500) -> bo
 
 
 def _move(tx: Transaction, moving: Sequence[LockedJob]) -> None:
-    for job in moving:
-        paused = tx.execute(sa.select(flows.c.paused).where(flows.c.id == job["flow_id"])).scalar()
-        flow = flow_row(job["fallback_model"], job["priority"], job["owner"], job["batch_id"])
-        tx.insert_if_absent(flows, [flow | {"paused": paused}])
-        move = {"model": flow["model"], "flow_id": flow["id"], "fallback_model": None}
-        tx.execute(finish.UPDATE, move | {"job_id": job["id"]})
-        tx.notifications.job_tickets.add((flow["model"], job["priority"]))
+    hand_to_models(tx, [(job, job["fallback_model"]) for job in moving])
+
+
+def hand_to_models(tx: Transaction, moves: Sequence[tuple[LockedJob, str]]) -> None:
+    """Gives each locked job, which has no output, to another model."""
+    transfer(
+        tx,
+        [
+            (job, flow_row(model, job["priority"], job["owner"], job["batch_id"]))
+            for job, model in moves
+        ],
+    )
+    arrived = [job for job, model in moves if job["fallback_model"] == model]
+    tx.execute_each(
+        finish.UPDATE, [{"job_id": job["id"], "fallback_model": None} for job in arrived]
+    )

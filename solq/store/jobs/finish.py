@@ -75,6 +75,7 @@ def end(tx: Transaction, endings: Sequence[tuple[LockedJob, Outcome]]) -> None:
             "prompt_tokens": job["prompt_tokens"] if job["completion_tokens"] else 0,
             "worker_id": None,
             "deadline": None,
+            "rescued_at": None,
             "fallback_model": None,
         }
         changes.append(change | {"job_id": job["id"]})

@@ -15,7 +15,7 @@ from solq.jobs.request import DEFAULT_CAP
 from solq.store.db import schema
 from solq.store.db.database import Transaction
 from solq.store.jobs import read as read_jobs
-from solq.store.jobs.flows import flow_row
+from solq.store.jobs.flows import ensure, flow_row
 
 _UNSTARTED = dict.fromkeys(read_jobs.COLUMNS) | {
     "state": "queued",
@@ -74,7 +74,7 @@ def insert(tx: Transaction, placed: Sequence[tuple[NewJob, Placement | None]]) -
         flows[flow["id"]] = flow | {"paused": bool(placement and placement.paused)}
         rows.append(row | {"flow_id": flow["id"]})
         tx.notifications.job_tickets.add((job.model, row["priority"]))
-    tx.insert_if_absent(schema.flows, [flows[flow_id] for flow_id in sorted(flows)])
+    ensure(tx, flows.values())
     tx.insert_if_absent(schema.jobs, rows)
     return [
         JobRecord(**{name: row[name] for name in read_jobs.COLUMNS}, segments=[]) for row in rows

@@ -189,7 +189,7 @@ def test_a_failed_job_is_an_error_that_is_not_retried(counting):
 
 
 def test_a_model_with_no_worker_is_refused_at_once(counting):
-    with pytest.raises(openai.InternalServerError, match="solq worker --model idle/model"):
+    with pytest.raises(openai.InternalServerError, match="--load-model idle/model"):
         chat(connect(counting), model="idle/model", n=2, stream=True)
 
 

@@ -1,5 +1,6 @@
 """Short ways to put the store into a state."""
 
+from solq.ids import new_id
 from solq.jobs.records import NewJob, Segment
 from solq.jobs.request import JobRequest
 from solq.jobs.scheduling import Capacity
@@ -66,3 +67,14 @@ def read(database, job):
 def skip_backoff(database):
     with database.write() as tx:
         tx.execute(schema.jobs.update().values(not_before=0))
+
+
+def open_batches(database, count, jobs_each, **fields):
+    """Queues jobs as that many batches would, and returns them. The batches have no rows."""
+    placed = [
+        (new_job(**fields), submissions.Placement(batch_id, "item", 0, False, False))
+        for batch_id in [new_id("batch") for _ in range(count)]
+        for _ in range(jobs_each)
+    ]
+    with database.write() as tx:
+        return submissions.insert(tx, placed)

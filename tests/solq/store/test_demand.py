@@ -31,10 +31,12 @@ def test_only_jobs_that_could_start_are_demand(database):
         def priorities():
             return [demand.top_priority(tx, Claimant("w", "a", w)) for w in ("", "old", "new")]
 
-        assert priorities() == [HIGH, HIGH, NORMAL]
+        assert priorities() == [HIGH] * 3
+        join(tx, "other", "a", "unloaded", "old")
+        assert priorities() == [NORMAL, HIGH, NORMAL]
         assert demand.top_priority(tx, Claimant("w", "b", "")) is None
-        join(tx, "w", "a", "unloaded", "new")
         assert fleet.current(tx).obstacle("a", "key") == "a to load"
+        join(tx, "w", "a", "ready", "new")
         assert "weights" in fleet.current(tx).obstacle("a", "key", "old")
         tx.execute(flows.update().values(paused=True))
         assert priorities() == [None] * 3

@@ -14,7 +14,7 @@ from hypothesis.stateful import (
 )
 
 from solq.jobs.lifecycle import MOVES, PRIORITIES, has_ended
-from solq.store import counters
+from solq.store import counters, fleet
 from solq.store.db import schema
 from solq.store.jobs import finish, leases
 from solq.store.jobs import read as read_jobs
@@ -108,8 +108,9 @@ def test_the_job_life_cycle(database):
 
         @rule(worker=WORKERS)
         def lose_lease(self, worker):
-            rows.sign_on(database, worker, seconds=-1)
             with database.write() as tx:
+                (lease,) = (each for each in fleet.leases(tx) if each.worker_id == worker)
+                assert fleet.revoke(tx, lease)
                 leases.rescue_expired(tx, MAX_ATTEMPTS)
             rows.sign_on(database, worker)
             for job in self.jobs.values():

@@ -13,7 +13,17 @@ from solq.jobs.records import Segment
 from solq.jobs.scheduling import Capacity
 from solq.store import fleet, maintenance, retention
 from solq.store.db import schema
-from solq.store.jobs import backlog, claims, fallbacks, finish, leases, result_cache, submissions
+from solq.store.jobs import (
+    backlog,
+    claims,
+    demand,
+    fallbacks,
+    finish,
+    flows,
+    leases,
+    result_cache,
+    submissions,
+)
 from solq.store.jobs import read as read_jobs
 from tests.solq.store import rows
 
@@ -93,6 +103,7 @@ def measure(database, last):
         "result cache": lambda tx: result_cache.find(tx, "hash", rows.WEIGHTS),
         "held jobs": lambda tx: leases.held_by(tx, "worker"),
         "rescue": lambda tx: leases.rescue_expired(tx, 4),
+        "idle flows": flows.remove_idle,
         "timeouts": finish.time_out_overdue,
         "fallbacks": fallbacks.move_stranded,
         "workers": fleet.current,
@@ -117,4 +128,28 @@ def test_work_does_not_grow_with_the_backlog(database):
     large = measure(database, last)
     print(*(f"\n{name:20} {small[name]:7} {large[name]:7}" for name in small))
     # An index grows a level or two deeper.
+    assert {name: work for name, work in large.items() if work > 2 * small[name] + 20} == {}
+
+
+def test_claims_and_polls_do_not_grow_with_the_open_batches(database):
+    def measure_with(batches):
+        rows.empty(database)
+        in_batches = rows.open_batches(database, batches, jobs_each=3, priority="low")
+        rows.open_batches(database, batches, jobs_each=1, priority="high")
+        (plain,) = rows.submit(database)
+        if not database.is_sqlite:
+            with database.read() as tx:
+                tx.execute(sa.text("VACUUM ANALYZE"))
+        claimant = claims.Claimant("worker", rows.MODEL, rows.WEIGHTS)
+        operations = {
+            "poll": lambda tx: backlog.places(tx, [plain, in_batches[-1]]),
+            "claim": lambda tx: claims.claim(tx, claimant, Capacity(8, 10**6, 512)),
+            "demand": lambda tx: demand.top_priority(tx, claimant),
+        }
+        for name, operation in operations.items():
+            with database.write() as tx, counting_work(database, tx) as work:
+                operation(tx)
+            yield name, work[0]
+
+    small, large = dict(measure_with(500)), dict(measure_with(2500))
     assert {name: work for name, work in large.items() if work > 2 * small[name] + 20} == {}

@@ -5,7 +5,7 @@ it is ready, the worker sends commands and the engine reports `Progress`, until 
 `Stopped`. The worker may then start it again. One test suite holds every engine to this.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -51,6 +51,7 @@ class Ready:
     kv_tokens: int | None = None  # None sets no limit, here and in the next
     step_tokens: int | None = None  # prompt tokens that it reads at once
     details: Mapping[str, Any] = field(default_factory=dict)  # shown by `GET /v1/workers`
+    continues: Collection[str] = ()  # other fingerprints whose saved output it can go on from
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,8 @@ def _ready(model: str, engine: protocol.Ready) -> Ready:
     card = ModelCard(name=model, **_same_named(ModelCard, engine))
     details = {name: getattr(engine, name) for name in _DETAILS}
     details |= {"fallbacks": engine.skipped_paths, "resume": "continue"}
-    return Ready(card, engine.max_batch, engine.kv_tokens, engine.step_tokens, details)
+    limits = (engine.max_batch, engine.kv_tokens, engine.step_tokens)
+    return Ready(card, *limits, details, engine.related_fingerprints)
 
 
 def _update(output: protocol.Output) -> Update:

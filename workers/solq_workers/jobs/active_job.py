@@ -1,18 +1,22 @@
 """A job while a worker holds it: its way into the engine, and its tokens' way back to SQL."""
 
+import time
 from dataclasses import replace
 
 from solq.api_errors import APIError
 from solq.jobs.lifecycle import LOW, is_suspect, must_run_alone
 from solq.jobs.records import JobRecord, Segment
 from solq.jobs.request import JobRequest
-from solq.jobs.scheduling import Capacity
+from solq.jobs.scheduling import Load
 from solq.prompting.builder import Prompt, PromptBuilder
 from solq.prompting.grammar import check_tools, grammar_for
-from solq.store.jobs.claims import expected_length
+from solq.store.jobs.claims import load_of
 from solq.store.jobs.finish import Outcome
 from solq.store.jobs.leases import Save
-from solq_workers.engines.base import Generate, Interruption, Update
+from solq_workers.engines.base import Generate, Interruption, Ready, Update
+
+_TOO_LONG = "context_length_exceeded"
+_RETRY_UNDISTURBED_SECONDS = 10
 
 
 class ActiveJob:
@@ -21,10 +25,12 @@ class ActiveJob:
         # With the epoch in it, output from an earlier claim of the same job is never mistaken.
         self.engine_id = f"{record.id}/{record.epoch}"
         self.is_watched = False
+        self._claimed_at = time.monotonic()
         self._is_last_attempt = must_run_alone(record.failures, max_attempts)
         self.may_cause_outages = False
         self.is_suspect = is_suspect(record.failures)
         self.in_engine = False
+        self.is_cramped = False  # The context leaves its answer less room than it asked for.
         self.outcome: Outcome | None = None
         self.interruption: Interruption | None = None
         self._started = self._has_less_room = False
@@ -42,9 +48,35 @@ class ActiveJob:
         """Of its output so far, saved or not."""
         return self._saved_tokens + self._unsaved.tokens
 
-    def prepare(self, prompts: PromptBuilder) -> Generate | None:
+    @property
+    def load(self) -> Load:
+        prompt = self._prompt.size if self._prompt else self.record.size
+        return load_of(self.record.priority, prompt, self.tokens, self._started)
+
+    @property
+    def may_give_way(self) -> bool:
+        """Whether it can go back to the queue with no work lost, and has had its turn."""
+        held_for = time.monotonic() - self._claimed_at
+        if self.record.failures and held_for < _RETRY_UNDISTURBED_SECONDS:
+            return False
+        is_ending = self.outcome or self.interruption
+        return self.tokens > self.record.completion_tokens and not (is_ending or self.is_suspect)
+
+    @property
+    def was_too_long(self) -> bool:
+        error = self.outcome and self.outcome.error
+        return bool(error and error["code"] == _TOO_LONG and not self._unsaved.tokens)
+
+    def prepare(self, prompts: PromptBuilder, engine: Ready) -> Generate | None:
         """None if the job cannot run, in which case it has its outcome."""
         record = self.record
+        if record.fingerprint not in (None, engine.card.fingerprint, *engine.continues):
+            message = (
+                f"The weights or the tokenizer of {record.model} changed while this job was half "
+                "done, and no worker has the earlier ones. Submit it again."
+            )
+            self.outcome = Outcome.failure("cannot_continue", message)
+            return None
         request = JobRequest.from_stored(record.request)
         try:
             begun = (record.prompt_token_ids, record.prompt_tokens) if self.tokens else (None, None)
@@ -59,13 +91,8 @@ class ActiveJob:
             prompt = replace(prompt, layout=replace(prompt.layout, thinking="none"))
         self._prompt, self.in_engine = prompt, True
         self._has_less_room = prompt.max_tokens != request.max_tokens
+        self.is_cramped = prompt.max_tokens < (request.max_tokens or self.tokens + 1)
         return Generate(self.engine_id, record, request, prompt, prompt.tool_grammar or grammar)
-
-    def count_against(self, capacity: Capacity) -> None:
-        capacity.holds_suspect |= self.is_suspect
-        prompt = self._prompt.size if self._prompt else self.record.size
-        expected = expected_length(prompt, self.tokens)
-        capacity.hold(self.record.priority, prompt + self.tokens, expected, self._started)
 
     def receive(self, update: Update) -> None:
         self._unsaved.extend(update)
@@ -85,10 +112,11 @@ class ActiveJob:
 
     @property
     def is_urgent(self) -> bool:
-        """Someone waits for a result, and for an interactive job's first token."""
+        """Someone waits for a result, and for an interactive job's first token after each claim."""
         if self.outcome:
             return True
-        is_first = not self._saved_tokens and self.record.priority != LOW
+        record = self.record
+        is_first = self._saved_tokens == record.completion_tokens and record.priority != LOW
         return bool(self._unsaved.tokens and (is_first or self.interruption))
 
     def to_save(self) -> Save:

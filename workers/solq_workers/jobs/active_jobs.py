@@ -6,16 +6,19 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 import structlog
 
-from solq.errors import StoreUnavailableError
+from solq.advice import explain
+from solq.errors import MissingKeyError, StoreUnavailableError
 from solq.jobs.lifecycle import PRIORITIES
 from solq.jobs.records import JobRecord
-from solq.jobs.scheduling import Capacity
+from solq.jobs.scheduling import Capacity, count_displaced
+from solq.logs import RecurringWarning
 from solq.prompting.builder import PromptBuilder
 from solq.store.db.database import Database
 from solq.store.jobs import claims, leases, result_cache
 from solq.store.jobs.claims import Claimant
 from solq_workers.engines.base import Abort, Command, Pace, Ready, Stopped, Update
 from solq_workers.jobs.active_job import ActiveJob
+from solq_workers.jobs.contexts import LongerContexts
 from solq_workers.jobs.setbacks import Setbacks
 
 log = structlog.get_logger()
@@ -27,6 +30,9 @@ _SAVE_SECONDS_PER_WATCHED_JOB = 0.004
 _LONGEST_WATCHED_SAVE_SECONDS = 0.25
 _WATCHED_PACE = Pace(WATCHED_SAVE_SECONDS / 2)
 _UNWATCHED_PACE = Pace(UNWATCHED_SAVE_SECONDS / 4)
+# A worker that has room gets this long to take a rescued job, before a full one makes room for it.
+_RESCUE_GRACE_SECONDS = 0.5
+_RESCUE_LOOK_SECONDS, _RESCUE_LOOK_AGAIN_SECONDS = 0.9, 0.2
 
 
 class ActiveJobs:
@@ -41,6 +47,9 @@ class ActiveJobs:
         self._pace = _UNWATCHED_PACE
         self._saved_at = {True: 0.0, False: 0.0}  # by `is_watched`
         self._outages, self._refusals = Setbacks(), Setbacks()
+        self._contexts = LongerContexts(database, claimant)
+        self._look_for_rescued_at = 0.0
+        self._unreadable = RecurringWarning("setting aside jobs that cannot be read")
 
     @property
     def engine_has_work(self) -> bool:
@@ -73,16 +82,24 @@ class ActiveJobs:
         for job in self.jobs.values():
             if job.runs_alone:
                 return None
-            job.count_against(capacity)
+            capacity.holds_suspect |= job.is_suspect
+            capacity.hold(*job.load)
         return capacity
 
     def claim(self, engine: Ready) -> bool:
         """Takes what there is room for. True if there may be more to take at once."""
+        self._contexts.keep_current()
+        if time.monotonic() >= self._look_for_rescued_at:
+            self._make_room_for_rescued(engine)
         capacity = self.capacity(engine) if self.wanted else None
         if capacity is None or not any(capacity.admits(priority) for priority in self.wanted):
             return False
         with self._database.write() as tx:
-            records, self.wanted = claims.claim(tx, self._claimant, capacity)
+            records, self.wanted, unreadable = claims.claim(tx, self._claimant, capacity)
+        if unreadable:
+            self._unreadable.report(explain(MissingKeyError()))
+            with self._database.write() as tx:
+                leases.set_aside_unreadable(tx, self._claimant.worker_id, unreadable)
         copied = self._copy_cached_results(records)
         for record in records:
             if record.id not in copied:
@@ -90,23 +107,26 @@ class ActiveJobs:
                 # An engine that went down under it twice may be going down because of it.
                 job.may_cause_outages = self._outages.keep_coming(record.id, job.tokens)
                 self.jobs[job.engine_id] = job
-        return bool(copied)
+        return bool(copied or unreadable)
 
-    def instruct_engine(self, prompts: PromptBuilder) -> None:
+    def instruct_engine(self, prompts: PromptBuilder, engine: Ready) -> None:
         """Starts the jobs that were claimed, and says how soon their tokens are wanted."""
-        commands: list[Command] = []
+        starting: dict[ActiveJob, Command] = {}
         for job in self._startable():
             try:
-                if generate := job.prepare(prompts):
-                    commands.append(generate)
+                if generate := job.prepare(prompts, engine):
+                    starting[job] = generate
             except Exception:
                 log.exception("cannot prepare job", job_id=job.record.id)
                 job.fail_without_its_tokens("internal_error", _see_log("prepared"))
+        cramped = [job for job in starting if job.is_cramped and self._contexts.exist]
+        commands = [generate for job, generate in starting.items() if job not in cramped]
         watched = any(job.is_watched for job in self.jobs.values())
         pace = _WATCHED_PACE if watched else _UNWATCHED_PACE
         if commands or (self.jobs and pace != self._pace):
             self._pace = pace
             self._send([pace, *commands])
+        self._leave_to_longer_context(cramped)
 
     def seconds_until_save(self) -> float:
         waiting = {job.is_watched for job in self.jobs.values() if job.has_unsaved}
@@ -115,6 +135,9 @@ class ActiveJobs:
         return min(map(self._seconds_until_due, waiting), default=UNWATCHED_SAVE_SECONDS)
 
     def save(self, everything: bool = False) -> None:
+        if too_long := [job for job in self.jobs.values() if job.was_too_long]:
+            self._contexts.refresh()
+            self._leave_to_longer_context(too_long if self._contexts.exist else [])
         due = {lane for lane in self._saved_at if everything or self._seconds_until_due(lane) <= 0}
         saving = [
             job
@@ -148,11 +171,7 @@ class ActiveJobs:
         """
         self.save(everything=True)
         running = [job for job in self.jobs.values() if job.in_engine]
-        charged = {
-            job.record.id: job.record.epoch
-            for job in running
-            if not stop.is_outage or job.may_cause_outages
-        }
+        charged = _epochs(job for job in running if not stop.is_outage or job.may_cause_outages)
         with self._database.write() as tx:
             leases.retry_if_held(tx, charged, self._claimant.max_attempts, stop.cause)
         for job in running if stop.is_outage else ():
@@ -170,6 +189,36 @@ class ActiveJobs:
         if any(job.runs_alone for job in running):
             return []
         return [job for job in waiting if not job.runs_alone] or ([] if running else waiting[:1])
+
+    def _make_room_for_rescued(self, engine: Ready) -> None:
+        """Hands back the jobs that matter least and are newest. They keep their output and place."""
+        self._look_for_rescued_at = time.monotonic() + _RESCUE_LOOK_SECONDS
+        yielding = [job for job in self.jobs.values() if job.may_give_way]
+        capacity = self.capacity(engine) if yielding else None
+        if capacity is None or not self.wanted:
+            return
+        with self._database.read() as tx:
+            rescued = claims.rescued(tx, self._claimant)
+        if not rescued:
+            return
+        self._look_for_rescued_at = time.monotonic() + _RESCUE_LOOK_AGAIN_SECONDS
+        yielding.sort(key=_dispensability, reverse=True)
+        arrivals = [load for load, waited in rescued if waited >= _RESCUE_GRACE_SECONDS]
+        displaced = yielding[: count_displaced(capacity, arrivals, [job.load for job in yielding])]
+        if displaced:
+            self.save(everything=True)
+            displaced = [job for job in displaced if job.engine_id in self.jobs]
+            with self._database.write() as tx:
+                leases.hand_back_if_held(tx, _epochs(displaced))
+            self._drop(displaced)
+            self.wanted = set(range(len(PRIORITIES)))
+
+    def _leave_to_longer_context(self, jobs: Sequence[ActiveJob]) -> None:
+        if jobs:
+            self._drop(jobs)  # If the write fails, `compare_with_database` hands them back.
+            with self._database.write() as tx:
+                leases.leave_to_longer_context(tx, _epochs(jobs), self._claimant.context)
+            self.wanted = set(range(len(PRIORITIES)))
 
     def _requeue_interrupted(self) -> None:
         interrupted = [(job, why) for job in self.jobs.values() if (why := job.interruption)]
@@ -232,6 +281,14 @@ class ActiveJobs:
                 for other in [each for each in self.jobs.values() if each.may_cause_outages][::2]:
                     other.may_cause_outages = False
         self._send([Abort(job.engine_id) for job in jobs if job.in_engine and not _is_done(job)])
+
+
+def _epochs(jobs: Iterable[ActiveJob]) -> dict[str, int]:
+    return {job.record.id: job.record.epoch for job in jobs}
+
+
+def _dispensability(job: ActiveJob) -> tuple[int, bool, float]:
+    return job.record.priority, not job.is_watched, job.record.created_at
 
 
 def _is_done(job: ActiveJob) -> bool:

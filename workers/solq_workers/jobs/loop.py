@@ -200,7 +200,7 @@ class JobLoop:
             active.wanted = set(range(len(PRIORITIES)))
             self._poll_at = time.monotonic() + POLL_SECONDS
         more = self._drain_until is None and active.claim(engine)
-        active.instruct_engine(self._prompts)
+        active.instruct_engine(self._prompts, engine)
         self._decline([ticket for ticket in tickets if ticket.priority in active.wanted])
         return 0 if more else min(active.seconds_until_save(), self._poll_at - time.monotonic())
 
@@ -211,6 +211,7 @@ class JobLoop:
     def _register(self, engine: Ready) -> PromptBuilder:
         prompts = self._registration.begin(engine.card)
         self._claimant.fingerprint = engine.card.fingerprint
+        self._claimant.context = engine.card.context_length
         self._busy_at = time.monotonic()
         self.ready_at = self.ready_at or self._busy_at
         log.info("model ready", model=self._claimant.model, **_engine_facts(engine))
@@ -241,6 +242,7 @@ def worker_record(
         "pid": os.getpid(),
         "engine_pid": None,
         "requested_device": settings.device,
+        "standalone": not settings.redis_url,
         "running_jobs": 0,
         "kv_tokens_used": 0,
         "waiting_for": None,

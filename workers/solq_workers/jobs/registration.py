@@ -1,4 +1,7 @@
-"""Keeps the model's card in SQL, where the APIs read it, equal to that of some living worker."""
+"""Keeps the model's card in SQL, where the APIs read it, equal to that of some living worker.
+
+That is a worker with the longest context, so that the APIs accept whatever any worker could run.
+"""
 
 import math
 import time
@@ -22,24 +25,25 @@ class Registration:
         """A worker that runs only one command's jobs leaves a server's card in place."""
         prompts = builder_for(card)
         self._builders.remember(prompts)
-        if self._claimant.only_owner:
-            self._register_if_stale(card)
-        else:
-            self._register(card)
+        self._register_if_better(card, is_new=True)
         self._checked_at = time.monotonic()
         return prompts
 
     def keep(self, card: ModelCard) -> None:
         if time.monotonic() - self._checked_at >= _CHECK_SECONDS:
-            self._register_if_stale(card)
+            self._register_if_better(card, is_new=False)
             self._checked_at = time.monotonic()
 
-    def _register_if_stale(self, card: ModelCard) -> None:
+    def _register_if_better(self, card: ModelCard, is_new: bool) -> None:
         with self._database.read() as tx:
             known = fleet.current(tx)
         model = known.models.get(card.name)
         if not model or not (model.describes(card) or known.stands_behind(model)):
             self._register(card)
+        elif not self._claimant.only_owner:
+            longer_by = card.context_length - model.context_length
+            if longer_by > 0 or (is_new and longer_by == 0):
+                self._register(card)
 
     def _register(self, card: ModelCard) -> None:
         with self._database.write() as tx:

@@ -1,6 +1,6 @@
 """Remembers the setbacks that cost a job no attempt, so that no job can repeat one for ever."""
 
-from solq.jobs.lifecycle import backoff_seconds
+from solq.jobs.lifecycle import LONGEST_DELAY_SECONDS, backoff_seconds
 
 _FREE = 2
 _MOST_REMEMBERED = 10_000
@@ -25,7 +25,7 @@ class Setbacks:
     def delay(self, job_id: str, tokens: int) -> float:
         """Lets other jobs pass one that is refused again and again."""
         extra = self._count(job_id, tokens) - _FREE
-        return backoff_seconds(extra, first=4, longest=120) if extra > 0 else 0
+        return backoff_seconds(extra, first=4, longest=LONGEST_DELAY_SECONDS) if extra > 0 else 0
 
     def _count(self, job_id: str, tokens: int) -> int:
         tokens_then, count = self._by_job.get(job_id, (tokens, 0))

@@ -13,10 +13,9 @@ from solq.advice import explain
 from solq.errors import SolqError, StoreUnavailableError
 from solq.messaging.bus import open_redis
 from solq.settings import Settings
-from solq.store import fleet
 from solq.store.db import schema
-from solq.store.db.database import Database
 from solq_cli.commands.doctor.finding import Finding
+from solq_cli.commands.doctor.queue import check_queue
 from solq_cli.runtime import data_folder
 from solq_cli.runtime.storage import open_database
 
@@ -70,7 +69,7 @@ def _check_database(settings: Settings) -> Iterator[Finding]:
             yield Finding("database", "ok", f"{kind} answers")
             yield _check_schema(settings, revision)
             if revision == schema.REVISION:
-                yield _check_workers(settings, database)
+                yield from check_queue(settings, database)
     except StoreUnavailableError as error:
         remedy = (
             "Start PostgreSQL, and check the host, name and password in SOLQ_DATABASE_URL."
@@ -91,28 +90,6 @@ def _check_schema(settings: Settings, found: str | None) -> Finding:
     if settings.database_url:
         return Finding("schema", "fail", detail, "Run `solq migrate`.")
     return Finding("schema", "ok", "It is brought up to date at the next start.")
-
-
-def _check_workers(settings: Settings, database: Database) -> Finding:
-    with database.read() as tx:
-        workers = fleet.current(tx).workers
-    for worker in workers:
-        error = worker.report.get("last_error")
-        if worker.report.get("cannot_load") or (worker.state == "unloaded" and error):
-            detail = f"{worker.model} could not be loaded on {worker.report['host']}: {error}"
-            return Finding("workers", "warn", detail, "Mend it. A later job tries it again.")
-        if worker.state == "failing":
-            detail = f"The engine on {worker.report['host']} fails: {worker.report['last_error']}"
-            return Finding("workers", "warn", detail, "Run `solq doctor` there, and read its log.")
-        if worker.state != "unloaded" and (reason := worker.report.get("waiting_for")):
-            detail = f"The worker on {worker.report['host']} is waiting for {reason}"
-            return Finding("workers", "warn", detail, "Lower --max-batch, if this lasts.")
-    serving = sum(worker.model == settings.model for worker in workers)
-    detail = f"{serving} running for {settings.model}"
-    detail += "".join(f"; {w.model} is {w.state}" for w in workers if w.is_on_demand)
-    if not serving and settings.database_url:
-        return Finding("workers", "warn", detail, "Start one with `solq worker`.")
-    return Finding("workers", "ok", detail)
 
 
 def _check_redis(settings: Settings) -> Finding:

@@ -1,0 +1,126 @@
+"""Cancelling or moving all of a model's work. Each call does a piece, and says if more is left."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from solq.chores import CLOSE_BATCH
+from solq.jobs.lifecycle import State
+from solq.store import fleet
+from solq.store.batches import control as batch_control
+from solq.store.batches import progress as batch_progress
+from solq.store.db.database import Transaction
+from solq.store.db.paging import owned
+from solq.store.db.schema import RUNNING, batches, chores, flows, jobs
+from solq.store.jobs import fallbacks, finish, leases
+from solq.store.jobs.flows import has_queued, queued_in_flow
+
+MOST_LISTED = 1000
+_JOBS_PER_PIECE = 250
+_BATCHES_PER_PIECE = 50
+
+
+class Begun(NamedTuple):
+    id: str
+    status: State
+    completion_tokens: int
+
+
+@dataclass
+class _Change:
+    model: str | None  # None is every model
+    owner: str | None  # None is every key
+    jobs: int = field(default=0, init=False)
+    batches: int = field(default=0, init=False)
+
+    def _scope(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        of_model = sa.true() if self.model is None else table.c.model == self.model
+        return of_model & owned(table, self.owner)
+
+    def _open_batches(self) -> sa.Select[str]:
+        query = sa.select(batches.c.id).where(batches.c.finished_at.is_(None), self._scope(batches))
+        return query.order_by(batches.c.created_at)
+
+    def _queued(
+        self, tx: Transaction, limit: int, *conditions: sa.ColumnElement[bool]
+    ) -> list[str]:
+        its_flows = sa.select(flows.c.id).where(self._scope(flows), has_queued(*conditions))
+        found: list[str] = []
+        for flow_id in tx.execute(its_flows.limit(limit)).scalars().all():
+            if len(found) < limit:
+                page = queued_in_flow(jobs.c.id).where(*conditions).limit(limit - len(found))
+                found += tx.execute(page, {"flow": flow_id}).scalars()
+        return found
+
+    def _running(self, tx: Transaction) -> list[sa.Row[str, int, str, str, str]]:
+        # Python filters, so that the query planner reads only the running rows.
+        columns = (jobs.c.id, jobs.c.epoch, jobs.c.worker_id, jobs.c.model, jobs.c.owner)
+        return [
+            job
+            for job in tx.execute(sa.select(*columns).where(RUNNING))
+            if self.model in (None, job.model) and self.owner in (None, job.owner)
+        ]
+
+
+@dataclass
+class Cancellation(_Change):
+    """Batches go first, or they would go on making jobs. `jobs` counts only the other jobs."""
+
+    def do_some(self, tx: Transaction) -> bool:
+        is_closing = sa.exists().where(
+            chores.c.kind == CLOSE_BATCH, chores.c.subject_id == batches.c.id
+        )
+        first = self._open_batches().where((batches.c.status != "cancelling") | is_closing).limit(1)
+        for batch in batch_progress.lock(tx, tx.execute(first).scalars().all()).values():
+            if not batch.finished_at and batch.status != "cancelling":
+                batch_control.cancel(tx, batch)
+                self.batches += 1
+            batch_control.stop_some(tx, batch.id)
+            return True
+        # The running ones go last, or workers would start queued ones in their place.
+        job_ids = self._queued(tx, _JOBS_PER_PIECE) or [job.id for job in self._running(tx)]
+        finish.stop(tx, job_ids, finish.CANCELLED)
+        self.jobs += len(job_ids)
+        return bool(job_ids)
+
+
+@dataclass
+class Move(_Change):
+    """Batches go first, so that their later jobs are made for the new model."""
+
+    target: str
+
+    def do_some(self, tx: Transaction) -> bool:
+        return self._move_batches(tx) or self._move_jobs(tx) or self._take_from_the_dead(tx)
+
+    def left(self, tx: Transaction) -> list[Begun]:
+        ids = [job.id for job in self._running(tx)] + self._queued(tx, MOST_LISTED)
+        query = sa.select(jobs.c.id, jobs.c.state, jobs.c.completion_tokens).order_by(jobs.c.id)
+        return [Begun(*row) for row in tx.execute(query.where(jobs.c.id.in_(ids[:MOST_LISTED])))]
+
+    def _move_batches(self, tx: Transaction) -> bool:
+        batch_ids = tx.execute(self._open_batches().limit(_BATCHES_PER_PIECE)).scalars().all()
+        for batch in batch_progress.lock(tx, batch_ids).values():
+            batch.model = self.target
+            batch_progress.save(tx, batch)
+            self.batches += 1
+        return bool(batch_ids)
+
+    def _move_jobs(self, tx: Transaction) -> bool:
+        job_ids = self._queued(tx, _JOBS_PER_PIECE, jobs.c.completion_tokens == 0)
+        moves = [
+            (job, self.target)
+            for job in finish.lock(tx, job_ids).values()
+            if (job["state"], job["model"], job["completion_tokens"]) == ("queued", self.model, 0)
+        ]
+        fallbacks.hand_to_models(tx, moves)
+        self.jobs += len(moves)
+        return bool(job_ids)
+
+    def _take_from_the_dead(self, tx: Transaction) -> bool:
+        """With no worker running, nobody has rescued the jobs of one that was killed."""
+        living = {worker.id for worker in fleet.current(tx).workers}
+        epochs = {job.id: job.epoch for job in self._running(tx) if job.worker_id not in living}
+        leases.hand_back_if_held(tx, epochs)
+        return bool(epochs)
