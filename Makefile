@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 KERNELS := $(shell find engine -name '*.cpp' -o -name '*.h')
 
-.PHONY: serve test lint wheel-check chaos bench gpu-check model-check tool-check test-vllm
+.PHONY: serve test lint wheel-check chaos bench heavy-check gpu-check model-check tool-check test-vllm
 
 serve: $(INSTALLED)
 	$(BIN)/solq serve $(ARGS)
@@ -35,6 +35,9 @@ test-vllm: $(INSTALLED)
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+heavy-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.heavy_requests $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.race $(ARGS)

@@ -8,20 +8,22 @@ from typing import Any, NoReturn
 Json = dict[str, Any]
 
 MAX_DEPTH = 64
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MAY_BE_UNCLEAN = (str, list, dict)
 
 
-def parse_json(data: bytes | str) -> Any:
+def parse_json(data: bytes | bytearray | str, is_clean: bool = False) -> Any:
     """Parses strictly, into values that can be stored and sent again. Raises `ValueError`.
 
     Text copied from PDFs often holds half a surrogate pair, which has no UTF-8 form and no token.
-    It becomes U+FFFD.
+    It becomes U+FFFD. With `is_clean`, the caller has ruled that out, and deep nesting too.
     """
     try:
         value = json.loads(data, parse_constant=_refuse_number, parse_float=_finite_float)
     except RecursionError:
         _refuse_depth()
-    return _clean(value, MAX_DEPTH)
+    return value if is_clean else _clean(value, MAX_DEPTH)
 
 
 def replace_surrogates(text: str) -> str:
@@ -36,9 +38,13 @@ def _clean(value: Any, depth_left: int) -> Any:
         return value
     if depth_left == 0:
         _refuse_depth()
-    if isinstance(value, list):
-        return [_clean(item, depth_left - 1) for item in value]
-    return {_clean(key, 0): _clean(item, depth_left - 1) for key, item in value.items()}
+    if isinstance(value, dict) and not all(map(str.isascii, value)):
+        value = {replace_surrogates(key): item for key, item in value.items()}
+    # In place, since a copy would double the memory of a large body.
+    for at, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(item, _MAY_BE_UNCLEAN):
+            value[at] = _clean(item, depth_left - 1)
+    return value
 
 
 def _finite_float(text: str) -> float:
@@ -51,4 +57,4 @@ def _refuse_number(text: str) -> NoReturn:
 
 
 def _refuse_depth() -> NoReturn:
-    raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    raise ValueError(TOO_DEEP) from None

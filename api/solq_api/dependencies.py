@@ -13,7 +13,10 @@ from solq.store.db.database import Database, Transaction
 from solq.store.model_cards import PromptBuilders
 from solq_api.services.auth import Authenticator, Caller
 from solq_api.services.catalog import Catalog
+from solq_api.services.disk import Disk
+from solq_api.services.memory import MemoryBudget
 from solq_api.services.rate_limits import RateLimits
+from solq_api.services.readiness import Readiness
 from solq_api.services.submit import Submitter
 from solq_api.services.subscriptions import Subscriptions
 from solq_api.services.watch import JobWatcher
@@ -33,12 +36,14 @@ class Services:
         default_owner: str | None = None,
     ) -> None:
         self.settings, self.database = settings, database
-        self.own_worker_is_ready = own_worker_is_ready
         self.subscriptions = Subscriptions()
+        self.readiness = Readiness(database, self.subscriptions, own_worker_is_ready)
+        self.memory = MemoryBudget(settings.request_memory_mb)
+        self.disk = Disk(database)
         self.auth = Authenticator(settings, database, default_owner)
         self.rate_limits = RateLimits(bus.redis)
         self.catalog = Catalog(settings, database, prompt_builders)
-        self.submitter = Submitter(settings, database, self.catalog, self.rate_limits)
+        self.submitter = Submitter(settings, database, self.catalog, self.rate_limits, self.memory)
         self.watcher = JobWatcher(database, self.subscriptions, self.catalog, bus.publish)
         bus.listen(self.subscriptions.notify)
 

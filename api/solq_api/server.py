@@ -3,12 +3,15 @@
 import errno
 import socket
 import threading
+from functools import partial
+from typing import Any
 
 import uvicorn
 
 from solq.errors import SolqError
 from solq_api.app import create_app
 from solq_api.dependencies import Services
+from solq_api.http import connections
 
 _BACKLOG = 4096
 _SHUTDOWN_SECONDS = 3
@@ -35,16 +38,22 @@ def local_url(listener: socket.socket) -> str:
 class Server:
     def __init__(self, services: Services, listener: socket.socket) -> None:
         self._services = services
+        connections.drop_stalled_peers(listener)
+        # uvicorn asks for classes, but only calls them.
+        http: Any = partial(connections.HttpConnection, connections.raise_file_limit())
+        web_sockets: Any = partial(connections.WebSocketConnection, services.memory.arriving)
         self._uvicorn = uvicorn.Server(
             uvicorn.Config(
                 create_app(services),
+                http=http,
+                ws=web_sockets,
                 lifespan="off",
                 log_config=None,
                 access_log=False,
                 server_header=False,
                 proxy_headers=False,
                 backlog=_BACKLOG,
-                timeout_keep_alive=75,
+                timeout_keep_alive=connections.IDLE_SECONDS,
                 timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
                 ws_max_size=services.settings.max_body_mb << 20,
                 # Its buffers take several times the memory of the socket that they serve.

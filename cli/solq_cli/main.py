@@ -17,10 +17,12 @@ from solq_cli.commands.generate import generate
 from solq_cli.commands.map.command import map_rows
 from solq_cli.commands.stats import stats
 from solq_cli.commands.summarize.command import summarize
+from solq_cli.options import Commands
 from solq_cli.output.printing import plain
 from solq_cli.runtime.engines import GIVEN_FACTORY, EngineFactory
 
 app = typer.Typer(
+    cls=Commands,
     help="A self-hosted, durable job queue for LLM generation.",
     no_args_is_help=True,
     add_completion=False,

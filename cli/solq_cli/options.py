@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
+from typer.core import TyperGroup
 
 from solq.errors import SolqError
 from solq.logs import configure_logging
@@ -47,6 +48,19 @@ LISTENING = ("listen_host", "listen_port")
 CLIENT = ("url", "api_key", "data_dir")
 ENGINE = tuple(_ENGINE_FLAGS)
 LOADING = tuple(_LOADING_FLAGS)
+
+
+class Commands(TyperGroup):
+    """Keeps typer from printing `<bool>` after each flag, as if the flag took a value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        commands: list[Any] = [self]
+        for command in commands:
+            commands += getattr(command, "commands", {}).values()
+            for parameter in command.get_params(ctx):
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = ""
+        return super().parse_args(ctx, args)
 
 
 def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command], Command]:

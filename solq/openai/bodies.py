@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import ConfigDict, Field
 
 from solq.api_errors import APIError
-from solq.jobs.request import JobRequest
+from solq.jobs.request import JobRequest, validated
 from solq.json_text import Json
 from solq.openai.foreign_fields import unsupported
 from solq.openai.lenient import Lenient
@@ -90,9 +90,10 @@ class CompletionBody(ChoicesBody):
         if self.echo and (self.logprobs is not None or not isinstance(prompts[0], str)):
             raise unsupported("Echoing token ids, or a prompt's logprobs,", "echo")
         max_tokens = self.max_tokens or _COMPLETION_DEFAULT_TOKENS
-        firsts = [
-            self._job(prompt=p, max_tokens=max_tokens, logprobs=self.logprobs) for p in prompts
-        ]
+        first = self._job(prompt=prompts[0], max_tokens=max_tokens, logprobs=self.logprobs)
+        # The other fields, such as a large schema, are checked and held only once.
+        others = (validated(JobRequest, {"prompt": prompt}).prompt for prompt in prompts[1:])
+        firsts = [first, *(first.model_copy(update={"prompt": prompt}) for prompt in others)]
         return [job for first in firsts for job in self._choices(first)]
 
 

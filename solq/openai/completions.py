@@ -1,9 +1,11 @@
 """Chat completions and completions, whole and in chunks, made from their choices' jobs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 
 from solq.api_errors import APIError
-from solq.jobs.records import JobRecord, call_id
+from solq.jobs.records import JobRecord, Segment, call_id
 from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
 from solq.openai.deltas import Delta, whole_output
@@ -18,6 +20,17 @@ _STATUS_OF_FAILURE = {
     "schema_violation": 502,
     "model_load_failed": 503,
 }
+NO_OUTPUT = Segment(0, [], "")
+
+
+def outline(so_far: Segment, more: Segment) -> Segment:
+    """Folds an output into one small segment, which gives a job the same notice and usage."""
+    return replace(
+        so_far,
+        text=so_far.text or more.text[:1],
+        calls=so_far.calls or more.calls[:1],
+        reasoning_tokens=so_far.reasoning_tokens + more.reasoning_tokens,
+    )
 
 
 def failure_of(job: JobRecord) -> APIError | None:
@@ -38,15 +51,22 @@ class Completion:
 
     def whole(self) -> Json:
         """Builds the complete answer from jobs that have succeeded."""
-        choices = []
-        for index, job in enumerate(self._jobs):
-            choice = self._choice(index, whole_output(job), job.finish_reason)
-            if self._is_chat:
-                choice["message"] = _message(job)
-            else:
-                choice["text"] = self._echo(index) + job.output
-            choices.append(choice)
-        return self._frame("chat.completion", choices) | {"usage": self._usage()}
+        choices = [self.whole_choice(index, job) for index, job in enumerate(self._jobs)]
+        return self.around_choices() | {"choices": choices}
+
+    def whole_choice(self, index: int, job: JobRecord) -> Json:
+        """Keeps only the job's outline, so that a caller can hold one output at a time."""
+        self._jobs[index] = replace(job, segments=[reduce(outline, job.segments, NO_OUTPUT)])
+        choice = self._choice(index, whole_output(job), job.finish_reason)
+        if self._is_chat:
+            return choice | {"message": _message(job)}
+        return choice | {"text": self._echo(index) + job.output}
+
+    def around_choices(self) -> Json:
+        """The rest of the complete answer, once each choice has been built."""
+        frame = self._frame("chat.completion", [])
+        del frame["choices"]
+        return frame | {"usage": self._usage()}
 
     def chunks(self, index: int, delta: Delta, ended: JobRecord | None = None) -> list[Json]:
         """Builds a stream's chunks. The role is sent only once the first token exists.

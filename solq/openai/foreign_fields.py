@@ -80,7 +80,7 @@ def in_own_words(given: Json, known: Container[str], cap: str) -> Json:
             what, idle = _REFUSED[name]
             if value not in idle:
                 raise unsupported(what, name)
-    fields = dict(given)
+    fields = {name: value for name, value in given.items() if name in known}
     synonyms = _SYNONYMS | {name: cap for name in _CAPS if name not in known}
     for name, own in synonyms.items():
         if fields.get(own) is None and given.get(name) not in (None, -1):  # -1 sets no cap.

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import ConfigDict, model_validator
+
+from solq.jobs.strict import FailFast
 
 
-class Lenient(BaseModel):
+class Lenient(FailFast):
     """Ignores unknown fields, takes null as left out, and reads pandas' 20.0 as 20."""
 
     model_config = ConfigDict(extra="ignore", strict=True, allow_inf_nan=False)

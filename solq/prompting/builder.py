@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from tokenizers import Tokenizer
@@ -23,6 +24,8 @@ Thinking = Literal["none", "optional", "open"]
 BUILTIN = "builtin"
 # A chat that is truncated and names no cap keeps a quarter of the context for its answer.
 _MOST_RESERVED_TOKENS = 4096
+# A long text is counted in slices, and each cut may add a few tokens.
+_SLICE_CHARACTERS, _TOKENS_PER_CUT = 50_000, 16
 _DATE_ALONE = re.compile(r"""strftime_now\(\s*["']([^%"']|%-?[aAbBdejmyYDFx])*["']\s*\)""")
 
 
@@ -67,6 +70,7 @@ class Prompt:
     layout: Layout = Layout()
     tool_grammar: str | None = None  # It includes the `response_format`.
     shows: Literal["date", "time"] | None = None  # what it tells the model of the moment
+    kept_messages: list[Message] | None = None  # if it is truncated
 
 
 class PromptBuilder:
@@ -98,7 +102,7 @@ class PromptBuilder:
         Truncation depends on the context's length, so it passes the tokens that it has kept. If it
         has output and kept none, it passes the length that its prompt had.
         """
-        is_truncated = False
+        kept = None
         if request.callable_tools and not request.must_call and not self._tools.shows_tools:
             raise cannot_choose_tools(self.card)
         self._check_token_ids(request.stop_token_ids or [], "stop_token_ids")
@@ -110,7 +114,7 @@ class PromptBuilder:
             chat = request.chat
             if request.truncate == "oldest_turns" and not begun_size:
                 chat = self._drop_oldest(request, submitted_at)
-                is_truncated = len(chat) < len(request.chat)
+                kept = chat if len(chat) < len(request.chat) else None
             token_ids = self._encode_chat(request, chat, submitted_at, self._markers)
             if begun_size and len(token_ids) != begun_size:
                 # An earlier version began this job, and took only special tokens for markers.
@@ -120,7 +124,7 @@ class PromptBuilder:
         if not token_ids:
             raise APIError(400, "invalid_request", "The prompt has no tokens.", request.input_field)
         max_tokens = answer_room(self.card, request, len(token_ids))
-        prompt = Prompt(token_ids, len(token_ids), max_tokens, is_truncated)
+        prompt = Prompt(token_ids, len(token_ids), max_tokens, kept is not None)
         if request.prompt is not None:
             return prompt
         end = self._tokenizer.decode(token_ids[-8:], skip_special_tokens=False)
@@ -129,7 +133,9 @@ class PromptBuilder:
         if request.callable_tools:
             layout = _with_calls(layout, request, self._tools.form)
             grammar = tool_grammar(request, self._tools.form, self._opaque_tokens)
-        return replace(prompt, layout=layout, tool_grammar=grammar, shows=self._shows)
+        return replace(
+            prompt, layout=layout, tool_grammar=grammar, shows=self._shows, kept_messages=kept
+        )
 
     def _encode_raw(self, prompt: str | list[int]) -> list[int]:
         if isinstance(prompt, str):
@@ -148,6 +154,10 @@ class PromptBuilder:
     def _encode_chat(
         self, request: JobRequest, chat: list[Message], submitted_at: float, markers: Markers
     ) -> list[int]:
+        self._refuse_if_far_too_long(_surely_shown(chat))
+        spelled = (found for message in chat for found in markers.control.finditer(message.content))
+        if next(islice(spelled, self.card.context_length, None), None):  # Each would be masked.
+            raise too_long(self.card, f"at least {self.card.context_length} tokens", None)
         mask = Mask(markers)
         text = self._render(request, chat, submitted_at, mask)
         if not mask.is_used:
@@ -179,12 +189,24 @@ class PromptBuilder:
     def _encode(
         self, tokenizer: Tokenizer, text: str, add_special_tokens: bool = False
     ) -> list[int]:
-        fewest = len(text) // self._longest_token
-        if fewest > self.card.context_length:  # Tokenizing megabytes would take seconds.
-            raise too_long(self.card, f"at least {fewest} tokens", None)
+        self._refuse_if_far_too_long([text])
         # The batch call is the one that lets other threads run.
         (encoding,) = tokenizer.encode_batch_fast([text], add_special_tokens=add_special_tokens)
         return list(encoding.ids)
+
+    def _refuse_if_far_too_long(self, texts: list[str]) -> None:
+        """Tokenizing takes a second, and hundreds of times a text's memory, for each megabyte."""
+        context, characters = self.card.context_length, sum(map(len, texts))
+        fewest = characters // self._longest_token
+        if fewest <= context and characters > max(_SLICE_CHARACTERS, 6 * context):
+            text, fewest = "".join(texts), -len(texts)
+            for start in range(0, characters, _SLICE_CHARACTERS):
+                piece = text[start : start + _SLICE_CHARACTERS]
+                fewest += len(self._tokenizer.encode_batch_fast([piece])[0]) - _TOKENS_PER_CUT
+                if fewest > context:
+                    break
+        if fewest > context:
+            raise too_long(self.card, f"at least {fewest} tokens", None)
 
     def _render(
         self, request: JobRequest, messages: list[Message], submitted_at: float, mask: Mask
@@ -226,6 +248,15 @@ class PromptBuilder:
         """Those that a grammar can name only by their id."""
         added = self._tokenizer.get_added_tokens_decoder().items()
         return {t.content: number for number, t in added if t.special or t.content[0] == "<"}
+
+
+def _surely_shown(chat: list[Message]) -> list[str]:
+    """The texts that no template leaves out. One may trim a message, and drop its reasoning."""
+    texts = [call.function.arguments for message in chat for call in message.tool_calls or ()]
+    for message in chat:
+        is_reply = message.role == "assistant"
+        texts.append(message.content.rpartition("</think>")[2] if is_reply else message.content)
+    return [text.strip() for text in texts]
 
 
 def thinking_after(prompt_end: str, request: JobRequest, may_think: bool) -> Thinking:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
@@ -91,7 +92,7 @@ class UpstreamPromptBuilder(PromptBuilder):
                 )
                 raise APIError(400, "unsupported_feature", message, name)
         if not card.context_is_assumed and request.truncate == "error":
-            answer_room(card, request, fewest_tokens(request))
+            answer_room(card, request, fewest_tokens(request, card.context_length + 1))
         size = estimate_tokens(request)
         if not card.context_is_assumed:
             size = min(size, card.context_length - 1)
@@ -133,13 +134,13 @@ def estimate_tokens(request: JobRequest) -> int:
     return counted + template
 
 
-def fewest_tokens(request: JobRequest) -> int:
-    """Tokenizers split at spaces, so each word takes at least one token."""
+def fewest_tokens(request: JobRequest, most: int | None = None) -> int:
+    """Tokenizers split at spaces, so each word takes at least one token. It counts to `most`."""
     if isinstance(request.prompt, list):
         return len(request.prompt)
     # Templates may drop the reasoning from an assistant's earlier turns.
     turns = (message.content for message in request.chat if message.role != "assistant")
-    return sum(1 for _ in _WORD.finditer(request.prompt or "\n".join(turns)))
+    return sum(1 for _ in islice(_WORD.finditer(request.prompt or "\n".join(turns)), most))
 
 
 @cache

@@ -1,38 +1,165 @@
-"""Reading JSON bodies."""
+"""Receives, parses and validates JSON bodies, within the memory budget."""
 
 import asyncio
-from typing import Any
+import json
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import Any, TypeVar
 
 from fastapi import Request
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails, from_json
 
 from solq.api_errors import APIError
-from solq.json_text import parse_json
+from solq.jobs.request import invalid_request
+from solq.json_text import MAX_DEPTH, TOO_DEEP, parse_json
+from solq_api.dependencies import Services
+from solq_api.http.json_cost import JsonCost, cost_of
+from solq_api.services.memory import SMALL_BYTES, Share, busy
 
-_PARSED_IN_THE_LOOP_BYTES = 64_000
+Body = TypeVar("Body")
+Model = TypeVar("Model", bound=BaseModel)
+Bytes = bytes | bytearray
+
+_SILENCE_SECONDS = 60
+_START_BYTES = 256_000
+_COSTLY_BYTES = 32 << 20
+_STORED_COPIES = 2  # in the write-ahead log, and in the database
 
 
-async def read_json(request: Request) -> Any:
-    megabytes = request.app.state.services.settings.max_body_mb
-    too_large = APIError(
-        413,
-        "body_too_large",
-        f"The body is over {megabytes} MB (SOLQ_MAX_BODY_MB). Upload large input to /v1/files.",
-    )
+async def read_body(request: Request, model: type[Model]) -> Model:
+    """Raises `APIError`."""
+    services: Services = request.app.state.services
+    megabytes = services.settings.max_body_mb
     if int(request.headers.get("content-length", 0)) > megabytes << 20:
-        raise too_large
-    body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > megabytes << 20:
-            raise too_large
-    return await parse_body(bytes(body))
-
-
-async def parse_body(body: bytes | str) -> Any:
+        raise _too_large(megabytes)
+    body, arrived = bytearray(), Share(services.memory.arriving)
     try:
-        if len(body) < _PARSED_IN_THE_LOOP_BYTES:
-            return parse_json(body)
-        return await asyncio.to_thread(parse_json, body)
+        async with aclosing(pieces_of(request, arrived)) as pieces:
+            async for piece in pieces:
+                body += piece
+                if len(body) > megabytes << 20:
+                    raise _too_large(megabytes)
+                if len(body) >= SMALL_BYTES and not arrived.resize(len(body)):
+                    raise busy()
+        return await parse_body(body, model.model_validate, services, request.scope["memory"])
+    finally:
+        body.clear()
+        arrived.shrink()
+
+
+async def pieces_of(request: Request, held: Share) -> AsyncGenerator[bytes]:
+    """The body as it arrives. A sender may be slow, until another needs the memory it holds."""
+    stream, was_evicted = request.stream(), False
+    waiting: asyncio.Timeout | None = None
+
+    def stop_waiting() -> None:
+        nonlocal was_evicted
+        was_evicted = True
+        if waiting and not waiting.expired():
+            waiting.reschedule(0)
+
+    held.on_eviction = stop_waiting
+    try:
+        while not was_evicted:
+            async with asyncio.timeout(_SILENCE_SECONDS) as waiting:
+                piece = await anext(stream, None)
+            waiting = None
+            if piece is None:
+                return
+            yield piece
+    except TimeoutError:
+        if not was_evicted:
+            message = f"No more of the body arrived for {_SILENCE_SECONDS} seconds."
+            raise APIError(408, "request_timeout", message) from None
+    finally:
+        held.on_eviction = None
+    raise busy()
+
+
+async def parse_body(
+    body: Bytes, validate: Callable[[Any], Body], services: Services, share: Share
+) -> Body:
+    """Raises `APIError`. `share` then holds what the result, and the work on it, will take."""
+    if len(body) < SMALL_BYTES:
+        return _parse(body, validate)
+    memory = services.memory
+    cost = await memory.run(len(body), partial(_inspect, body, validate))
+    if cost.structure > memory.size:
+        raise memory.exceeded_by(cost.lasting)
+    await share.reserve(cost.peak, cost.lasting)
+    parsed = await memory.run(len(body), partial(_parse, body, validate, cost))
+    await services.disk.check_room(_STORED_COPIES * len(body))
+    return parsed
+
+
+def start_of(body: Bytes) -> Any:
+    """What the first part of a body holds, or None if that cannot be read."""
+    with suppress(ValueError):
+        return from_json(bytes(body[:_START_BYTES]), allow_partial=True)
+    return None
+
+
+def _inspect(body: Bytes, validate: Callable[[Any], object]) -> JsonCost:
+    """Refuses what can be refused before the whole body is parsed."""
+    if not (encoding := json.detect_encoding(body)).startswith("utf-8"):
+        body = body.decode(encoding, "replace").encode()
+    cost = cost_of(body)
+    if cost.depth > MAX_DEPTH:
+        raise _invalid_json(TOO_DEEP)
+    if cost.structure > _COSTLY_BYTES and (start := start_of(body)) is not None:
+        try:
+            validate(start)
+        except ValidationError as error:
+            problems = error.errors()
+            doubtful = [each for each in problems if _may_come_from_the_cut(each, start)]
+            # One inside a union would also make the union's other members report errors.
+            if doubtful != problems and all(len(each["loc"]) < 2 for each in doubtful):
+                raise invalid_request([each for each in problems if each not in doubtful]) from None
+    return cost
+
+
+def _may_come_from_the_cut(problem: ErrorDetails, value: Any) -> bool:
+    """Whether the rest of the body could mend this problem of its start."""
+    is_container = isinstance(problem["input"], list | dict)
+    if problem["type"] in ("too_long", "extra_forbidden") or (
+        is_container and problem["type"].endswith("_type")
+    ):
+        return False
+    for step in problem["loc"]:  # Some steps name a union's member, or a field that is missing.
+        if isinstance(value, list) and isinstance(step, int):
+            is_last = step == len(value) - 1
+        elif isinstance(value, dict) and step in value:
+            is_last = step == next(reversed(value))
+        else:
+            continue
+        if not is_last:
+            return False
+        value = value[step]  # type: ignore[index]
+    return True
+
+
+def _parse(body: Bytes, validate: Callable[[Any], Body], cost: JsonCost | None = None) -> Body:
+    is_clean = cost is not None and not cost.may_have_surrogates and b"\0" not in body
+    try:
+        value = parse_json(body, is_clean)
     except ValueError as error:
-        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error
-        raise APIError(400, "invalid_json", f"The body is not valid JSON: {cause}.") from None
+        raise _invalid_json(
+            "it is not UTF-8" if isinstance(error, UnicodeError) else error
+        ) from None
+    try:
+        return validate(value)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+def _invalid_json(cause: object) -> APIError:
+    return APIError(400, "invalid_json", f"The body is not valid JSON: {cause}.")
+
+
+def _too_large(megabytes: int) -> APIError:
+    message = (
+        f"The body is over {megabytes} MB (SOLQ_MAX_BODY_MB). Upload large input to /v1/files."
+    )
+    return APIError(413, "body_too_large", message)

@@ -20,6 +20,7 @@ async def unless_disconnected(request: Request, work: Awaitable[Result]) -> Resu
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
+    request.scope["memory"].settle()
     working, listening = asyncio.ensure_future(work), asyncio.create_task(hang_up())
     try:
         await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)

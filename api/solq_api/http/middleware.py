@@ -1,4 +1,4 @@
-"""Middleware for every request: authentication, rate limits, error formatting and logging."""
+"""Middleware for every request: authentication, limits, error formatting and logging."""
 
 import time
 from contextlib import suppress
@@ -11,6 +11,7 @@ from starlette.websockets import WebSocketDisconnect
 from solq.ids import new_id
 from solq_api.dependencies import Services
 from solq_api.http.errors import error_response
+from solq_api.services.memory import Share
 
 log = structlog.get_logger()
 
@@ -29,11 +30,13 @@ class RequestMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, request_id, status = time.perf_counter(), new_id("req"), None
         path, method = scope["path"], scope.get("method", "WEBSOCKET")
+        scope["memory"] = share = Share(self._services.memory.working)
 
         async def send_noting_status(message: Message) -> None:
             nonlocal status
             if "status" in message:
                 status = message["status"]
+                share.settle()
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
             elif message["type"] == "websocket.accept":
                 status = 101
@@ -53,6 +56,7 @@ class RequestMiddleware:
                 with suppress(OSError):
                     await response(scope, receive, send_noting_status)
         finally:
+            share.shrink()
             # The query and the headers are left out: they may hold text or keys.
             (log.debug if path in _PROBES else log.info)(
                 "request",

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
-from solq_api.http.bodies import read_json
+from solq_api.http.bodies import read_body
 
 MAX_IDEMPOTENCY_KEY = 500
 
@@ -37,17 +37,20 @@ class _ParsedRequest(Request):
 
 
 class _JsonRoute(APIRoute):
-    """Reads a declared body through `read_json`, whatever content type it claims."""
+    """Reads a declared body through `read_body`, whatever content type it claims."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        if not self.body_field:
+            return handle
+        model: Any = self.body_field.field_info.annotation
 
         async def parse_then_handle(request: Request) -> Response:
-            value = await read_json(request)
+            value = await read_body(request, model)  # FastAPI passes a model through.
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             return await handle(_ParsedRequest(request, value))
 
-        return parse_then_handle if self.body_field else handle
+        return parse_then_handle
 
 
 def new_router(tag: str) -> APIRouter:

@@ -12,7 +12,7 @@ from solq.json_text import Json
 from solq_api.http.errors import as_api_error
 
 SUBPROTOCOL = "solq"
-_NORMAL, _REFUSED, _TRY_AGAIN = 1000, 1008, 1013
+_NORMAL, _REFUSED, TRY_AGAIN = 1000, 1008, 1013
 
 
 async def accept(socket: WebSocket) -> None:
@@ -47,7 +47,7 @@ async def relay(socket: WebSocket, events: AsyncGenerator[Json], labels: Json) -
         except Exception as error:
             event = error_event(error) | labels
             await send(socket, event)
-            code = _TRY_AGAIN if event["status"] == 503 else _REFUSED
+            code = TRY_AGAIN if event["status"] == 503 else _REFUSED
         await socket.close(code)
 
     await accept(socket)

@@ -1,6 +1,7 @@
 """Streams a multipart form into the database, holding one part of one file at a time."""
 
 import re
+from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
@@ -9,16 +10,21 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from solq.api_errors import APIError
-from solq.errors import StoreUnavailableError
+from solq.errors import DiskFullError
 from solq.ids import new_id
-from solq.store import files
+from solq.store import files, space
 from solq.store.db.database import Transaction
 from solq.store.files import PART_BYTES, FileRecord
 from solq_api.dependencies import Services
+from solq_api.http.bodies import pieces_of
+from solq_api.services.disk import no_room
+from solq_api.services.memory import SMALL_BYTES, Share, busy
 
 MAX_FILES = 10_000
 _MAX_FIELDS = 100
 _MAX_FIELD_BYTES = 1 << 20
+_MAX_ALL_FIELDS_BYTES = 4 << 20
+_PARSED_FIELD_COST = 32  # A field may hold JSON, which takes up to this many times its length.
 
 
 @dataclass
@@ -31,14 +37,16 @@ class Form:
     fields: dict[str, str] = field(default_factory=dict)  # the last value of each
     every_field: list[tuple[str, str]] = field(default_factory=list)
     files: list[FileRecord] = field(default_factory=list)
+    field_bytes: int = 0
+
+    @property
+    def file_ids(self) -> list[str]:
+        return [file.id for file in self.files]
 
     def keep_files(self, tx: Transaction, purpose: str) -> None:
         self.files = [replace(file, purpose=purpose, complete=True) for file in self.files]
         for file in self.files:
             files.put(tx, file)
-
-    def discard_files(self, tx: Transaction) -> None:
-        files.erase(tx, [file.id for file in self.files])
 
 
 @dataclass
@@ -97,45 +105,70 @@ def _unescape(name: bytes) -> str:
     return re.sub("%22|%0D|%0A", lambda found: unquote(found[0]), name.decode(errors="replace"))
 
 
-async def receive_form(request: Request, services: Services, owner: str) -> Form:
+async def receive_form(
+    request: Request, services: Services, owner: str, has_one_file: bool = False
+) -> Form:
+    """Raises `APIError`, and then leaves nothing stored."""
     kind, options = parse_options_header(request.headers.get("content-type", ""))
     if kind != b"multipart/form-data" or not options.get(b"boundary"):
         raise _bad_form("send it as multipart/form-data, as `curl -F file=@PATH` does")
-    form = Form()
+    size = int(request.headers.get("content-length", 0))
+    if has_one_file:
+        _check_file_size(size - 2 * _MAX_ALL_FIELDS_BYTES, "file", services)
+    await services.disk.check_room(size)
+    form, held = Form(), Share(services.memory.arriving)
     try:
         parts = _Parts(options[b"boundary"])
-        async for received in request.stream():
-            parts.parser.write(received)
-            for part in parts.open:
-                if part.filename is None:
-                    _take_field(form, part)
-                else:
-                    await _save_file(form, part, services, owner)
-            parts.open = [part for part in parts.open if not part.ended]
+        async with aclosing(pieces_of(request, held)) as pieces:
+            async for received in pieces:
+                parts.parser.write(received)
+                for part in parts.open:
+                    if part.filename is None:
+                        _take_field(form, part)
+                    else:
+                        await _save_file(form, part, services, owner)
+                parts.open = [part for part in parts.open if not part.ended]
+                unsaved = form.field_bytes + sum(len(part.unsaved) for part in parts.open)
+                if not held.resize(unsaved if unsaved >= SMALL_BYTES else 0):
+                    raise busy()
         if not parts.complete:
             raise _bad_form("it ends before its last boundary")
+        if form.field_bytes >= SMALL_BYTES:
+            await request.scope["memory"].reserve(_PARSED_FIELD_COST * form.field_bytes, 0)
     except Exception as error:
-        if form.files and not isinstance(error, StoreUnavailableError):
-            await services.write(form.discard_files)
+        await services.disk.discard_files(form.file_ids, isinstance(error, DiskFullError))
+        if isinstance(error, DiskFullError):
+            raise no_room() from None
         if isinstance(error, FormParserError):
             raise _bad_form(str(error)) from None
         raise
+    finally:
+        held.shrink()
     return form
 
 
 def _take_field(form: Form, part: _Part) -> None:
-    if len(part.unsaved) > _MAX_FIELD_BYTES or len(form.every_field) >= _MAX_FIELDS:
-        raise _bad_form(f"it may have {_MAX_FIELDS} fields of 1 MB; send a file with a filename")
+    if (
+        len(part.unsaved) > min(_MAX_FIELD_BYTES, _MAX_ALL_FIELDS_BYTES - form.field_bytes)
+        or len(form.every_field) >= _MAX_FIELDS
+    ):
+        limits = f"{_MAX_FIELDS} fields of 1 MB, and {_MAX_ALL_FIELDS_BYTES >> 20} MB in all"
+        raise _bad_form(f"it may have {limits}; send a file with a filename")
     if part.ended:
+        form.field_bytes += len(part.unsaved)
         form.fields[part.name] = part.unsaved.decode(errors="replace")
         form.every_field.append((part.name, form.fields[part.name]))
 
 
-async def _save_file(form: Form, part: _Part, services: Services, owner: str) -> None:
+def _check_file_size(size: int, param: str, services: Services) -> None:
     megabytes = services.settings.max_file_mb
-    if part.size + len(part.unsaved) > megabytes << 20:
+    if size > megabytes << 20:
         message = f"A file may have up to {megabytes} MB (SOLQ_MAX_FILE_MB). Split this one."
-        raise APIError(413, "file_too_large", message, part.name[:100])
+        raise APIError(413, "file_too_large", message, param[:100])
+
+
+async def _save_file(form: Form, part: _Part, services: Services, owner: str) -> None:
+    _check_file_size(part.size + len(part.unsaved), part.name, services)
     if len(part.unsaved) < PART_BYTES and not part.ended:
         return
     if not part.pieces and len(form.files) >= MAX_FILES:
@@ -144,6 +177,8 @@ async def _save_file(form: Form, part: _Part, services: Services, owner: str) ->
     part.size += len(data)
 
     def save(tx: Transaction) -> FileRecord:
+        if not space.has_room(services.database, len(data)):
+            raise no_room()
         file = FileRecord(part.id, owner, part.filename or "", "", part.size, False, None, tx.now)
         files.put(tx, file)
         files.add_part(tx, part.id, part.pieces, data)

@@ -49,10 +49,10 @@ class File(BaseModel):
     },
 )
 async def upload_file(request: Request, services: ServicesDep, caller: CallerDep) -> Json:
-    form = await receive_form(request, services, caller.owner)
+    form = await receive_form(request, services, caller.owner, has_one_file=True)
     purpose = form.fields.get("purpose", "user_data")
     if len(form.files) != 1 or purpose not in PURPOSES:
-        await services.write(form.discard_files)
+        await services.disk.discard_files(form.file_ids)
         message = f"Send one `file`, and a `purpose` out of: {', '.join(PURPOSES)}."
         param = "file" if purpose in PURPOSES else "purpose"
         raise APIError(400, "invalid_request", message, param)
@@ -97,7 +97,7 @@ async def download_file(
 async def delete_file(file_id: str, services: ServicesDep, caller: CallerDep) -> Deleted:
     """Deletes a file. A batch's results outlive its output file, until the batch is deleted."""
 
-    def erase(tx: Transaction) -> None:
+    def check(tx: Transaction) -> None:
         file = find_file(tx, file_id, caller.sees)
         if (
             file.batch_id
@@ -106,9 +106,9 @@ async def delete_file(file_id: str, services: ServicesDep, caller: CallerDep) ->
         ):
             message = f"{batch.id} is still writing this file. Cancel it, or wait for its end."
             raise APIError(409, "file_in_use", message)
-        files.erase(tx, [file.id])
 
-    await services.write(erase)
+    await services.read(check)
+    await services.disk.erase_files([file_id])
     return Deleted(id=file_id, object="file", deleted=True)
 
 

@@ -1,11 +1,9 @@
 """Probes, and the list of workers."""
 
-import asyncio
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from solq.api_errors import APIError
 from solq.fleet import WorkerState
 from solq.json_text import Json
 from solq_api.dependencies import ServicesDep
@@ -68,9 +66,7 @@ async def health() -> Health:
 @router.get("/readyz")
 async def readiness(services: ServicesDep) -> Health:
     """Jobs can be accepted. Under `solq serve`, the default model has loaded too."""
-    await asyncio.to_thread(services.database.check_schema)
-    if services.own_worker_is_ready and not services.own_worker_is_ready():
-        raise APIError(503, "not_ready", "The model is not ready yet.", retry_after=1)
+    await services.readiness.check()
     return Health()
 
 

@@ -50,8 +50,7 @@ async def create_map(
         tables = [found[file_id] for file_id in file_ids if file_id in found]
         given = map(json.dumps, body.rows or ())
         spec["input"] = await asyncio.to_thread(input_hash, services.database, tables, given)
-    webhook_url = destination_of(services.settings, body.webhook_url)
-    new = NewBatch(caller.owner, MAPS_ENDPOINT, None, spec, webhook_url, None, idempotency_key)
+    new = NewBatch(caller.owner, MAPS_ENDPOINT, None, spec, idempotency_key=idempotency_key)
     batch = await services.read(create_batches.find_repeat, new)
     if batch is None:
         if missing := [file_id for file_id in file_ids if file_id not in found]:
@@ -65,7 +64,7 @@ async def _create(
     services: Services, caller: Caller, body: MapRequest, new: NewBatch
 ) -> BatchRecord:
     model = await services.catalog.resolve(body.model)
-    new = replace(new, model=model)
+    new = replace(new, model=model, webhook_url=destination_of(services.settings, body.webhook_url))
     smallest = await asyncio.to_thread(body.check)
     if builder := await services.catalog.prompt_builder(model):
         await asyncio.to_thread(builder.build, smallest, 0)

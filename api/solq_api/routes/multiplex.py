@@ -1,6 +1,7 @@
 """Many jobs on one WebSocket."""
 
 import asyncio
+import json
 from collections.abc import Coroutine
 from contextlib import aclosing, suppress
 from typing import Annotated, Any, Literal
@@ -13,17 +14,19 @@ from solq.jobs.request import JobRequest, Strict
 from solq.json_text import Json
 from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http import sockets
-from solq_api.http.bodies import parse_body
+from solq_api.http.bodies import parse_body, start_of
 from solq_api.http.routing import MAX_IDEMPOTENCY_KEY, new_router
 from solq_api.routes import jobs
 from solq_api.routes.job_streams import job_events
 from solq_api.schemas.jobs import present_job
 from solq_api.services.auth import Caller
+from solq_api.services.memory import SMALL_BYTES, Share, busy
 
 router = new_router("jobs")
 
 MAX_WATCHED = 10_000
 _COMMANDS_AT_ONCE = 256
+_UNCOUNTED_LABEL_BYTES = 1000
 
 
 class _Submit(Strict):
@@ -59,16 +62,40 @@ class _Session:
         self._watching: dict[str, asyncio.Task[None]] = {}
         # Commands run concurrently, up to a limit, so that submissions can share a commit.
         self._turns = asyncio.Semaphore(_COMMANDS_AT_ONCE)
+        self._sending = asyncio.Lock()
 
     async def serve(self) -> None:
         try:
             while (message := await self._socket.receive())["type"] != "websocket.disconnect":
-                await self._turns.acquire()
-                obeying = self._spawn(self._obey(message.get("text") or message.get("bytes") or ""))
-                obeying.add_done_callback(lambda _: self._turns.release())
+                # The next message is not taken until the memory budget has counted this one.
+                await self._take(message.pop("bytes", None) or message.pop("text", "").encode())
         finally:
             for task in self._watching.values():
                 task.cancel()
+
+    async def _take(self, data: bytes) -> None:
+        labels: Json = {}
+
+        def validate(fields: Any) -> _Command:
+            labels.update(_labels_of(fields))
+            return _COMMAND.validate_python(fields)
+
+        memory = self._services.memory
+        arrived, share = Share(memory.arriving), Share(memory.working)
+        try:
+            if len(data) >= SMALL_BYTES and not arrived.resize(len(data)):
+                raise busy()
+            command = await parse_body(data, validate, self._services, share)
+        except Exception as error:
+            share.shrink()
+            await self._report(error, labels or _labels_of(start_of(data)))
+            return
+        finally:
+            arrived.shrink()
+        await self._turns.acquire()
+        obeying = self._spawn(self._obey(command, labels))
+        obeying.add_done_callback(lambda _: self._turns.release())
+        obeying.add_done_callback(lambda _: share.shrink())
 
     def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -76,31 +103,35 @@ class _Session:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _obey(self, data: str | bytes) -> None:
-        labels: Json = {}
+    async def _obey(self, command: _Command, labels: Json) -> None:
+        held, watch = Share(self._services.memory.working), None
         try:
-            fields = await parse_body(data)
-            if isinstance(fields, dict):
-                labels = {name: fields[name] for name in ("ref", "task_id") if name in fields}
-            command = _COMMAND.validate_python(fields)
+            # A watch keeps its labels, and may do so for hours.
+            size = len(json.dumps(labels))
+            if size > _UNCOUNTED_LABEL_BYTES and not held.resize(size):
+                raise busy()
             # The key may have been revoked since the socket opened.
             self._caller = await self._services.auth.authenticate(self._socket)
             if isinstance(command, _Cancel):
                 await self._services.write(jobs.cancel, command.task_id, self._caller.sees)
                 if command.task_id not in self._watching:
-                    self._watch(command.task_id, None, False, labels)
-                return
-            if len(self._watching) >= MAX_WATCHED:
+                    watch = self._watch(command.task_id, None, False, labels)
+            elif len(self._watching) >= MAX_WATCHED:
                 message = f"One socket may follow {MAX_WATCHED} jobs at a time. Open another."
                 raise APIError(429, "too_many_watched", message)
-            if isinstance(command, _Submit):
-                await self._submit(command, labels)
+            elif isinstance(command, _Submit):
+                watch = await self._submit(command, labels)
             else:
-                self._watch(command.task_id, command.after, command.deltas, labels)
+                watch = self._watch(command.task_id, command.after, command.deltas, labels)
         except Exception as error:
             await self._report(error, labels)
+        finally:
+            if watch:
+                watch.add_done_callback(lambda _: held.shrink())
+            else:
+                held.shrink()
 
-    async def _submit(self, command: _Submit, labels: Json) -> None:
+    async def _submit(self, command: _Submit, labels: Json) -> asyncio.Task[None]:
         services = self._services
         await services.rate_limits.charge_request(self._caller)
         job = await services.submitter.submit(
@@ -108,10 +139,12 @@ class _Session:
         )
         labels = labels | {"task_id": job.id}
         shown = present_job(job, services.catalog.last_fleet)
-        await sockets.send(self._socket, {"type": "submitted", **labels, "job": shown})
-        self._watch(job.id, None, command.deltas, labels)
+        await self._send({"type": "submitted", **labels, "job": shown})
+        return self._watch(job.id, None, command.deltas, labels)
 
-    def _watch(self, job_id: str, cursor: str | None, deltas: bool, labels: Json) -> None:
+    def _watch(
+        self, job_id: str, cursor: str | None, deltas: bool, labels: Json
+    ) -> asyncio.Task[None]:
         """Watching a job again replaces the earlier watch."""
 
         async def send_events() -> None:
@@ -119,7 +152,7 @@ class _Session:
                 events = job_events(self._services, self._caller, job_id, cursor, deltas)
                 async with aclosing(events):
                     async for event in events:
-                        await sockets.send(self._socket, event | labels)
+                        await self._send(event | labels)
             except Exception as error:
                 await self._report(error, labels)
             del self._watching[job_id]
@@ -127,11 +160,23 @@ class _Session:
         if earlier := self._watching.get(job_id):
             earlier.cancel()
         self._watching[job_id] = self._spawn(send_events())
+        return self._watching[job_id]
+
+    async def _send(self, event: Json) -> None:
+        """One at a time, or each job would hold an encoded event while the client is slow."""
+        async with self._sending:
+            await sockets.send(self._socket, event)
 
     async def _report(self, error: Exception, labels: Json) -> None:
         if not isinstance(error, WebSocketDisconnect):
             with suppress(WebSocketDisconnect):
-                await sockets.send(self._socket, sockets.error_event(error) | labels)
+                await self._send(sockets.error_event(error) | labels)
+
+
+def _labels_of(fields: Any) -> Json:
+    """What every event about a command repeats."""
+    given = fields if isinstance(fields, dict) else {}
+    return {name: given[name] for name in ("ref", "task_id") if name in given}
 
 
 @router.websocket("/v1/ws")

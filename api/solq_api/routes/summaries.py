@@ -22,7 +22,7 @@ from solq.store.db.database import Transaction
 from solq.summaries.options import SummaryOptions, SummaryRequest
 from solq.webhook_urls import destination_of
 from solq_api.dependencies import CallerDep, Services, ServicesDep
-from solq_api.http.bodies import read_json
+from solq_api.http.bodies import read_body
 from solq_api.http.routing import IdempotencyKey, new_router
 from solq_api.http.uploads import Form, receive_form
 from solq_api.schemas.batches import Batch, present_batch
@@ -80,7 +80,7 @@ async def summarize(
         form = await receive_form(request, services, caller.owner)
         batch = await _from_form(services, caller, form, idempotency_key)
     else:
-        body = await asyncio.to_thread(validated, SummaryRequest, await read_json(request))
+        body = await read_body(request, SummaryRequest)
         batch, _ = await _create(services, caller, body, Form(), idempotency_key)
     shown = await services.read(present_batch, batch)
     return JSONResponse(shown, 202, {"location": f"/v1/batches/{batch.id}"})
@@ -118,10 +118,10 @@ async def _from_form(
         )
         batch, is_new = await _create(services, caller, body, form, key)
     except (APIError, IdempotencyConflictError):
-        await services.write(form.discard_files)
+        await services.disk.discard_files(form.file_ids)
         raise
     if not is_new:
-        await services.write(form.discard_files)
+        await services.disk.discard_files(form.file_ids)
     return batch
 
 
@@ -139,11 +139,11 @@ async def _create(
     if key:
         given = (document.model_dump_json() for document in body.documents if not form.files)
         spec["input"] = await asyncio.to_thread(input_hash, services.database, form.files, given)
-    webhook_url = destination_of(services.settings, body.webhook_url)
-    new = NewBatch(caller.owner, SUMMARIES_ENDPOINT, None, spec, webhook_url, idempotency_key=key)
+    new = NewBatch(caller.owner, SUMMARIES_ENDPOINT, None, spec, idempotency_key=key)
     if first := await services.read(_find_repeat, new):
         return first, False
 
+    webhook_url = destination_of(services.settings, body.webhook_url)
     model = await services.catalog.resolve(body.model)
     await asyncio.to_thread(grammar_for, body.response_format)
     if builder := await services.catalog.prompt_builder(model):
@@ -152,7 +152,7 @@ async def _create(
         await services.write(form.keep_files, "user_data")
     new_items = await services.read(items_for, body.documents, caller.owner)
     await services.submitter.make_room(caller, len(new_items))
-    new = replace(new, model=model)
+    new = replace(new, model=model, webhook_url=webhook_url)
     batch = await asyncio.to_thread(create_batches.create_filled, services.database, new, new_items)
     return batch, batch.id == new.id
 

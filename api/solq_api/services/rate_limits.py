@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import cast
 
 import redis
@@ -12,7 +14,9 @@ from limits.strategies import SlidingWindowCounterRateLimiter
 from solq.api_errors import APIError
 from solq_api.services.auth import Caller
 
+_REDIS_PATIENCE_SECONDS = 0.5
 _REDIS_RETRY_SECONDS = 1.0
+_REDIS_FAILURES = (redis.RedisError, OSError)  # A timeout is an OSError.
 
 
 class RateLimits:
@@ -21,11 +25,14 @@ class RateLimits:
         self._shared = client and SlidingWindowCounterRateLimiter(
             RedisStorage("redis://", connection_pool=client.connection_pool, key_prefix="solq")
         )
-        self._redis_down_until = 0.0
+        self._client = client
+        # A frozen Redis must not hold the threads that the database's work needs.
+        self._threads = ThreadPoolExecutor(8, "rate limits")
+        self._reconnecting: asyncio.Task[None] | None = None
 
     async def charge_request(self, caller: Caller) -> None:
         if caller.requests_per_minute:
-            await asyncio.to_thread(self._charge, caller, "requests", caller.requests_per_minute, 1)
+            await self._charge(caller, "requests", caller.requests_per_minute, 1)
 
     async def charge_tokens(self, caller: Caller, tokens: int) -> None:
         limit = caller.tokens_per_minute
@@ -37,22 +44,31 @@ class RateLimits:
                 f"{limit} a minute. Shorten one of them."
             )
             raise APIError(400, "over_token_limit", message, "max_tokens")
-        await asyncio.to_thread(self._charge, caller, "tokens", limit, tokens)
+        await self._charge(caller, "tokens", limit, tokens)
 
     async def refund_tokens(self, caller: Caller, tokens: int) -> None:
         if caller.tokens_per_minute and tokens > 0:
-            await asyncio.to_thread(
-                self._charge, caller, "tokens", caller.tokens_per_minute, -tokens
-            )
+            await self._charge(caller, "tokens", caller.tokens_per_minute, -tokens)
 
-    def _charge(self, caller: Caller, unit: str, limit: int, cost: int) -> None:
-        """While Redis is down, each replica counts for itself."""
-        if self._shared and time.monotonic() >= self._redis_down_until:
+    async def _charge(self, caller: Caller, unit: str, limit: int, cost: int) -> None:
+        """While Redis is down or slow, each replica counts for itself, and no request waits."""
+        if self._shared and not self._reconnecting:
             try:
-                return _charge(self._shared, caller, unit, limit, cost)
-            except (redis.RedisError, OSError):
-                self._redis_down_until = time.monotonic() + _REDIS_RETRY_SECONDS
+                async with asyncio.timeout(_REDIS_PATIENCE_SECONDS):
+                    return await asyncio.get_running_loop().run_in_executor(
+                        self._threads, _charge, self._shared, caller, unit, limit, cost
+                    )
+            except _REDIS_FAILURES:
+                self._reconnecting = self._reconnecting or asyncio.create_task(self._reconnect())
         return _charge(self._local, caller, unit, limit, cost)
+
+    async def _reconnect(self) -> None:
+        assert self._client
+        while self._reconnecting:
+            await asyncio.sleep(_REDIS_RETRY_SECONDS)
+            with suppress(*_REDIS_FAILURES):
+                await asyncio.get_running_loop().run_in_executor(self._threads, self._client.ping)
+                self._reconnecting = None
 
 
 def _charge(

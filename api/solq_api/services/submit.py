@@ -2,15 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
 from solq.api_errors import APIError
 from solq.errors import StoreUnavailableError
+from solq.ids import new_id
 from solq.jobs.records import JobRecord, NewJob
-from solq.jobs.request import JobRequest
+from solq.jobs.request import JobRequest, Message
 from solq.prompting.builder import Prompt, PromptBuilder
 from solq.prompting.grammar import check_tools, grammar_for
 from solq.prompting.upstream import check_features
@@ -22,11 +24,13 @@ from solq.webhook_urls import check_webhook
 from solq_api.services.auth import Caller
 from solq_api.services.catalog import Catalog
 from solq_api.services.coalesce import Cached, Coalescer
+from solq_api.services.memory import SMALL_BYTES, MemoryBudget, Share
 from solq_api.services.rate_limits import RateLimits
 from solq_api.services.reservations import Reservations
 
 # Below this, tokenizing takes less time than handing it to a thread.
 _SHORT_PROMPT_TOKENS = 100
+_COPIES = 2  # of each choice's request, as it is stored and read again
 _DEPTH_SECONDS = 10.0
 _DEPTH_SECONDS_WHEN_FULL = 1.0
 
@@ -36,6 +40,7 @@ class _Checked:
     job: NewJob
     fingerprint: str | None  # of the weights whose results it may reuse
     most_tokens: int  # prompt and answer
+    kept_messages: list[Message] | None  # of a chat that is truncated
 
 
 @dataclass
@@ -47,9 +52,14 @@ class _Depth:
 
 class Submitter:
     def __init__(
-        self, settings: Settings, database: Database, catalog: Catalog, rate_limits: RateLimits
+        self,
+        settings: Settings,
+        database: Database,
+        catalog: Catalog,
+        rate_limits: RateLimits,
+        memory: MemoryBudget,
     ) -> None:
-        self._settings, self._database = settings, database
+        self._settings, self._database, self._memory = settings, database, memory
         self._catalog, self._rate_limits = catalog, rate_limits
         self._commits: Coalescer[_Checked, JobRecord] = Coalescer(self._commit_together)
         self._depths: dict[str, Cached[_Depth]] = {}
@@ -65,32 +75,53 @@ class Submitter:
         will_wait: bool = False,
     ) -> JobRecord:
         """Returns once the job is committed. With `will_wait`, a model that is down is a 503."""
-        checked = await self._prepare(caller, request, idempotency_key, envelope)
+        # A repeat asks after a job that was accepted, so no limit or setting of today bears on it.
+        repeat = NewJob(request, caller.owner, "", idempotency_key=idempotency_key)
+        if caller.tokens_per_minute and (first := await self._first_job(repeat)):
+            return first
         try:
-            await self._admit(caller, [checked], will_wait)
+            checked = await self._prepare(caller, request, idempotency_key, envelope)
+            async with self._admitted(caller, [checked], will_wait):
+                record = await self._commits.ask(checked)
         except APIError:
-            # The client is asking after a job that was accepted, not adding one.
-            job = checked.job
-            if idempotency_key and (first := await asyncio.to_thread(self._find_repeat, job)):
+            if first := await self._first_job(repeat):
                 return first
             raise
-        record = await self._commits.ask(checked)
-        self._reserve(caller, [checked])
+        if record.id == checked.job.id:
+            self._reserve(caller, [checked])
+        else:
+            await self._rate_limits.refund_tokens(caller, checked.most_tokens)
         return record
 
-    async def submit_all(self, caller: Caller, requests: Sequence[JobRequest]) -> list[JobRecord]:
-        """For a caller that will wait. The limits count them all, and none or all are committed."""
+    async def submit_choices(
+        self, caller: Caller, requests: Sequence[JobRequest], n: int, share: Share
+    ) -> list[JobRecord]:
+        """For a caller that will wait. Each `n` requests in a row differ only in their seeds.
+
+        The limits count them all, and none or all are committed. Several come without output.
+        """
         if len(requests) == 1:
             return [await self.submit(caller, requests[0], will_wait=True)]
-        group = []
-        for request in requests:
-            group.append(await self._prepare(caller, request, None, None))
-            await asyncio.sleep(0)  # Short prompts are tokenized in the loop.
-        await self._admit(caller, group, will_wait=True)
-        # Only an idempotency key can get an error for an answer.
-        records = cast(list[JobRecord], await asyncio.to_thread(self._commit, group))
+        group: list[_Checked] = []
+        size = 0
+        for start in range(0, len(requests), n):
+            checked = await self._prepare(caller, requests[start], None, None)
+            # Each job stores its own request, so the turns that no job would read are left out.
+            kept = {"messages": checked.kept_messages} if checked.kept_messages else {}
+            for request in requests[start : start + n]:
+                job = replace(
+                    checked.job, id=new_id("job"), request=request.model_copy(update=kept)
+                )
+                group.append(replace(checked, job=replace(job, prompt_token_ids=None)))
+            size += n * len(await asyncio.to_thread(job.request.model_dump_json))
+            if _COPIES * size > self._memory.size:
+                raise self._memory.exceeded_by(_COPIES * size * len(requests) // len(group))
+        if size >= SMALL_BYTES:
+            await share.reserve(2 * _COPIES * size, _COPIES * size)
+        async with self._admitted(caller, group, will_wait=True):
+            answers = await asyncio.to_thread(self._commit, group, with_output=False)
         self._reserve(caller, group)
-        return records
+        return cast(list[JobRecord], answers)  # Only an idempotency key can get an error.
 
     def _reserve(self, caller: Caller, group: Sequence[_Checked]) -> None:
         for checked in group:
@@ -113,11 +144,9 @@ class Submitter:
                 check_features(fallback.card, request)
         builder = await self._catalog.prompt_builder(model)
         capped = request.capped(self._settings.default_max_tokens)
-        has_grammar = request.response_format or request.tools
-        if has_grammar or request.estimate_prompt_tokens() > _SHORT_PROMPT_TOKENS:
-            prompt = await asyncio.to_thread(_check, capped, builder)
-        else:
-            prompt = _check(capped, builder)
+        check, tokens = partial(_check, capped, builder), request.estimate_prompt_tokens()
+        is_quick = tokens <= _SHORT_PROMPT_TOKENS and not (request.response_format or request.tools)
+        prompt = await self._memory.run(0 if is_quick else max(SMALL_BYTES, 4 * tokens), check)
         job = NewJob(
             request,
             caller.owner,
@@ -130,14 +159,25 @@ class Submitter:
         )
         fingerprint = builder.card.fingerprint if builder and request.cache else None
         answer_tokens = prompt.max_tokens if prompt else capped.max_tokens or 0
-        return _Checked(job, fingerprint, job.prompt_tokens + answer_tokens)
+        kept = prompt.kept_messages if prompt else None
+        return _Checked(job, fingerprint, job.prompt_tokens + answer_tokens, kept)
 
-    async def _admit(self, caller: Caller, group: Sequence[_Checked], will_wait: bool) -> None:
+    @asynccontextmanager
+    async def _admitted(
+        self, caller: Caller, group: Sequence[_Checked], will_wait: bool
+    ) -> AsyncIterator[None]:
+        """Charges the jobs' tokens, and pays them back unless the block succeeds."""
         for checked in group if will_wait else ():
             await self._refuse_if_down(checked)
         await self.reservations.settle(caller.owner)
-        await self._rate_limits.charge_tokens(caller, sum(each.most_tokens for each in group))
-        await self.make_room(caller, len(group))
+        tokens = sum(each.most_tokens for each in group)
+        await self._rate_limits.charge_tokens(caller, tokens)
+        try:
+            await self.make_room(caller, len(group))
+            yield
+        except Exception:
+            await self._rate_limits.refund_tokens(caller, tokens)
+            raise
 
     async def make_room(self, caller: Caller, count: int) -> None:
         """Raises 429 unless this key may queue this many more jobs."""
@@ -166,6 +206,9 @@ class Submitter:
             wanted = submissions.request_hash(tx, checked.job)
             return bool(checked.fingerprint and result_cache.find(tx, wanted, checked.fingerprint))
 
+    async def _first_job(self, job: NewJob) -> JobRecord | None:
+        return await asyncio.to_thread(self._find_repeat, job) if job.idempotency_key else None
+
     def _find_repeat(self, job: NewJob) -> JobRecord | None:
         with self._database.read() as tx:
             first = submissions.find_repeat(tx, job)
@@ -187,7 +230,9 @@ class Submitter:
                 return [error]
             return [answer for checked in group for answer in self._commit_together([checked])]
 
-    def _commit(self, group: list[_Checked]) -> Sequence[JobRecord | Exception]:
+    def _commit(
+        self, group: list[_Checked], with_output: bool = True
+    ) -> Sequence[JobRecord | Exception]:
         with self._database.write() as tx:
             answers = submissions.submit(tx, [checked.job for checked in group])
             hits = [
@@ -198,7 +243,8 @@ class Submitter:
                 and answer.id == checked.job.id
                 for hit in result_cache.find_for(tx, [answer], checked.fingerprint)
             ]
-            copies = read_jobs.get_many(tx, list(result_cache.copy(tx, hits))) if hits else {}
+            copied = list(result_cache.copy(tx, hits)) if hits else []
+            copies = read_jobs.get_many(tx, copied, with_output)
         return [copies.get(a.id, a) if isinstance(a, JobRecord) else a for a in answers]
 
 

@@ -41,6 +41,7 @@ class _Reader:
     job_id: str
     owner: str | None
     position: int | None  # None if the reader wants no segments
+    choices: int = 1
 
 
 class JobWatcher:
@@ -65,11 +66,15 @@ class JobWatcher:
         owner: str | None,
         after: int | None = 0,
         impatient_for: JobRecord | None = None,
+        choices: int = 1,
     ) -> AsyncGenerator[State | Segment | JobRecord]:
         """Yields the job's states, its segments from token `after` on, and at last its record.
 
         If `after` is None, no segments are yielded. Once it has begun, it waits through a database
         outage. With `impatient_for`, it raises a 503 if that job's model stays down.
+
+        A request that follows several `choices` at once could not hold all their output. It gets
+        fewer segments at a time, and the record without any.
         """
         state: State | None = None
         served_at, remind_at = time.monotonic(), 0.0
@@ -78,7 +83,7 @@ class JobWatcher:
         ) as subscription:
             while True:
                 try:
-                    update = await self._reads.ask(_Reader(job_id, owner, after))
+                    update = await self._reads.ask(_Reader(job_id, owner, after, choices))
                     if impatient_for:
                         served_at = await self._check_served(impatient_for, update, served_at)
                 except StoreUnavailableError:
@@ -104,10 +109,10 @@ class JobWatcher:
                 if not update.has_more:
                     await subscription.changed()
 
-    async def wait(self, job: JobRecord) -> JobRecord:
+    async def wait(self, job: JobRecord, choices: int = 1) -> JobRecord:
         """Waits until the job has ended. Raises a 503 if its model stays down."""
         if not has_ended(job.state):
-            async for event in self.watch(job.id, None, None, impatient_for=job):
+            async for event in self.watch(job.id, None, None, job, choices):
                 if isinstance(event, JobRecord):
                     job = event
         return job
@@ -137,13 +142,28 @@ class JobWatcher:
     def _read_together(self, readers: list[_Reader]) -> Sequence[_Reading | Exception]:
         with self._database.read() as tx:
             positions = read_jobs.positions(tx, list({reader.job_id for reader in readers}))
-            ended = read_jobs.get_readable(
-                tx, [id for id, at in positions.items() if has_ended(at.state)]
-            )
+            ended = {}
+            for with_output in {reader.choices == 1 for reader in readers}:
+                job_ids = {
+                    reader.job_id
+                    for reader in readers
+                    if (reader.choices == 1) == with_output
+                    and _is_due(reader, positions.get(reader.job_id))
+                }
+                ended[with_output] = read_jobs.get_readable(tx, list(job_ids), with_output)
             return [
-                _update(tx, reader, positions.get(reader.job_id), ended.get(reader.job_id))
-                for reader in readers
+                _update(
+                    tx, each, positions.get(each.job_id), ended[each.choices == 1].get(each.job_id)
+                )
+                for each in readers
             ]
+
+
+def _is_due(reader: _Reader, at: Position | None) -> bool:
+    """Whether this read brings the job's record."""
+    if at is None or not has_ended(at.state):
+        return False
+    return reader.choices == 1 or reader.position in (None, at.completion_tokens)
 
 
 def _update(
@@ -151,7 +171,9 @@ def _update(
 ) -> _Reading | SolqError:
     if at is None or reader.owner not in (None, at.owner):
         return not_found("job", reader.job_id)
-    if has_ended(at.state) and not ended:
+    if not _is_due(reader, at):
+        ended = None
+    elif not ended:
         is_kept = read_jobs.positions(tx, [reader.job_id])
         return MissingKeyError() if is_kept else not_found("job", reader.job_id)
     start = reader.position
@@ -160,14 +182,15 @@ def _update(
     if ended:
         segments = [segment for segment in ended.segments if segment.position >= start]
     else:
-        end = min(at.completion_tokens, start + _TOKENS_PER_READ)
+        end = min(at.completion_tokens, start + max(1, _TOKENS_PER_READ // reader.choices))
         try:
             segments = outputs.starting_in(tx, reader.job_id, start, end)
         except MissingKeyError as error:
             return error
     if not segments or segments[0].position != start:
         return invalid_cursor()
-    return _Reading(at.state, segments, segments[-1].end < at.completion_tokens, ended)
+    has_more = segments[-1].end < at.completion_tokens or has_ended(at.state)
+    return _Reading(at.state, segments, has_more, ended)
 
 
 def parse_cursor(cursor: str | None) -> int:

@@ -45,6 +45,7 @@ def serve(settings: Settings) -> None:
     """Run everything on this machine: the API, a worker and its engine."""
     settings = with_upstream_model(settings)
     signals = _Signals()
+    log.info("starting", data_dir=str(settings.data_dir))
     from solq_api.server import listen, local_url
     from solq_cli.runtime.node import Node
     from solq_migrations.migrate import migrate
@@ -58,7 +59,8 @@ def serve(settings: Settings) -> None:
         others = {name: engine_for(settings.for_model(name)) for name in settings.on_demand_models}
         node.start_worker(engine_for(settings), others)
         node.start_api(listener)
-        log.info(_starting(settings), model=settings.model, url=url)
+        log.info("listening", url=url)
+        log.info(_starting(settings), model=settings.model)
         node.run_until(lambda: bool(signals.count or (node.worker and node.worker.is_ready)))
         if not signals.count:
             log.info("solq is ready", url=url)
@@ -70,6 +72,7 @@ def api(settings: Settings) -> None:
     """Run one API replica of a cluster, on SOLQ_DATABASE_URL and SOLQ_REDIS_URL."""
     _require_cluster(settings)
     signals = _Signals()
+    log.info("starting")
     from solq_api.server import listen, local_url
     from solq_cli.runtime.node import Node
 

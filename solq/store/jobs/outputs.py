@@ -21,6 +21,18 @@ _IN_RANGE = (
     .where(outputs.c.position >= sa.bindparam("start"), outputs.c.position < sa.bindparam("end"))
     .order_by(outputs.c.position)
 )
+_COPY = (
+    outputs.insert()
+    .from_select(
+        ["job_id", "position", "content"],
+        sa.select(
+            sa.bindparam("target", type_=outputs.c.job_id.type),
+            outputs.c.position,
+            outputs.c.content,
+        ).where(outputs.c.job_id == sa.bindparam("source")),
+    )
+    .execution_options(preserve_rowcount=True)
+)
 
 
 def append(tx: Transaction, segments: Sequence[tuple[str, Segment]]) -> None:
@@ -38,6 +50,11 @@ def append(tx: Transaction, segments: Sequence[tuple[str, Segment]]) -> None:
                 content[name] = value
         rows.append({"job_id": job_id, "position": segment.position, "content": content})
     tx.execute_each(outputs.insert(), rows)
+
+
+def copy(tx: Transaction, source_id: str, job_id: str) -> bool:
+    """Copies inside the database, since logprobs are large. False if the source has no output."""
+    return tx.execute(_COPY, {"source": source_id, "target": job_id}).rowcount > 0
 
 
 def of_jobs(tx: Transaction, job_ids: Sequence[str]) -> defaultdict[str, list[Segment]]:

@@ -51,14 +51,14 @@ def find_for(
 
 def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
     """Ends each job with its source's result. Returns the ids of those that it ended."""
-    sources = read_jobs.get_many(tx, [source_id for _, source_id in hits])
+    sources = read_jobs.get_many(tx, [source_id for _, source_id in hits], with_output=False)
     locked = finish.lock(tx, [job.id for job, _ in hits])
-    segments, changes, copied = [], [], []
+    changes, copied = [], []
     for job, source_id in hits:
         row, source = locked.get(job.id), sources.get(source_id)
         if not row or (row["epoch"], row["state"]) != (job.epoch, job.state):
             continue
-        if not source or not source.segments:  # It was deleted just now.
+        if not source or not outputs.copy(tx, source.id, job.id):  # It was deleted just now.
             continue
         change = {
             "cached": True,
@@ -71,9 +71,7 @@ def copy(tx: Transaction, hits: Sequence[tuple[JobRecord, str]]) -> set[str]:
             "first_token_at": tx.now,
         }
         changes.append(change | {"job_id": job.id, "prompt_token_ids": source.prompt_token_ids})
-        segments += [(job.id, segment) for segment in source.segments]
         copied.append((row | change, finish.Outcome("succeeded", source.finish_reason)))
     tx.execute_each(finish.UPDATE, changes)
-    outputs.append(tx, segments)
     finish.end(tx, copied)
     return {str(row["id"]) for row, _ in copied}

@@ -1,6 +1,7 @@
 """Making a batch from a file of requests. A worker then checks the file and queues its jobs."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -64,17 +65,15 @@ async def create_batch(
         models=settings.configured_models,
         bulk_only=bool(caller.tokens_per_minute),
     )
-    new = NewBatch(
-        caller.owner,
-        body.endpoint,
-        body.model and await services.catalog.resolve(body.model),
-        spec,
-        destination_of(settings, body.webhook_url),
-        int(window[:-1]) * _SECONDS[window[-1]],
-        idempotency_key,
-    )
+    seconds = int(window[:-1]) * _SECONDS[window[-1]]
+    new = NewBatch(caller.owner, body.endpoint, None, spec, None, seconds, idempotency_key)
     batch = await services.read(create_batches.find_repeat, new)
-    if batch is None:
+    if batch is None:  # A repeat finds its batch whatever the settings now allow.
+        new = replace(
+            new,
+            model=body.model and await services.catalog.resolve(body.model),
+            webhook_url=destination_of(settings, body.webhook_url),
+        )
         file = await services.read(find_file, body.input_file_id, caller.sees)
         if file.size > MAX_MEGABYTES << 20:
             message = f"A batch's file may have up to {MAX_MEGABYTES} MB. Split this one."

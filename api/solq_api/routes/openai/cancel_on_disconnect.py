@@ -41,12 +41,12 @@ class CancelOnDisconnect:
         self._open.discard(job.id)
 
     async def wait(self, request: Request) -> list[JobRecord]:
-        """Waits for all the jobs, and raises if one of them does not succeed."""
+        """Raises unless all the jobs succeed. Several are returned without their output."""
 
         async def succeeded() -> list[JobRecord]:
             done = []
             for job in self._jobs:
-                done.append(await self._services.watcher.wait(job))
+                done.append(await self._services.watcher.wait(job, len(self._jobs)))
                 self.ended(job)
                 if failure := failure_of(done[-1]):
                     raise failure

@@ -1,17 +1,22 @@
 """Chat completions and completions."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
+from solq.api_errors import not_found
 from solq.jobs.records import JobRecord, Segment
 from solq.json_text import Json
 from solq.openai.bodies import ChatBody, CompletionBody
-from solq.openai.completions import Completion, failure_of
+from solq.openai.completions import NO_OUTPUT, Completion, failure_of, outline
 from solq.openai.deltas import Deltas
+from solq.store.jobs import read as read_jobs
 from solq_api.dependencies import CallerDep, Services, ServicesDep
 from solq_api.http.routing import new_router
 from solq_api.routes.openai.cancel_on_disconnect import (
@@ -22,6 +27,8 @@ from solq_api.routes.openai.cancel_on_disconnect import (
 from solq_api.services.auth import Caller
 
 router = new_router("openai")
+
+_MOST_BYTES_AT_ONCE = 4_000_000
 
 Update = tuple[int, Segment | JobRecord]  # with its choice's index
 
@@ -45,11 +52,13 @@ async def create_completion(
 async def _complete(
     body: ChatBody | CompletionBody, request: Request, services: Services, caller: Caller
 ) -> Response:
-    jobs = await services.submitter.submit_all(caller, body.jobs())
+    share = request.scope["memory"]
+    requests = await services.memory.run(share.size, body.jobs)
+    jobs = await services.submitter.submit_choices(caller, requests, body.n, share)
     request.scope["job_id"] = jobs[0].id
     canceller = CancelOnDisconnect(services, jobs)
     if not body.stream:
-        return JSONResponse(Completion(body, await canceller.wait(request)).whole())
+        return await _whole(services, body, await canceller.wait(request))
 
     async def chunks() -> AsyncGenerator[Json | str]:
         completion, deltas = Completion(body, jobs), [Deltas() for _ in jobs]
@@ -71,16 +80,62 @@ async def _complete(
     return EventStream(chunks(), canceller)
 
 
+async def _whole(
+    services: Services, body: ChatBody | CompletionBody, ended: list[JobRecord]
+) -> Response:
+    """A large answer is read and sent one choice at a time."""
+
+    def with_output(jobs: list[JobRecord]) -> list[JobRecord]:
+        with services.database.read() as tx:
+            found = read_jobs.get_many(tx, [job.id for job in jobs])
+        if deleted := [job.id for job in jobs if job.id not in found]:
+            raise not_found("job", deleted[0])
+        return [found[job.id] for job in jobs]
+
+    def at_once() -> Response:
+        jobs = ended if len(ended) == 1 else with_output(ended)
+        return JSONResponse(Completion(body, jobs).whole())
+
+    size = sum(map(_output_bytes, ended))
+    if len(ended) == 1:
+        return await services.memory.run(size, at_once)
+    if size < _MOST_BYTES_AT_ONCE:
+        return await asyncio.to_thread(at_once)
+    completion = Completion(body, ended)
+
+    def encode(index: int) -> bytes:
+        choice = completion.whole_choice(index, with_output([ended[index]])[0])
+        return json.dumps(choice, ensure_ascii=False, separators=(",", ":")).encode()
+
+    async def pieces() -> AsyncGenerator[bytes | str]:
+        for index in range(len(ended)):
+            yield "," if index else '{"choices":['
+            yield await services.memory.run(size, partial(encode, index))
+        yield "]," + json.dumps(completion.around_choices()).removeprefix("{")
+
+    return StreamingResponse(pieces(), media_type="application/json")
+
+
+def _output_bytes(job: JobRecord) -> int:
+    """About the memory that a job's output takes once it is read."""
+    alternatives = job.request.get("logprobs")
+    return job.completion_tokens * (50 if alternatives is None else 400 * (alternatives + 1))
+
+
 async def _interleaved(services: Services, jobs: Sequence[JobRecord]) -> AsyncGenerator[Update]:
     """Merges the jobs' updates. The queue is short, so unread output waits in the database."""
     queue: asyncio.Queue[Update | Exception] = asyncio.Queue(len(jobs))
 
     async def relay(index: int, job: JobRecord) -> None:
+        updates, seen = services.watcher.watch(job.id, None, 0, job, len(jobs)), NO_OUTPUT
         try:
-            async with aclosing(services.watcher.watch(job.id, None, 0, job)) as updates:
+            async with aclosing(updates):
                 async for update in updates:
-                    if isinstance(update, Segment | JobRecord):
+                    if isinstance(update, Segment):
+                        seen = outline(seen, update)
                         await queue.put((index, update))
+                    elif isinstance(update, JobRecord):
+                        await queue.put((index, replace(update, segments=[seen])))
         except Exception as error:
             await queue.put(error)
 

@@ -52,9 +52,10 @@ async def create_response(
             message = "The previous response has not ended. Wait for it, or cancel it."
             raise APIError(400, "invalid_request", message, "previous_response_id")
         history = history_of(previous)
+    (wanted,) = await services.memory.run(request.scope["memory"].size, lambda: body.jobs(history))
     job = await services.submitter.submit(
         caller,
-        body.jobs(history)[0],
+        wanted,
         # A foreground request ignores the key, or its retry would get the cancelled job.
         idempotency_key=idempotency_key and f"response {idempotency_key}"
         if body.background
