@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import psycopg
 import redis
 
@@ -23,11 +24,12 @@ def postgres_programs():
 
 
 class Postgres:
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, environment=None):
         """Without `durable`, a commit survives a crash of PostgreSQL but not of the machine."""
         self.port = free_port()
         self._folder = Path(tempfile.mkdtemp(prefix="solq-postgres-"))
         self._fsync = "on" if durable else "off"
+        self._environment = os.environ | (environment or {})
         self._names = (f"solq_{number}" for number in itertools.count())
         # PostgreSQL refuses to run as root.
         self._as_owner = {"cwd": self._folder, "user": "nobody" if os.geteuid() == 0 else None}
@@ -53,6 +55,7 @@ class Postgres:
                 [postgres_programs() / "postgres", "-D", "data", "-p", str(self.port)]
                 + [f"-c{setting}" for setting in settings],
                 stderr=log,
+                env=self._environment,
                 **self._as_owner,
             )
         until(self._answers)
@@ -61,6 +64,13 @@ class Postgres:
         """As in a crash: nothing is finished, and the next start has to recover."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
+
+    def limit_files(self, size):
+        """Makes writes past this size fail, until the next start."""
+        pid = self.process.pid
+        for each in (pid, *(child.pid for child in psutil.Process(pid).children())):
+            limit = ["prlimit", f"--pid={each}", f"--fsize={size}"]
+            subprocess.run(limit, stderr=subprocess.DEVNULL, check=each == pid, **self._as_owner)
 
     def url(self, name="postgres"):
         return f"postgresql://solq@127.0.0.1:{self.port}/{name}"

@@ -1,0 +1,27 @@
+"""Breaks a cluster in every way that it should survive, then checks that nothing was lost.
+
+Run it with `make chaos`. The jobs run under continuous faults, and their requests then run again
+undisturbed. Every text must be the same both times.
+"""
+
+import argparse
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from tests.chaos.cluster import run_chaos
+from tests.support.tiny_model import make_tiny_model
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--model", help="by default, a tiny random one")
+parser.add_argument("--jobs", type=int, default=100_000, help="at least this many")
+parser.add_argument("--tokens", type=int, default=32, help="for each job")
+parser.add_argument("--in-flight", type=int, default=200, help="200 fills the workers")
+arguments = parser.parse_args()
+with tempfile.TemporaryDirectory() as folder:
+    arguments.model = arguments.model or str(make_tiny_model(Path(folder)))
+    report = run_chaos(**vars(arguments), say=partial(print, flush=True))
+print("Every job ended once, and every stream was whole:", json.dumps(report))
+if not report["texts_compared"]:
+    print("The texts were not compared, since the native kernels do not run here.")
