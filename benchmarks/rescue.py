@@ -3,8 +3,8 @@
     python -m benchmarks.rescue --rounds 3
 
 Two workers of one thread each share PostgreSQL and Redis. With `room`, each is half full. With
-`full`, each is full, and newer jobs are queued. A job's wait runs from the `kill -9` until the other
-worker has saved a new token of it.
+`full`, each is full, and newer jobs are queued. A job's wait runs from the `kill -9` until the
+other worker has saved a new token of it.
 """
 
 import argparse

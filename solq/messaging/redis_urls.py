@@ -19,7 +19,7 @@ def checked(url: str) -> str:
     if not url.startswith(("redis://", "rediss://")):
         raise SolqError("SOLQ_REDIS_URL must look like redis://:PASSWORD@HOST:6379/0.")
     try:
-        options = parse_url(url)  # type: ignore[no-untyped-call]
+        options = parse_url(url)
     except ValueError as error:
         raise SolqError(f"SOLQ_REDIS_URL cannot be read: {error}") from None
     if url.startswith("redis://"):

@@ -10,12 +10,12 @@ from typing import Literal
 
 import pytest
 from pydantic import BaseModel
-from solq.maps.options import MapRequest
 
 import solq
 import solq_client
 from solq import APIError, AsyncClient, Client, JobError, SolqError, UnreachableError
 from solq.jobs.request import JobRequest
+from solq.maps.options import MapRequest
 from solq.summaries.options import SummaryRequest
 from solq_client.types import JobOptions, MapOptions, SummaryOptions
 from tests.support.processes import run_solq

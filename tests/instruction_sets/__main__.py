@@ -59,7 +59,9 @@ def on_x86(builder):
 
 
 def on_arm(builder):
-    objects = [builder.compile(ARM_COMPILER, file) for file in (builder.shared, SOURCES / "neon.cpp")]
+    objects = [
+        builder.compile(ARM_COMPILER, file) for file in (builder.shared, SOURCES / "neon.cpp")
+    ]
     program = builder.link(ARM_COMPILER, "arm", objects)
     return {"under qemu": output_of("qemu-aarch64", "-cpu", "cortex-a76", program).splitlines()}
 

@@ -11,7 +11,7 @@ from solq.settings import Settings
 from solq.store import chores, maintenance, retention
 from solq.store.db import pieces, sqlite_file
 from solq.store.db.database import Database
-from solq.store.jobs import fallbacks, finish, flows
+from solq.store.jobs import fallbacks, finish
 from solq.store.jobs.claims import Claimant
 from solq_workers.chores.runner import ChoreRunner
 from solq_workers.heartbeat import Heartbeat

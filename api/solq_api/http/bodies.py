@@ -136,7 +136,7 @@ def _may_come_from_the_cut(problem: ErrorDetails, value: Any) -> bool:
             continue
         if not is_last:
             return False
-        value = value[step]  # type: ignore[index]
+        value = value[step]
     return True
 
 

@@ -64,8 +64,8 @@ def check_kernel_settings(config: EngineConfig, device: torch.device) -> None:
         raise StartError(cause, "Leave the precision and kernels at auto, or use the device cpu.")
     if config.requires_native_kernels and not config.allows_native_kernels:
         raise StartError(
-            f"The {config.kernels} kernels do not run in {config.precision}: int8 and int4 need the "
-            "native kernels, and the other precisions need torch.",
+            f"The {config.kernels} kernels do not run in {config.precision}: int8 and int4 need "
+            "the native kernels, and the other precisions need torch.",
             "Leave one of the two settings at auto.",
         )
 

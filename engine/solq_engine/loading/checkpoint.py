@@ -99,7 +99,7 @@ class Checkpoint:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
     def related_fingerprints(self) -> list[str]:
-        """Those of this checkpoint under any kernels and precision, whose output it can continue."""
+        """Those of this checkpoint under any kernels and precision. It can continue those."""
         return [self.fingerprint(arithmetic) for arithmetic in ARITHMETICS]
 
     @cached_property

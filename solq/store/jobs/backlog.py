@@ -74,7 +74,7 @@ def places(tx: Transaction, queued: Sequence[JobRecord]) -> dict[str, int | str 
         scale = max(1, count / _SAMPLED_FLOWS)
         given["cap"] = math.ceil(MAX_POSITION / scale)
         sample = tx.execute(_SAMPLE_ACTIVE, given) if count else ()
-        return _Rivals({flow_id: length for flow_id, length in sample}, scale)
+        return _Rivals({row[0]: row[1] for row in sample}, scale)
 
     flow_ids = list({job.flow_id for job in queued})
     its_flows = tx.execute(_BY_ID, {"ids": flow_ids}).all() if queued else ()

@@ -191,7 +191,7 @@ class ActiveJobs:
         return [job for job in waiting if not job.runs_alone] or ([] if running else waiting[:1])
 
     def _make_room_for_rescued(self, engine: Ready) -> None:
-        """Hands back the jobs that matter least and are newest. They keep their output and place."""
+        """Hands back the newest jobs of the lowest priority. They keep their output and place."""
         self._look_for_rescued_at = time.monotonic() + _RESCUE_LOOK_SECONDS
         yielding = [job for job in self.jobs.values() if job.may_give_way]
         capacity = self.capacity(engine) if yielding else None

@@ -26,7 +26,8 @@ class Answers:
 
     def of(self, row: Row) -> Json:
         stored = self._ledger.get(row.key) if row.key else None
-        result: Json = stored or failed_result(*(row.error or _NOT_RUN))
+        code, message = row.error or _NOT_RUN
+        result: Json = stored or failed_result(code, message)
         return result | {"flags": [*result["flags"], *row.flags]}
 
     def missing(self) -> Iterator[tuple[str, Row]]:
