@@ -3,7 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 KERNELS := $(shell find engine -name '*.cpp' -o -name '*.h')
 
-.PHONY: serve test lint wheel-check chaos bench heavy-check gpu-check model-check tool-check test-vllm
+.PHONY: serve test lint wheel-check bits-check chaos bench heavy-check gpu-check model-check \
+	tool-check test-vllm
 
 serve: $(INSTALLED)
 	$(BIN)/solq serve $(ARGS)
@@ -20,12 +21,15 @@ lint: $(INSTALLED)
 wheel-check: $(INSTALLED)
 	$(BIN)/python -m tests.check_wheel
 
+bits-check: $(INSTALLED)
+	$(BIN)/python -m tests.instruction_sets
+
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.gpu_check --no-gpu
 
 model-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.engine_quality --model HuggingFaceTB/SmolLM3-3B --count 4 \
-		--max-kl 0.01 $(ARGS)
+		--precision int8 int4 --max-kl 0.01 0.045 $(ARGS)
 
 tool-check: $(INSTALLED)
 	$(BIN)/python -m tests.tool_check $(ARGS)
