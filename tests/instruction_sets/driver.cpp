@@ -42,7 +42,7 @@ Shape make_shape(bool like_gemma, bool narrow) {
   shape.model_head_size = shape.head_size = like_gemma ? 128 : 64;
   shape.norm_epsilon = 1e-5f, shape.embedding_scale = like_gemma ? 8 : 1;
   shape.gelu = shape.wide_keys = shape.head_norms = shape.output_norms = like_gemma;
-  shape.tied_head = like_gemma, shape.narrow = narrow;
+  shape.tied_head = like_gemma, shape.narrow = narrow, shape.bounded = narrow || like_gemma;
   shape.layer_settings = {{0, 0}};
   if (like_gemma) shape.layer_settings.push_back({20, kNoRope});
   shape.rope_frequencies = {{1}};

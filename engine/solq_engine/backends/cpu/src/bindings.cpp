@@ -75,6 +75,7 @@ Shape read_shape(nb::handle architecture, bool wide_keys = false, bool head_norm
           field<bool>(architecture, "output_norms"),
           tied_head,
           narrow,
+          narrow || field<int>(architecture, "hidden_size") >= kLeastBoundedWidth,
           layers,
           sets};
 }

@@ -52,6 +52,7 @@ Decoder::Decoder(const Kernels& kernels, Shape dimensions, int threads)
     matrix.inputs = inputs;
     matrix.span = span;
     matrix.bits = shape.narrow ? narrow_bits : 8;
+    matrix.bounded = shape.bounded;
   };
   layers.resize(shape.layer_settings.size());
   ropes.resize(shape.rope_frequencies.size());

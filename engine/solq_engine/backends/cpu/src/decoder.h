@@ -34,6 +34,9 @@ struct LayerSettings {
   int rope;    // an index into the shape's rope_frequencies, or kNoRope
 };
 
+// Bounded rounding is faster on AVX2, and coarser. Only a model this wide hardly notices.
+constexpr int kLeastBoundedWidth = 2048;
+
 struct Shape {
   int vocab, hidden, mlp, heads, kv_heads;
   int model_head_size, head_size;  // zeros pad a model's heads to whole panels
@@ -43,6 +46,7 @@ struct Shape {
   bool head_norms, output_norms;
   bool tied_head;  // the embedding is read from the head
   bool narrow;     // int4 instead of int8
+  bool bounded;    // rounded within the bounds of rounding.h, as narrow weights must be
   std::vector<LayerSettings> layer_settings;
   std::vector<std::vector<float>> rope_frequencies;  // each set that a layer uses, once
 
@@ -68,6 +72,7 @@ struct Matrix {
   int outputs = 0, inputs = 0;  // outputs are padded to whole panels
   int span = 1;                 // panels that are finished together, such as those of one head
   int bits = 8;                 // of a weight
+  bool bounded = false;         // as the shape is
   int8_t* panels = nullptr;     // [outputs / 64][inputs / 32][4 cells of 16 outputs]
   View<float> scales, biases;
 

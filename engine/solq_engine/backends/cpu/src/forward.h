@@ -27,8 +27,9 @@ void embed(Decoder& decoder, int rows) {
 
 // A row of activations, which is rotated already, to a rounded row.
 __attribute__((noinline)) void round_row(Decoder& decoder, size_t row, int size) {
-  decoder.row_scales[row] = round_activations(decoder.activations.data() + row * size, size,
-                                              decoder.rounded.data() + row * rounded_bytes(size));
+  decoder.row_scales[row] =
+      round_activations(decoder.activations.data() + row * size, size, decoder.shape.bounded,
+                        decoder.rounded.data() + row * rounded_bytes(size));
 }
 
 // Hidden states to rounded rows. The division by the root mean square goes into the row's scale.

@@ -7,6 +7,7 @@
 namespace {
 
 constexpr int kProductRows = 6;  // rows in one tile, at most
+constexpr int kWideningRows = 4;  // likewise, if each product is widened at once
 // Up to this many rows, narrow weights are unpacked in registers. More rows share a copy in bytes.
 constexpr int kUnpackingRows = 4;
 constexpr int kCopiedInputs = 512;  // of a panel, in that copy
@@ -33,7 +34,8 @@ struct Tile {
 };
 
 // A tile is `Streaming` if it is the only one to read its weights, so that memory limits it.
-template <int Rows, int Bits, bool Streaming>
+// It is `Widening` if its instruction set has short sums, but the products may not fit in them.
+template <int Rows, int Bits, bool Streaming, bool Widening = false>
 __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matrix& matrix,
                                              const Tile& tile) {
   constexpr int kCellBytes = Bits * kVectorBytes;
@@ -63,7 +65,8 @@ __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matri
         __asm__("" : "+r"(inputs[row]) : "r"(first));  // or its loads are hoisted, and then spilled
         const Ints corrections = splat_bytes(inputs[row] + kPanel);
         UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
-          open[row][v] = open_cell(sums[row][first + v], corrections);
+          const Ints sum = sums[row][first + v];
+          open[row][v] = Widening ? sum : open_cell(sum, corrections);
         }
       }
       UNROLLED_FOR (int step = 0; step < kCellSteps; ++step) {
@@ -75,17 +78,20 @@ __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matri
         Ints weights[kProductWidth];
         UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
           weights[v] = unpack<Bits>(cells + v * kCellBytes, step);
+          if constexpr (Widening) weights[v] = add_bytes(weights[v], splat_int(0x80808080));
         }
         UNROLLED_FOR (int row = 0; row < Rows; ++row) {
           const Ints activations = splat_bytes(inputs[row] + 8 * step);
           UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
-            open[row][v] = dot_weights(open[row][v], weights[v], activations);
+            open[row][v] = Widening ? dot_bytes(open[row][v], activations, weights[v])
+                                    : dot_weights(open[row][v], weights[v], activations);
           }
         }
       }
       UNROLLED_FOR (int row = 0; row < Rows; ++row) {
         UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
-          sums[row][first + v] = close_cell(sums[row][first + v], open[row][v]);
+          Ints& sum = sums[row][first + v];
+          sum = Widening ? open[row][v] : close_cell(sum, open[row][v]);
         }
       }
       cells += kProductWidth * kCellBytes;
@@ -142,6 +148,15 @@ void multiply_panel(const Decoder& decoder, const Matrix& matrix, int panel, Row
                       copied ? copy : cells,
                       ahead,
                       results + from * matrix.result_stride()};
+      if constexpr (kShortSums) {
+        if (!matrix.bounded) {
+          with_tile_rows<kWideningRows>(count, [&](auto n) {
+            streaming ? multiply_tile<n.value, 8, true, true>(decoder, matrix, tile)
+                      : multiply_tile<n.value, 8, false, true>(decoder, matrix, tile);
+          });
+          continue;
+        }
+      }
       if (!streaming) {
         with_tile_rows<kProductRows>(
             count, [&](auto n) { multiply_tile<n.value, 8, false>(decoder, matrix, tile); });
@@ -168,9 +183,10 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
   // Items are ordered by team, then span, then block of the team's rows.
   const int teams = pool.threads() <= std::min(kMaxTeams, rows / own_rows) ? pool.threads() : 1;
   const int blocks = ceil_div(rows, teams * block_rows), spans = matrix.spans();
-  const int tiles = ceil_div(rows, teams * blocks * kProductRows), items = teams * spans * blocks;
+  const int tile_rows = kShortSums && !matrix.bounded ? kWideningRows : kProductRows;
+  const int tiles = ceil_div(rows, teams * blocks * tile_rows), items = teams * spans * blocks;
   const int stride = ceil_div(matrix.bits * kVectorBytes, 4 * blocks * tiles) * 4;
-  const bool streaming = rows <= (narrow ? kUnpackingRows : kProductRows);
+  const bool streaming = rows <= (narrow ? kUnpackingRows : tile_rows);
   pool.run(items, [&](int item, int thread) {
     const int block = item % blocks, span = item / blocks % spans, team = item / blocks / spans;
     const int first = part_start(rows, teams * blocks, team * blocks + block);

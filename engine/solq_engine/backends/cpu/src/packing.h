@@ -91,10 +91,10 @@ inline int step_start(int input, int step) {
 
 // Writes a byte for each weight of a rotated and mixed row, and returns the scale.
 template <int Bits>
-inline float encode(const float* row, int size, uint8_t* codes) {
+inline float encode(const float* row, int size, bool bounded, uint8_t* codes) {
   const RowSizes sizes = measure<false>(row, size);
   if constexpr (Bits == 8) {
-    const float scale = std::max(sizes.peak / 127, sizes.length / kWeightLength);
+    const float scale = std::max(sizes.peak / 127, bounded ? sizes.length / kWeightLength : 0);
     for (int at = 0; at < size; at += kLanes) {
       const Ints rounded = to_ints(load(row + at) * splat(1 / scale));
       store_bytes(codes + at, add(rounded, splat_int(kWeightOffset)));
@@ -142,7 +142,8 @@ void pack(Pool& pool, const float* weights, int outputs, Matrix& matrix) {
       store_rotated(row, inputs, [&](int at) { return load(weights + output * inputs + at); });
       mix(row, inputs);
       with_bits(matrix.bits, [&](auto bits) {
-        matrix.scales[output] = encode<bits.value>(row, inputs, codes) / kRotationGain;
+        matrix.scales[output] =
+            encode<bits.value>(row, inputs, matrix.bounded, codes) / kRotationGain;
         for (size_t input = 0; input < inputs; input += kCellInputs) {
           store_codes<bits.value>(codes, input, matrix.cell(output, input) + output % kLanes * 4);
         }

@@ -4,7 +4,8 @@
 // two 16-bit sums for each output of a cell, and adds a pair of products to each in each of eight
 // steps. Those 16 inputs are a strand. By the Cauchy-Schwarz inequality, its sum is at most the
 // product of its two Euclidean lengths, so each row's scale is chosen to bound the lengths of all
-// its strands. In a row that is close to normally distributed, that costs little precision.
+// its strands. That costs about half a bit, so a small model in int8 is not bounded, and uses the
+// whole range of a byte.
 #pragma once
 
 #include "rows.h"
@@ -84,12 +85,12 @@ inline RowSizes measure(const float* row, int size) {
   return {peak, std::sqrt(first_lane(lane_max(longest))), rms};
 }
 
-// Mixes a rotated row in place, and writes it in rounded blocks. The magnitudes of a pair come to
-// at most 128, so that vpmaddubsw cannot saturate.
-inline RowScale round_activations(float* row, int size, uint8_t* to) {
+// Mixes a rotated row in place, and writes it in rounded blocks. If it is bounded, the magnitudes
+// of a pair come to at most 128, so that vpmaddubsw cannot saturate.
+inline RowScale round_activations(float* row, int size, bool bounded, uint8_t* to) {
   mix(row, size);
-  const RowSizes sizes = measure<true>(row, size);
-  const float scale = std::max(sizes.peak / 127, sizes.length / kActivationLength);
+  const RowSizes sizes = bounded ? measure<true>(row, size) : measure<false>(row, size);
+  const float scale = std::max(sizes.peak / 127, bounded ? sizes.length / kActivationLength : 0);
   const Floats inverse = splat(1 / scale);
   Ints total = splat_int(0);
   for (int block = 0; block < size; block += kPanel, to += kRoundedBlock) {
@@ -99,14 +100,14 @@ inline RowScale round_activations(float* row, int size, uint8_t* to) {
       store_bytes(to + at, rounded);
       sums = add(sums, rounded);
     }
-    if constexpr (kShortSums) {
+    if (kShortSums && bounded) {
       int32_t lanes[kLanes];
       store_ints(lanes, to_ints(strand_sums(to_floats(sums)) * splat(-kWeightOffset)));
       UNROLLED_FOR (int strand = 0; strand < 4; ++strand) {
         const uint16_t correction = lanes[2 * strand];
         std::memcpy(to + kPanel + 2 * strand, &correction, sizeof correction);
       }
-    } else {
+    } else if (!kShortSums) {
       total = add(total, sums);
     }
   }
