@@ -103,8 +103,8 @@ def pair(model: str, folder: Path, number: int) -> tuple[float, float]:
         speeds[name] = (read + written) / at_work, (read + written) / in_all
         print(
             f"{name}: {at_work:.1f} s at work, {in_all:.1f} s in all. Of {read:,} prompt tokens it "
-            f"computed {read - cached:,}, and it wrote {written:,}. With the {prefix:,} shared ones "
-            f"computed once, it would be {read - (rows - 1) * prefix:,}.",
+            f"computed {read - cached:,}, and it wrote {written:,}. With the {prefix:,} shared "
+            f"ones computed once, it would be {read - (rows - 1) * prefix:,}.",
             flush=True,
         )
     return speeds["map"][0] / speeds["bare"][0], speeds["map"][1] / speeds["bare"][1]

@@ -3,12 +3,22 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import structlog
 
 from solq.advice import explain
 from solq.errors import SolqError
+
+
+class _Lines(structlog.WriteLogger):
+    """Drops a line that cannot be written, so that a full disk fails no request and no thread."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def configure_logging(log_format: str, log_level: str) -> None:
@@ -25,10 +35,11 @@ def configure_logging(log_format: str, log_level: str) -> None:
         else structlog.processors.JSONRenderer(),
     ]
     level = logging.getLevelNamesMapping()[log_level.upper()]
+    lines = _Lines(sys.stderr)
     structlog.configure(
         processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: lines,
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler(sys.stderr)

@@ -48,7 +48,9 @@ def _as_in_a_job(name: str) -> Any:
 
 
 class _Sampling(Strict):
-    max_tokens: int | None = _as_in_a_job("max_tokens")
+    max_tokens: int | None = Field(
+        default=None, ge=1, le=10_000_000, description="By default, it grows with the row."
+    )
     temperature: float = Field(default=0, ge=0, le=2, description="0 is greedy.")
     top_p: float = _as_in_a_job("top_p")
     top_k: int = _as_in_a_job("top_k")
@@ -113,7 +115,7 @@ class MapOptions(_Sampling):
     def job_fields(self) -> Json:
         """All of a row's request but its messages."""
         given = self.model_dump(include={*_Sampling.model_fields}, exclude_unset=True)
-        given |= {"temperature": self.temperature, "priority": self.priority}
+        given |= self.model_dump(include={"max_tokens", "temperature", "priority"})
         if self.answer_schema is not None:
             named = {"name": "row", "schema": self.answer_schema}
             given["response_format"] = {"type": "json_schema", "json_schema": named}

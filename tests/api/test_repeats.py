@@ -26,9 +26,8 @@ def test_refusals_do_not_spend_the_token_limit(counting, new_key):
     with counting.http_as(new_key("refusals", tokens_per_minute=2000)) as http:
         too_many = {"prompt": ["a"] * 4, "n": 100, "max_tokens": 2}
         for _ in range(3):
-            assert (
-                http.post("/v1/completions", json=too_many).json()["error"]["code"] == "queue_full"
-            )
+            refused = http.post("/v1/completions", json=too_many)
+            assert refused.json()["error"]["code"] == "too_many_jobs"
             assert http.post("/v1/process", json=IDLE | {"max_tokens": 1500}).status_code == 503
         accepted = http.post("/v1/jobs", json=IDLE | {"max_tokens": 1900})
         assert accepted.status_code == 202
@@ -47,7 +46,7 @@ def test_a_repeat_finds_its_work_after_the_settings_have_changed(scripted):
         "/v1/jobs": {"text": "plain"},
         "/v1/responses": {"input": "plain", "background": True},
         "/v1/summaries": {"documents": [{"text": "A river runs."}]},
-        "/v1/maps": {"prompt": "Say {a}", "rows": [{"a": "b"}]},
+        "/v1/maps": {"prompt": "Say {{a}}", "rows": [{"a": "b"}]},
         "/v1/batches": {
             "input_file_id": file["id"],
             "endpoint": "/v1/completions",

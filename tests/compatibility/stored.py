@@ -47,7 +47,11 @@ def use(server, key):
         batch = {"input_file_id": file, "endpoint": line["url"], "completion_window": "24h"}
         documents = {"documents": [{"id": "a", "text": "A river runs."}], "max_tokens": 16}
         response = {"model": MODEL, "input": "Hello", "max_output_tokens": 16}
+        table = {"rows": [{"id": "007", "n": 1.5}], "prompt": "{{id}}", "fields": ["k:a,b"]}
+        mapped = finished(post("/v1/maps", json=table))
         return [
+            *mapped,
+            f"{mapped[0]}/rows",
             f"/v1/jobs/{job}",
             f"/v1/jobs/{job}/events",
             f"/v1/files/{file}",

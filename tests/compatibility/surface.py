@@ -74,7 +74,8 @@ def python_facts():
         yield f"solq.{name}"
     for kind in (solq.Client, solq.AsyncClient, solq.Batch, solq.AsyncBatch):
         for name, method in vars(kind).items():
-            if name == "__init__" or not name.startswith("_"):
+            # Only a client makes a batch.
+            if (name == "__init__" and "Client" in kind.__name__) or not name.startswith("_"):
                 for parameter in inspect.signature(method).parameters:
                     yield f"solq.{kind.__name__}.{name}({parameter})"
 

@@ -57,7 +57,7 @@ def test_the_files_and_modules_that_it_names_exist(page):
 
 def test_the_commands_that_it_shows_are_accepted(monkeypatch):
     monkeypatch.chdir(ROOT)
-    text = "".join(page.read_text() for page in PAGES)
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", "")
     shown = re.findall(r"^(?:\.venv/bin/)?solq ([^#&\n]+)", "".join(SHELL.findall(text)), re.M)
     assert len(shown) > 20
     for line in shown:

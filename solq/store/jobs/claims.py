@@ -50,20 +50,20 @@ OPEN_TO_CLAIMANT = sa.and_(
     ),
 )
 _KEY = (flows.c.priority, flows.c.owner)
-_AFTER = (
+_GIVEN_KEY = (
     sa.bindparam("priority", type_=sa.Integer),
     sa.bindparam("owner", type_=flows.c.owner.type),
 )
 _NEXT_FLOWS = (
     sa.select(flows.c.id, *_KEY, flows.c.last_turn)
-    .where(OPEN_TO_CLAIMANT, sa.tuple_(*_KEY) > sa.tuple_(*_AFTER), has_queued(DUE))
+    .where(OPEN_TO_CLAIMANT, sa.tuple_(*_KEY) >= sa.tuple_(*_GIVEN_KEY), has_queued(DUE))
     .order_by(*_KEY, flows.c.last_turn)
     .limit(_FLOWS_PER_PAGE)
 )
 _LAST_TURN_OF_KEY = (
     sa.select(flows.c.last_turn)
     .where(flows.c.model == sa.bindparam("model"), sa.not_(flows.c.paused))
-    .where(flows.c.priority == _AFTER[0], flows.c.owner == _AFTER[1])
+    .where(flows.c.priority == _GIVEN_KEY[0], flows.c.owner == _GIVEN_KEY[1])
     .order_by(flows.c.last_turn.desc())
     .limit(1)
 )
@@ -245,17 +245,19 @@ def _flows_in_turn(tx: Transaction, given: dict[str, Any]) -> list[Flow]:
     So a key's thousands of batches cost no more than a few.
     """
     found: list[Flow] = []
-    after = {"priority": -1, "owner": ""}
+    start = {"priority": 0, "owner": ""}
     while True:
-        page = [Flow(*row) for row in tx.execute(_NEXT_FLOWS, given | after)]
+        page = [Flow(*row) for row in tx.execute(_NEXT_FLOWS, given | start)]
         if len(page) < _FLOWS_PER_PAGE:
             return found + page
         keys = [list(its) for _, its in groupby(page, lambda flow: (flow.priority, flow.owner))]
         if len(keys) > 1:  # The next page begins with the last key again.
             page = page[: -len(keys[-1])]
-        after = {"priority": page[-1].priority, "owner": page[-1].owner}
+        last = {"priority": page[-1].priority, "owner": page[-1].owner}
+        # The least name above the owner's. With `>`, SQLite would step through all its flows.
+        start = last | {"owner": f"{page[-1].owner}\x01"}
         if len(keys) == 1:
-            last_turn = tx.execute(_LAST_TURN_OF_KEY, given | after).scalar()
+            last_turn = tx.execute(_LAST_TURN_OF_KEY, given | last).scalar()
             for flow in page:
                 flow.keys_last_turn = last_turn or 0
         found += page

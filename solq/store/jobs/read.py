@@ -120,7 +120,9 @@ def _listed(tx: Transaction, rows: Sequence[Row]) -> list[JobRecord]:
     if len(rows) > 1:
         return [job for row in rows for job in _listed(tx, [row])]
     error = {"code": "missing_encryption_key", "message": str(MissingKeyError())}
-    return [JobRecord(**values_of(rows[0], request={}) | {"error": error}, segments=[])]
+    values = values_of(rows[0], request={})
+    values["error"] = error
+    return [JobRecord(**values, segments=[])]
 
 
 def _with_output(tx: Transaction, rows: Sequence[Row]) -> list[JobRecord]:

@@ -24,7 +24,8 @@ def button(where, name):
 
 
 def press(where, name):
-    button(where, name).click()
+    """By keyboard, since the page ignores a click that comes faster than a person could aim it."""
+    button(where, name).press("Enter")
 
 
 def refresh(page):

@@ -91,6 +91,7 @@ def test_dropped_and_chosen_files_are_summarized_and_downloaded(page, service):
     lines = downloaded(page, "Download JSONL").splitlines()
     assert [json.loads(line) for line in lines] == [latest[name] for name in [*files, dropped]]
     press(page, "Failed 1")
+    expect(page.locator(".result")).to_have_count(1)
     expect(page.locator(".result")).to_contain_text(latest["broken.pdf"]["error"]["message"])
 
 

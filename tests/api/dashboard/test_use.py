@@ -142,7 +142,7 @@ def test_a_press_just_after_the_list_has_moved_does_nothing(page, server):
 def test_a_double_click_on_a_batchs_button_acts_once(page, server):
     batch = summarize(server, [{"text": "Text."}], model="absent")
     sign_in(page, server, f"batches/{batch}")
-    press(page, "Pause")
+    button(page, "Pause").click()
     page.mouse.move(*middle_of(button(page, "Resume")))
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)

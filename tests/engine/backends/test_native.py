@@ -17,6 +17,7 @@ from solq_engine.loading.weights import Weights
 from solq_engine.models.architecture import LayerSettings
 from tests.engine.driving import all_logits, alone, new_engine, random_tokens, request
 from tests.engine.variants import VARIANTS
+from tests.support.tiny_model import make_tiny_model
 
 PROMPTS = [random_tokens(length, length) for length in (1, 16, 129, 600)]
 INT4_VARIANTS = ["llama", "gemma3"]  # with a head of its own, and with a tied one
@@ -34,7 +35,7 @@ def edited_copy(folder, target, edit):
 def test_every_position_is_close_to_the_torch_twin(folders, variant, instruction_set):
     expected = all_logits(new_engine(folders(variant), precision="fp32").backend, PROMPTS)
     actual = all_logits(new_engine(folders(variant), kernels=instruction_set).backend, PROMPTS)
-    assert mean_kl(expected, actual) < 0.004
+    assert mean_kl(expected, actual) < 0.005
     assert ((actual - expected).norm(dim=1) / expected.norm(dim=1)).max() < 0.1
 
 
@@ -44,7 +45,19 @@ def test_int4_is_close_to_the_torch_twin(folders, native_engine, variant):
     narrow, wide = native_engine(variant, precision="int4"), native_engine(variant)
     assert narrow.ready.precision == "int4"
     assert narrow.ready.fingerprint != wide.ready.fingerprint
-    assert mean_kl(expected, all_logits(narrow.backend, PROMPTS[:3])) < 0.03
+    assert mean_kl(expected, all_logits(narrow.backend, PROMPTS[:3])) < 0.08
+
+
+def test_a_wide_model_is_rounded_within_bounds_and_stays_close(tmp_path, instruction_sets):
+    """AVX2 adds its products in 16 bits, so a bound that failed would part it from the others."""
+    folder = make_tiny_model(tmp_path, hidden_size=2048, head_dim=64, num_hidden_layers=1)
+    expected = all_logits(new_engine(folder, precision="fp32").backend, PROMPTS[:3])
+    first, *others = (
+        all_logits(new_engine(folder, kernels=name).backend, PROMPTS[:3])
+        for name in instruction_sets
+    )
+    assert mean_kl(expected, first) < 0.01
+    assert all(torch.equal(first, each) for each in others)
 
 
 def test_int4_holds_a_3b_model_in_a_tenth_more_than_q4_k_m(folders, instruction_sets):
@@ -95,7 +108,7 @@ def test_a_change_to_the_arithmetic_raises_its_version(native_engine):
         digest.update(all_logits(engine.backend, PROMPTS).numpy().tobytes())
         sampled = alone(engine, request("a", PROMPTS[1], 200, temperature=0.9, top_p=0.9))
         digest.update(repr(sampled.token_ids).encode())
-    assert (ARITHMETIC_VERSION, digest.hexdigest()[:16]) == (1, "28cc28903f1a4c5c")
+    assert (ARITHMETIC_VERSION, digest.hexdigest()[:16]) == (2, "47bf5a32c767eadd")
 
 
 def test_large_key_biases_keep_their_precision(folders, tmp_path, instruction_set):

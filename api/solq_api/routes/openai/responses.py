@@ -44,7 +44,8 @@ async def create_response(
         if not body.store:
             message = "A background response has to be stored. Delete it once you have read it."
             raise APIError(400, "invalid_request", message, "store")
-        body.webhook_url = destination_of(services.settings, body.webhook_url)
+        # The submitter checks a given URL, but not for a repeat.
+        body.webhook_url = body.webhook_url or destination_of(services.settings, None)
     history = []
     if body.previous_response_id:
         previous = await services.read(_find, body.previous_response_id, caller.sees)
