@@ -19,6 +19,7 @@ from tests.support.waiting import PATIENCE_SECONDS, until
 
 # A leak of 200 bytes a job would pass this in the second half of 100,000 jobs.
 TOLERATED_GROWTH_MB = 8
+JOBS_PER_FAULT = 2000
 
 
 class Cluster(ExitStack):
@@ -54,21 +55,26 @@ class Cluster(ExitStack):
 
 async def disturb(run, cluster, faults, at_least, pause, say):
     """Jobs keep coming until the last fault is over. Returns the memory, by jobs accepted."""
-    inflicting = asyncio.create_task(
-        asyncio.to_thread(
-            faults.inflict,
-            lambda: run.accepted < at_least and not driving.done(),
-            lambda fault: say(f"{len(run.outputs):7,} jobs ended: {fault}"),
-        )
-    )
+
+    def await_turn(number):
+        wanted = min(number * JOBS_PER_FAULT, at_least - JOBS_PER_FAULT)
+        until(lambda: run.accepted >= wanted or driving.done(), 10 * PATIENCE_SECONDS, pause=0.1)
+        assert not driving.done()
+
+    def announce(fault):
+        say(f"{len(run.outputs):7,} jobs ended: {fault}")
+
     memory = {}
 
     def wants_more(accepted):
         if accepted % 100 == 0:
             memory[accepted] = cluster.memory()
-        return not inflicting.done()
+        return not inflicting.done() or (accepted < at_least and not inflicting.exception())
 
     driving = asyncio.create_task(run.drive(wants_more, pause))
+    inflicting = asyncio.create_task(
+        asyncio.to_thread(faults.inflict, at_least // JOBS_PER_FAULT, await_turn, announce)
+    )
     await driving
     await inflicting
     return memory

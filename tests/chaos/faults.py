@@ -5,6 +5,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import psycopg
@@ -66,11 +67,11 @@ class Faults:
             self.jump_the_clock,
         ]
 
-    def inflict(self, goes_on, say):
-        """Goes through all the faults once, and then again for as long as `goes_on()`."""
+    def inflict(self, count, await_turn, say):
+        """Inflicts this many faults, and at least one of each kind."""
         faults = self.in_order()
-        while (done := self.inflicted.total()) < len(faults) or goes_on():
-            fault = faults[done % len(faults)]
+        for number, fault in enumerate(islice(cycle(faults), max(count, len(faults)))):
+            await_turn(number)
             self.await_progress()
             say(fault.__name__.replace("_", " "))
             fault()
@@ -179,6 +180,9 @@ class Faults:
             self._offset_file.write_text(f"{offset:+}")
             until(lambda offset=offset: abs(self._clock_offset() - offset) < 60, pause=0.1)
             if offset < 0:
+                # Each backend sees the jump up to a second late. One that arms a timeout by the
+                # old time would wait an hour for it.
+                time.sleep(2)
                 self.freeze_a_worker()
             self.await_progress()
 
