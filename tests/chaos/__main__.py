@@ -16,8 +16,8 @@ from tests.support.tiny_model import make_tiny_model
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", help="by default, a tiny random one")
 parser.add_argument("--jobs", type=int, default=100_000, help="at least this many")
-parser.add_argument("--tokens", type=int, default=32, help="for each job")
-parser.add_argument("--in-flight", type=int, default=200, help="200 fills the workers")
+parser.add_argument("--tokens", type=int, default=16, help="for each job")
+parser.add_argument("--in-flight", type=int, default=1000, help="jobs at once")
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as folder:
     arguments.model = arguments.model or str(make_tiny_model(Path(folder)))

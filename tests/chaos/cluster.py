@@ -31,7 +31,7 @@ class Cluster(ExitStack):
         folder.chmod(0o755)  # PostgreSQL may run as another user.
         self.offset_file = folder / "offset"
         self.postgres = enter(Postgres(environment=clock_environment(self.offset_file)))
-        self.redis, self.upstream = enter(Redis()), enter(ScriptedUpstream())
+        self.redis, self.upstream = enter(Redis()), enter(ScriptedUpstream(slots=64))
         self.database_url = self.postgres.new_database()
         settings |= {"database_url": self.database_url, "redis_url": self.redis.url}
         assert run_solq("migrate", **settings).returncode == 0
