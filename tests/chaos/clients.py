@@ -114,7 +114,9 @@ class Run:
         self.retried += job.attempts > 1
 
     async def _poll(self, number, key, options):
-        for client in _in_turn(self._clients, number // POLL_EVERY):
+        clients = _in_turn(self._clients, number // POLL_EVERY)
+        while True:
+            client = next(clients)
             try:
                 return await client.wait((await client.submit(idempotency_key=key, **options)).id)
             except UnreachableError:
@@ -126,7 +128,9 @@ class Run:
     async def _watch(self, number, key, options):
         is_streamed, text = number % STREAM_EVERY == 1, ""
         command = {"type": "submit", "job": options, "idempotency_key": key}
-        for socket in _in_turn(self._sockets, number // STREAM_EVERY):
+        sockets = _in_turn(self._sockets, number // STREAM_EVERY)
+        while True:
+            socket = next(sockets)
             async for event in socket.ask(command | {"deltas": is_streamed, "ref": number}):
                 if event["type"] == "delta":
                     text += event["text"]

@@ -16,7 +16,8 @@ SOURCES = HERE.parents[1] / "engine/solq_engine/backends/cpu/src"
 # Those of setup.py that bear on the results.
 FLAGS = ["-std=c++17", "-fno-strict-aliasing", "-fno-math-errno", "-ffp-contract=off"]
 EMULATED = ["-mavx2", "-mfma", "-Wno-psabi", "-include", HERE / "emulation.h"]
-X86_SETS = ("avx512", "avxvnni", "avx2")
+EMULATED_SETS = ("avx512", "avxvnni")
+X86_SETS = (*EMULATED_SETS, "avx2")
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 
 
@@ -46,16 +47,15 @@ class Builder:
 
 
 def on_x86(builder):
-    """clang builds the sets as they ship, and each that this CPU has runs. GCC builds the rest."""
+    """clang builds the sets as they ship, and each that this CPU has runs. Two are emulated too."""
     shared = builder.compile("g++", builder.shared)
     objects = {name: builder.compile("clang++", SOURCES / f"{name}.cpp") for name in X86_SETS}
     lines = output_of(builder.link("g++", "native", [shared, *objects.values()])).splitlines()
-    results = {"on this CPU": lines, "emulated": []}
-    lacking = [name for name in X86_SETS if name not in {line.split()[0] for line in lines}]
-    for name in lacking:
+    for name in EMULATED_SETS:
         objects[name] = builder.compile("g++", SOURCES / f"{name}.cpp", *EMULATED)
     program = builder.link("g++", "emulated", [shared, *objects.values()])
-    return results | {"emulated": [output_of(program, name).strip() for name in lacking]}
+    emulated = [output_of(program, name).strip() for name in EMULATED_SETS]
+    return {"on this CPU": lines, "emulated": emulated}
 
 
 def on_arm(builder):
@@ -73,12 +73,12 @@ def main():
     hashes = {}
     for where, lines in (x86 | arm).items():
         for line in lines:
-            name, hashes[name] = line.split(maxsplit=1)
-            print(f"{name:8} {where:12} {hashes[name]}")
+            name, hashes[name, where] = line.split(maxsplit=1)
+            print(f"{name:8} {where:12} {hashes[name, where]}")
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"That took {usage.ru_utime + usage.ru_stime:.0f} CPU-seconds.")
     expected = {path.stem for path in SOURCES.glob("*.cpp") if "forward.h" in path.read_text()}
-    if missing := expected - set(hashes):
+    if missing := expected - {name for name, _ in hashes}:
         sys.exit(f"These sets did not run: {', '.join(sorted(missing))}.")
     if len(set(hashes.values())) != 1:
         sys.exit("The instruction sets differ.")
