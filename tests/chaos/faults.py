@@ -180,8 +180,7 @@ class Faults:
             self._offset_file.write_text(f"{offset:+}")
             until(lambda offset=offset: abs(self._clock_offset() - offset) < 60, pause=0.1)
             if offset < 0:
-                # Each backend sees the jump up to a second late. One that arms a timeout by the
-                # old time would wait an hour for it.
+                # Each backend sees the jump up to a second late, and its timeouts go by its clock.
                 time.sleep(2)
                 self.freeze_a_worker()
             self.await_progress()

@@ -1,7 +1,7 @@
 """Connections to PostgreSQL, directly or through a pooler. Every wait on them has a bound."""
 
 import selectors
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
@@ -55,7 +55,13 @@ def create_engine(address: sa.URL, **options: Any) -> sa.Engine:
         **options,
     )
     # These are not startup options, because PgBouncer refuses those.
-    session = _setting(address, "SET", jit="off", statement_timeout=_statement_milliseconds())
+    session = _setting(
+        address,
+        "SET",
+        jit="off",
+        statement_timeout=_statement_milliseconds(),
+        tcp_user_timeout=10_000,  # for a process that freezes while a large answer is sent to it
+    )
 
     def connect(_dialect: object, _record: object, args: Any, keywords: Any) -> _Connection:
         connection = _Connection.connect(*args, **keywords)
@@ -64,6 +70,7 @@ def create_engine(address: sa.URL, **options: Any) -> sa.Engine:
         return connection
 
     sa.event.listen(engine, "do_connect", connect)
+    sa.event.listen(engine, "do_executemany", _execute_in_one_message)
     sa.event.listen(engine, "checkout", _refuse_if_hung_up)
     return engine
 
@@ -105,6 +112,19 @@ def _setting(address: sa.URL, command: str, **values: object) -> str:
     return "".join(
         f"{command} {name} = {value};" for name, value in values.items() if f"{name}=" not in given
     )
+
+
+def _execute_in_one_message(
+    cursor: psycopg.Cursor[Any], statement: str, rows: Sequence[Any], _context: object
+) -> bool:
+    """Takes the place of `executemany`, whose pipeline stops the timer of an idle transaction.
+
+    A process that froze during or after one would keep its locks for good.
+    """
+    with psycopg.ClientCursor(cursor.connection) as quoting:
+        script = ";".join(quoting.mogrify(statement, row) for row in rows)
+    cursor.execute(script)
+    return True
 
 
 def _refuse_if_hung_up(connection: Any, _record: object, _proxy: object) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 import sqlalchemy as sa
@@ -10,9 +11,11 @@ from solq.errors import StoreUnavailableError
 from solq.store import files
 from solq.store.db import postgres as connections
 from solq.store.db.database import Database
+from solq.store.db.schema import counters
 from solq_migrations.migrate import migrate
 from tests.solq.store import rows
 from tests.support.pgbouncer import pgbouncer
+from tests.support.waiting import until
 
 BACKEND = sa.text("SELECT pg_backend_pid()")
 
@@ -43,6 +46,26 @@ def test_a_frozen_backend_is_given_up_and_replaced(postgres, monkeypatch, waits_
     finally:
         os.kill(frozen, signal.SIGCONT)
         database.close()
+
+
+@pytest.mark.parametrize("names", [["one"], ["it's 100%; --", "\\ %(name)s 世界"]])
+def test_a_process_that_freezes_after_a_write_loses_its_locks(postgres, names):
+    migrate(database := Database(postgres.new_database(), lease_seconds=0.5))
+    counts = [{"owner": "ann", "model": "m", "name": name, "value": -1.5} for name in names]
+    with pytest.raises(StoreUnavailableError), database.write() as frozen:
+        frozen.execute_each(counters.insert(), counts)
+
+        def writes_the_same_rows():
+            with suppress(StoreUnavailableError):
+                with database.write() as tx:
+                    tx.execute_each(counters.insert(), counts)
+                return True
+            return False
+
+        until(writes_the_same_rows)
+    with database.read() as tx:
+        assert tx.execute(counters.select()).mappings().all() == counts
+    database.close()
 
 
 def shown(database, *names):
