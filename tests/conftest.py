@@ -26,6 +26,16 @@ def pytest_configure(config):
     os.environ["HF_ASSETS_CACHE"] = assets.name
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A shared server's log says why it answered 500, and is gone at the end of the run."""
+    report = yield
+    for name, value in getattr(item, "funcargs", {}).items() if report.failed else ():
+        if type(value).__name__ == "Solq":
+            report.sections.append((f"The log of {name}", value.log[-6000:]))
+    return report
+
+
 def require(found, what, package):
     if not found:
         message = f"{what} is not installed. On Debian or Ubuntu: apt-get install {package}"

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL, directly or through a pooler. Every wait on them has a bound."""
 
+import re
 import selectors
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 15.0
 _MIGRATION_SECONDS = 3600.0
+_PLACEHOLDER = re.compile(r"(?<!%)%\([^)]+\)s")
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -121,6 +123,8 @@ def _execute_in_one_message(
 
     A process that froze during or after one would keep its locks for good.
     """
+    # A cast binds more tightly than a minus sign, so the lowest BIGINT would be out of range.
+    statement = _PLACEHOLDER.sub(r"(\g<0>)", statement)
     with psycopg.ClientCursor(cursor.connection) as quoting:
         script = ";".join(quoting.mogrify(statement, row) for row in rows)
     cursor.execute(script)

@@ -1,8 +1,9 @@
 """Connections to PostgreSQL that freeze, or that pass through PgBouncer."""
 
+import math
 import os
 import signal
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 import sqlalchemy as sa
@@ -66,6 +67,21 @@ def test_a_process_that_freezes_after_a_write_loses_its_locks(postgres, names):
     with database.read() as tx:
         assert tx.execute(counters.select()).mappings().all() == counts
     database.close()
+
+
+def test_many_rows_at_once_keep_the_extremes_of_each_type(postgres):
+    kinds = {"big": sa.BigInteger, "small": sa.Integer, "real": sa.Double, "raw": sa.LargeBinary}
+    table = sa.Table("extremes", sa.MetaData(), *(sa.Column(*each) for each in kinds.items()))
+    given = [
+        (-(2**63), -(2**31), -math.inf, bytes(range(256))),
+        (2**63 - 1, 2**31 - 1, 0.1 + 0.2, b""),
+        (0, -1, -5e-324, b"\\x00'"),
+        (None, None, None, None),
+    ]
+    with closing(Database(postgres.new_database())) as database, database.write() as tx:
+        table.create(tx.connection)
+        tx.execute_each(table.insert(), [dict(zip(kinds, row, strict=True)) for row in given])
+        assert tx.execute(table.select()).all() == given
 
 
 def shown(database, *names):
