@@ -1,6 +1,7 @@
 """A map's fields: from their short form to a JSON schema, and from a schema to words and types."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,7 +77,7 @@ class Shape:
         """Tells the model what to answer. Binding the output alone would leave it guessing."""
         if not self.fields:
             return "\n".join([f"Answer in JSON, with {self._in_words(0)}.", *self._lines(0)])
-        return "\n".join(["Answer with a JSON object that has these fields:", *self._lines(0)])
+        return "\n".join(["Answer in JSON with these fields:", *self._lines(0)])
 
     @property
     def _types(self) -> list[str]:
@@ -108,13 +109,14 @@ class Shape:
         for name, field in fields.items() if depth < _DEEPEST else ():
             notes = [part["description"] for part in field._parts if _is(str, part, "description")]
             said = ". ".join([field._in_words(depth), *notes[:1]])
-            lines += [f"{'  ' * depth}- {_quoted(name)}: {said}"]
+            lines += [f"{'  ' * depth}- {_spelled(name)}: {said}"]
             lines += field._lines(depth + 1) if len(lines) < _MOST_LINES >> (2 * depth) else []
         return lines
 
     def _in_words(self, depth: int) -> str:
         if choices := [choice for choice in self.choices if choice is not None]:
-            words = f"one of {', '.join(map(_quoted, choices))}"
+            *others, last = map(_spelled, choices)
+            words = f"which fits best: {', '.join(others)} or {last}" if others else last
         elif (item := self._item) and depth < _DEEPEST:
             words = f"a list in which each is {item._in_words(depth + 1)}"
         else:
@@ -128,5 +130,7 @@ def _is(kind: type, part: Json, key: str) -> bool:
     return isinstance(part.get(key), kind)
 
 
-def _quoted(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _spelled(value: Any) -> str:
+    """Small models choose better among bare words than among quoted ones."""
+    is_word = isinstance(value, str) and re.fullmatch(r"[\w-]+", value)
+    return value if is_word else json.dumps(value, ensure_ascii=False)

@@ -27,6 +27,7 @@ from solq.jobs.request import (
     validated,
 )
 from solq.json_text import Json
+from solq.maps.briefing import Briefing, briefing_for
 from solq.maps.fields import Shape, schema_for
 from solq.maps.template import Template, names_in
 from solq.prompting.grammar import grammar_for, schema_of
@@ -108,8 +109,8 @@ class MapOptions(_Sampling):
         return Shape(self.answer_schema).fields
 
     @cached_property
-    def instructions(self) -> str:
-        return "" if self.answer_schema is None else Shape(self.answer_schema).description()
+    def briefing(self) -> Briefing:
+        return briefing_for(self.answer_schema)
 
     @cached_property
     def job_fields(self) -> Json:
@@ -161,7 +162,8 @@ class RowTemplate:
         """The text with which the messages of all rows begin."""
         if self._system.places:
             return self._system.start
-        return self._system_text({}) + self._prompt.start
+        examples = "".join(each["content"] for each in self._options.briefing.examples)
+        return self._system_text({}) + examples + self._prompt.start
 
     def texts(self, record: Record) -> dict[int, str]:
         return {at: text_of(record.cells[at]) for at in self.places}
@@ -177,16 +179,20 @@ class RowTemplate:
         prompt = self._prompt.fill(texts)
         if not prompt.strip():
             raise APIError(400, "empty_row", "The row's cells leave the prompt empty.")
-        system = self._system_text(texts)
+        system, briefing = self._system_text(texts), self._options.briefing
         first = [{"role": "system", "content": system}] if system else []
-        return [*first, {"role": "user", "content": prompt}]
+        return [
+            *first,
+            *briefing.examples,
+            {"role": "user", "content": prompt + briefing.after_row},
+        ]
 
     def request(self, record: Record) -> JobRequest:
         """Raises `APIError`."""
         return validated(JobRequest, self._options.job_fields | {"messages": self.messages(record)})
 
     def _system_text(self, texts: dict[int, str]) -> str:
-        return "\n\n".join(filter(None, [self._system.fill(texts), self._options.instructions]))
+        return "\n\n".join(filter(None, [self._system.fill(texts), self._options.briefing.system]))
 
 
 class MapRequest(MapOptions):

@@ -164,7 +164,7 @@ def test_a_dry_run_shows_the_prompt_and_writes_nothing(solq, tmp_path):
     ]
     assert found["tokens"] > found["shared_tokens"] > 20
     said = solq("map", *flags).stdout
-    for words in ('one of "bug", "billing", "other"', "Review: We stayed", "Time: about"):
+    for words in ("bug, billing or other", "Review: We stayed", "Time: about"):
         assert words in said
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from solq.api_errors import APIError
@@ -48,11 +50,22 @@ def test_fields_become_a_closed_schema():
 def test_the_model_is_told_a_schemas_fields_choices_and_descriptions():
     kind = {"$ref": "#/$defs/Kind", "description": "What it is about"}
     schema = {"type": "object", "properties": {"kind": kind}}
-    schema["$defs"] = {"Kind": {"enum": ["bug", "billing"]}}
+    schema["$defs"] = {"Kind": {"enum": ["bug", "billing, or tax"]}}
     bound = {"type": "json_schema", "json_schema": {"schema": schema}}
-    system, _ = messages({"a": "b"}, prompt="{{a}}", system="Be fair.", response_format=bound)
-    assert system.startswith("Be fair.\n\n")
-    assert system.endswith('- "kind": one of "bug", "billing". What it is about')
+    system, *examples, row = messages(
+        {"a": "b"}, prompt="{{a}}", system="Be fair.", response_format=bound
+    )
+    assert system == "Be fair."
+    assert [None in json.loads(answer).values() for answer in examples[1::2]] == [False, True]
+    assert row.startswith("b\n\n")
+    assert row.endswith('- kind: which fits best: bug or "billing, or tax". What it is about')
+
+
+def test_a_long_description_is_shared_by_all_rows():
+    field = "kind:" + ",".join(f"choice{number}" for number in range(200))
+    system, row = messages({"a": "b"}, prompt="{{a}}", system="Be fair.", fields=[field])
+    assert system.startswith("Be fair.\n\n") and system.endswith("choice198 or choice199")
+    assert row == "b"
 
 
 @pytest.mark.parametrize(("setting", "cap"), [(None, 1024 + 500), (64, 64)])
