@@ -10,7 +10,8 @@ serve: $(INSTALLED)
 	$(BIN)/solq serve $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		$(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

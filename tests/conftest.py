@@ -26,6 +26,11 @@ def pytest_configure(config):
     os.environ["HF_ASSETS_CACHE"] = assets.name
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left alone with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/system/"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """A shared server's log says why it answered 500, and is gone at the end of the run."""

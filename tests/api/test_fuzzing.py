@@ -8,8 +8,9 @@ from tests.support.processes import environment
 
 
 def test_no_request_gets_a_5xx(scripted_cluster, tmp_path):
-    api = scripted_cluster("api", api_key="key").ready()
-    scripted_cluster("worker")
+    # With no cap, each request that waits for its job would wait for a full context.
+    api = scripted_cluster("api", api_key="key", default_max_tokens=8).ready()
+    scripted_cluster("worker", default_max_tokens=8)
     api.client.generate("plain", max_tokens=1)
     options = {
         "--checks": "not_a_server_error",

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.chaos.cluster import run_chaos
 
 
+@pytest.mark.timeout(600)
 def test_a_cluster_loses_nothing(postgres, new_redis, tiny_model, service):
     """The short version of `make chaos`."""
     report = run_chaos(
