@@ -39,7 +39,9 @@ template <int Rows, int Bits, bool Streaming, bool Widening = false>
 __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matrix& matrix,
                                              const Tile& tile) {
   constexpr int kCellBytes = Bits * kVectorBytes;
-  constexpr int kFetches = kProductWidth * (Streaming ? Bits : kCellSteps / 2);
+  // A CPU fetches memory fastest when it is read in order, which is one cell at a time.
+  constexpr int kWidth = Streaming ? 1 : kProductWidth;
+  constexpr int kFetches = kWidth * (Streaming ? Bits : kCellSteps / 2);
   const size_t width = matrix.result_stride();
   const RowScale* row_scales = decoder.row_scales.data() + tile.first_row;
   float* results = tile.results;
@@ -56,15 +58,15 @@ __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matri
   }
   const int8_t *cells = tile.cells, *next = tile.ahead.next;
   const int8_t* end = cells + (tile.end - tile.begin) / kCellInputs * kPanelVectors * kCellBytes;
-  const size_t stride = Streaming ? kVectorBytes : tile.ahead.stride * kProductWidth / kFetches;
+  const size_t stride = Streaming ? kVectorBytes : tile.ahead.stride * kWidth / kFetches;
   // The two cells of a rounded block start four bytes apart.
   for (size_t advance = 4; cells != end; advance = kRoundedBlock - advance) {
-    ROLLED_FOR (int first = 0; first < kPanelVectors; first += kProductWidth) {
-      Ints open[Rows][kProductWidth];
+    ROLLED_FOR (int first = 0; first < kPanelVectors; first += kWidth) {
+      Ints open[Rows][kWidth];
       UNROLLED_FOR (int row = 0; row < Rows; ++row) {
         __asm__("" : "+r"(inputs[row]) : "r"(first));  // or its loads are hoisted, and then spilled
         const Ints corrections = splat_bytes(inputs[row] + kPanel);
-        UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+        UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
           const Ints sum = sums[row][first + v];
           open[row][v] = Widening ? sum : open_cell(sum, corrections);
         }
@@ -75,26 +77,26 @@ __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matri
           if constexpr (!Streaming) __asm__("" : "+r"(next));  // likewise
           Streaming ? prefetch(next) : prefetch_to_l2(next);
         }
-        Ints weights[kProductWidth];
-        UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+        Ints weights[kWidth];
+        UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
           weights[v] = unpack<Bits>(cells + v * kCellBytes, step);
           if constexpr (Widening) weights[v] = add_bytes(weights[v], splat_int(0x80808080));
         }
         UNROLLED_FOR (int row = 0; row < Rows; ++row) {
           const Ints activations = splat_bytes(inputs[row] + 8 * step);
-          UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+          UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
             open[row][v] = Widening ? dot_bytes(open[row][v], activations, weights[v])
                                     : dot_weights(open[row][v], weights[v], activations);
           }
         }
       }
       UNROLLED_FOR (int row = 0; row < Rows; ++row) {
-        UNROLLED_FOR (int v = 0; v < kProductWidth; ++v) {
+        UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
           Ints& sum = sums[row][first + v];
           sum = Widening ? open[row][v] : close_cell(sum, open[row][v]);
         }
       }
-      cells += kProductWidth * kCellBytes;
+      cells += kWidth * kCellBytes;
     }
     UNROLLED_FOR (const uint8_t*& input : inputs) input += advance;
   }
