@@ -18,11 +18,22 @@ constexpr int kBlockRows = 36;
 constexpr int kOwnRows = 32;
 constexpr int kMaxTeams = 4;
 constexpr int kStreamDistance = 4096;  // how far a product that is limited by memory prefetches
+// Zen 4 runs one row of int8 a fifth faster if it prefetches this far, and only into the L2 cache.
+constexpr int kZen4Distance = 512;
+
+inline bool is_zen4() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
 
 // Weights that are needed next. They are fetched at an even pace while the present ones are used.
 struct Lookahead {
   const int8_t* next;
   int stride;  // bytes for each cell of a tile
+  bool to_l1;
 };
 
 // A few rows times the inputs from `begin` to `end` of one panel.
@@ -59,6 +70,7 @@ __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matri
   const int8_t *cells = tile.cells, *next = tile.ahead.next;
   const int8_t* end = cells + (tile.end - tile.begin) / kCellInputs * kPanelVectors * kCellBytes;
   const size_t stride = Streaming ? kVectorBytes : tile.ahead.stride * kWidth / kFetches;
+  const bool to_l1 = Streaming && tile.ahead.to_l1;
   // The two cells of a rounded block start four bytes apart.
   for (size_t advance = 4; cells != end; advance = kRoundedBlock - advance) {
     ROLLED_FOR (int first = 0; first < kPanelVectors; first += kWidth) {
@@ -75,7 +87,7 @@ __attribute__((noinline)) void multiply_tile(const Decoder& decoder, const Matri
         const int fetches = kFetches * (step + 1) / kCellSteps - kFetches * step / kCellSteps;
         UNROLLED_FOR (int fetch = 0; fetch < fetches; ++fetch, next += stride) {
           if constexpr (!Streaming) __asm__("" : "+r"(next));  // likewise
-          Streaming ? prefetch(next) : prefetch_to_l2(next);
+          to_l1 ? prefetch(next) : prefetch_to_l2(next);
         }
         Ints weights[kWidth];
         UNROLLED_FOR (int v = 0; v < kWidth; ++v) {
@@ -189,13 +201,14 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
   const int tiles = ceil_div(rows, teams * blocks * tile_rows), items = teams * spans * blocks;
   const int stride = ceil_div(matrix.bits * kVectorBytes, 4 * blocks * tiles) * 4;
   const bool streaming = rows <= (narrow ? kUnpackingRows : tile_rows);
+  const bool to_l1 = rows > 1 || narrow || !is_zen4();
   pool.run(items, [&](int item, int thread) {
     const int block = item % blocks, span = item / blocks % spans, team = item / blocks / spans;
     const int first = part_start(rows, teams * blocks, team * blocks + block);
     const int count = part_start(rows, teams * blocks, team * blocks + block + 1) - first;
     const int8_t* next = matrix.span_start(span + 1);
     if (streaming) {
-      next = matrix.span_start(span) + kStreamDistance;
+      next = matrix.span_start(span) + (to_l1 ? kStreamDistance : kZen4Distance);
     } else if (item / blocks == (pool.first_item(items, thread + 1) - 1) / blocks) {
       next = following.span_start(pool.first_item(teams * following.spans(), thread) %
                                   following.spans());
@@ -205,7 +218,7 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
     alignas(kVectorBytes) float results[2 * kBlockRows * kMaxHeadSize];
     for (int part = 0; part < matrix.span; ++part, next += matrix.panel_bytes()) {
       multiply_panel(decoder, matrix, span * matrix.span + part, {first, count, tiles},
-                     {next, stride}, streaming, results + part * kPanel, [&](size_t row) {
+                     {next, stride, to_l1}, streaming, results + part * kPanel, [&](size_t row) {
                        if (part == 0) begin(row, span);
                      });
     }
