@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,11 +76,18 @@ def peak_mb(api: Solq) -> int:
 
 
 def send(api: Solq, case: Case, content: bytes) -> list[tuple[int, float]]:
-    """Returns the status and the seconds of each attempt."""
+    """Returns the status of each attempt, and its seconds since the body's last byte was sent."""
     attempts, deadline = [], time.monotonic() + RETRY_SECONDS
+    options = {"headers": {"content-length": str(len(content))}, "timeout": RETRY_SECONDS}
+
+    def upload() -> Iterator[bytes]:
+        nonlocal began
+        yield content
+        began = time.perf_counter()
+
     while time.monotonic() < deadline:
         began, last = time.perf_counter(), b""
-        with api.http.stream("POST", case.path, content=content, timeout=RETRY_SECONDS) as answer:
+        with api.http.stream("POST", case.path, content=upload(), **options) as answer:
             for piece in answer.iter_raw():
                 last = last[-1000:] + piece
         attempts.append((answer.status_code, time.perf_counter() - began))

@@ -28,7 +28,8 @@ class JsonCost:
 
     @property
     def lasting(self) -> int:
-        return self.text + self.structure
+        """A request that waits is held, and is read back with its job's result."""
+        return 3 * self.text + self.structure
 
 
 def cost_of(body: bytes | bytearray) -> JsonCost:

@@ -1,10 +1,12 @@
 """The memory that large requests may take together."""
 
 import asyncio
+import ctypes
 import gc
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from solq.api_errors import APIError
@@ -13,7 +15,7 @@ Result = TypeVar("Result")
 
 SMALL_BYTES = 64_000  # A body below this is not counted, and so is never turned away.
 _HEAVY_BYTES = 1_000_000
-_WAIT_SECONDS = 5
+_WAIT_SECONDS = 0.5
 _RETRY_SECONDS = 0.05
 _SLOW_SECONDS = 10
 
@@ -72,7 +74,7 @@ class Pool:
         self._freed += freed
         if self._freed > self._size // 4:
             self._freed = 0
-            asyncio.get_running_loop().call_soon(gc.collect)
+            asyncio.get_running_loop().call_soon(_give_back)
 
 
 class Share:
@@ -118,6 +120,13 @@ class Share:
         assert self.on_eviction
         self.shrink()
         self.on_eviction()
+
+
+def _give_back() -> None:
+    gc.collect()
+    # glibc keeps what a thread has freed for that thread, so each would hold its own peak.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def busy() -> APIError:

@@ -12,6 +12,7 @@ from sqlalchemy import Dialect, LargeBinary, String, TypeDecorator
 from sqlalchemy.types import TypeEngine
 
 from solq.errors import BadEncryptionKeyError, MissingKeyError
+from solq.store.db.large_values import noticed
 
 _PLAIN = b"\x00"
 _FERNET = b"\x01"
@@ -68,10 +69,10 @@ class Content(TypeDecorator[Any]):
         return data
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
-        return None if value is None else CODECS[dialect].encode(self.to_bytes(value))
+        return None if value is None else noticed(CODECS[dialect].encode(self.to_bytes(value)))
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
-        return None if value is None else self.from_bytes(CODECS[dialect].decode(value))
+        return None if value is None else self.from_bytes(CODECS[dialect].decode(noticed(value)))
 
 
 class JsonContent(Content):

@@ -9,6 +9,9 @@ from typing import Any, TypeVar, cast
 import psycopg
 import sqlalchemy as sa
 from psycopg.abc import PQGen
+from sqlalchemy.pool import ConnectionPoolEntry
+
+from solq.store.db import large_values
 
 Answer = TypeVar("Answer")
 
@@ -74,6 +77,7 @@ def create_engine(address: sa.URL, **options: Any) -> sa.Engine:
     sa.event.listen(engine, "do_connect", connect)
     sa.event.listen(engine, "do_executemany", _execute_in_one_message)
     sa.event.listen(engine, "checkout", _refuse_if_hung_up)
+    sa.event.listen(engine, "checkin", _close_if_swollen)
     return engine
 
 
@@ -141,3 +145,8 @@ def _refuse_if_hung_up(connection: Any, _record: object, _proxy: object) -> None
         selector.register(connection.fileno(), selectors.EVENT_READ)
         if selector.select(0):
             raise sa.exc.InvalidatePoolError
+
+
+def _close_if_swollen(_connection: object, record: ConnectionPoolEntry) -> None:
+    if large_values.any_since_last_asked():
+        record.invalidate()

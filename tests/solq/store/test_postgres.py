@@ -12,7 +12,8 @@ from solq.errors import StoreUnavailableError
 from solq.store import files
 from solq.store.db import postgres as connections
 from solq.store.db.database import Database
-from solq.store.db.schema import counters
+from solq.store.db.large_values import LARGE_BYTES
+from solq.store.db.schema import counters, jobs
 from solq_migrations.migrate import migrate
 from tests.solq.store import rows
 from tests.support.pgbouncer import pgbouncer
@@ -82,6 +83,22 @@ def test_many_rows_at_once_keep_the_extremes_of_each_type(postgres):
         table.create(tx.connection)
         tx.execute_each(table.insert(), [dict(zip(kinds, row, strict=True)) for row in given])
         assert tx.execute(table.select()).all() == given
+
+
+@pytest.mark.parametrize(("size", "connections"), [(1000, 1), (2 * LARGE_BYTES, 3)])
+def test_a_connection_that_carried_a_large_value_is_not_kept(postgres, size, connections):
+    table = sa.Table("large", sa.MetaData(), sa.Column("request", jobs.c.request.type))
+    request, backends = {"text": "a" * size}, set()
+    with closing(Database(postgres.new_database())) as database:
+        with database.write() as tx:
+            backends.add(tx.execute(BACKEND).scalar())
+            table.create(tx.connection)
+            tx.execute(table.insert(), {"request": request})
+        for _ in range(2):
+            with database.read() as tx:
+                backends.add(tx.execute(BACKEND).scalar())
+                assert tx.execute(table.select()).scalar() == request
+    assert len(backends) == connections
 
 
 def shown(database, *names):
