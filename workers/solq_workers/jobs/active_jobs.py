@@ -16,20 +16,14 @@ from solq.prompting.builder import PromptBuilder
 from solq.store.db.database import Database
 from solq.store.jobs import claims, leases, result_cache
 from solq.store.jobs.claims import Claimant
-from solq_workers.engines.base import Abort, Command, Pace, Ready, Stopped, Update
+from solq_workers.engines.base import Abort, Command, Ready, Stopped, Update
 from solq_workers.jobs.active_job import ActiveJob
 from solq_workers.jobs.contexts import LongerContexts
+from solq_workers.jobs.save_schedule import UNWATCHED_PACE, WATCHED_PACE, SaveSchedule
 from solq_workers.jobs.setbacks import Setbacks
 
 log = structlog.get_logger()
 
-# Each save takes CPU time from the engine, so only jobs that someone watches are saved often.
-WATCHED_SAVE_SECONDS = 0.05
-UNWATCHED_SAVE_SECONDS = 1.0
-_SAVE_SECONDS_PER_WATCHED_JOB = 0.004
-_LONGEST_WATCHED_SAVE_SECONDS = 0.25
-_WATCHED_PACE = Pace(WATCHED_SAVE_SECONDS / 2)
-_UNWATCHED_PACE = Pace(UNWATCHED_SAVE_SECONDS / 4)
 # A worker that has room gets this long to take a rescued job, before a full one makes room for it.
 _RESCUE_GRACE_SECONDS = 0.5
 _RESCUE_LOOK_SECONDS, _RESCUE_LOOK_AGAIN_SECONDS = 0.9, 0.2
@@ -44,8 +38,8 @@ class ActiveJobs:
         self._database, self._claimant, self._send = database, claimant, send
         self.jobs: dict[str, ActiveJob] = {}  # by engine id
         self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
-        self._pace = _UNWATCHED_PACE
-        self._saved_at = {True: 0.0, False: 0.0}  # by `is_watched`
+        self._pace = UNWATCHED_PACE
+        self._schedule = SaveSchedule()
         self._outages, self._refusals = Setbacks(), Setbacks()
         self._contexts = LongerContexts(database, claimant)
         self._look_for_rescued_at = 0.0
@@ -111,6 +105,7 @@ class ActiveJobs:
 
     def instruct_engine(self, prompts: PromptBuilder, engine: Ready) -> None:
         """Starts the jobs that were claimed, and says how soon their tokens are wanted."""
+        self._schedule.gathers_results = engine.details.get("device") == "cpu"
         starting: dict[ActiveJob, Command] = {}
         for job in self._startable():
             try:
@@ -122,33 +117,25 @@ class ActiveJobs:
         cramped = [job for job in starting if job.is_cramped and self._contexts.exist]
         commands = [generate for job, generate in starting.items() if job not in cramped]
         watched = any(job.is_watched for job in self.jobs.values())
-        pace = _WATCHED_PACE if watched else _UNWATCHED_PACE
+        pace = WATCHED_PACE if watched else UNWATCHED_PACE
         if commands or (self.jobs and pace != self._pace):
             self._pace = pace
             self._send([pace, *commands])
         self._leave_to_longer_context(cramped)
 
     def seconds_until_save(self) -> float:
-        waiting = {job.is_watched for job in self.jobs.values() if job.has_unsaved}
-        if any(job.is_urgent or job.interruption for job in self.jobs.values()):
+        if any(job.interruption for job in self.jobs.values()):
             return 0
-        return min(map(self._seconds_until_due, waiting), default=UNWATCHED_SAVE_SECONDS)
+        return self._schedule.seconds_until_due(self.jobs.values(), time.monotonic())
 
     def save(self, everything: bool = False) -> None:
         if too_long := [job for job in self.jobs.values() if job.was_too_long]:
             self._contexts.refresh()
             self._leave_to_longer_context(too_long if self._contexts.exist else [])
-        due = {lane for lane in self._saved_at if everything or self._seconds_until_due(lane) <= 0}
-        saving = [
-            job
-            for job in self.jobs.values()
-            if job.is_urgent or (job.has_unsaved and job.is_watched in due)
-        ]
-        if saving:
-            began = time.monotonic()
+        held, began = list(self.jobs.values()), time.monotonic()
+        if saving := self._schedule.due(held, math.inf if everything else began):
             self._save_together(saving)
-            for lane in due & {job.is_watched for job in saving}:
-                self._saved_at[lane] = began
+            self._schedule.note_saved(saving, held, began)
         self._requeue_interrupted()
 
     def compare_with_database(self) -> None:
@@ -232,14 +219,6 @@ class ActiveJobs:
             if why.was_refused:
                 self._refusals.note(job_id, job.tokens)
             self._drop([job])
-
-    def _seconds_until_due(self, is_watched: bool) -> float:
-        interval = UNWATCHED_SAVE_SECONDS
-        if is_watched:
-            watched = sum(job.is_watched for job in self.jobs.values())
-            interval = max(WATCHED_SAVE_SECONDS, watched * _SAVE_SECONDS_PER_WATCHED_JOB)
-            interval = min(interval, _LONGEST_WATCHED_SAVE_SECONDS)
-        return self._saved_at[is_watched] + interval - time.monotonic()
 
     def _copy_cached_results(self, records: Sequence[JobRecord]) -> set[str]:
         """An identical job may have succeeded while these waited."""
