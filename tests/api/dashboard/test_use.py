@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 
 import openpyxl
 import pytest
@@ -185,6 +186,7 @@ def test_a_form_that_is_sent_twice_makes_one_job_or_batch(page, server):
 
 def test_files_keep_their_names_and_one_that_changed_is_named(page, server, tmp_path):
     (edited := tmp_path / "edited.txt").write_text("Before.")
+    os.utime(edited, (1e9, 1e9))  # Chromium overlooks an edit within a second of the last one.
     sign_in(page, server, "summarize")
     page.get_by_label("Max tokens").fill("2")
     choose_files(page, ("notes.txt", b"One."), ('say "hi".txt', b"Hi."))
