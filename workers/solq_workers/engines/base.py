@@ -67,6 +67,7 @@ class Interruption:
     cause: str
     is_jobs_fault: bool = False  # It costs the job an attempt.
     was_refused: bool = False  # The engine was too busy for it.
+    pause: float = 0  # the seconds for which the engine now takes no job
 
 
 @dataclass

@@ -215,7 +215,8 @@ class ActiveJobs:
                 if why.is_jobs_fault:
                     leases.retry_if_held(tx, epochs, self._claimant.max_attempts, why.cause)
                 else:
-                    leases.hand_back_if_held(tx, epochs, self._refusals.delay(job_id, job.tokens))
+                    delay = self._refusals.delay(job_id, job.tokens, why.pause)
+                    leases.hand_back_if_held(tx, epochs, delay)
             if why.was_refused:
                 self._refusals.note(job_id, job.tokens)
             self._drop([job])

@@ -22,10 +22,13 @@ class Setbacks:
     def keep_coming(self, job_id: str, tokens: int) -> bool:
         return self._count(job_id, tokens) >= _FREE
 
-    def delay(self, job_id: str, tokens: int) -> float:
-        """Lets other jobs pass one that is refused again and again."""
+    def delay(self, job_id: str, tokens: int, pause: float) -> float:
+        """Lets other jobs pass one that is refused again and again, after the engine's pause."""
         extra = self._count(job_id, tokens) - _FREE
-        return backoff_seconds(extra, first=4, longest=LONGEST_DELAY_SECONDS) if extra > 0 else 0
+        if extra <= 0:
+            return 0
+        head_start = backoff_seconds(extra, first=4, longest=LONGEST_DELAY_SECONDS)
+        return min(pause + head_start, LONGEST_DELAY_SECONDS)
 
     def _count(self, job_id: str, tokens: int) -> int:
         tokens_then, count = self._by_job.get(job_id, (tokens, 0))

@@ -168,7 +168,8 @@ class Dispatcher:
             return Update(job_id, interruption=Interruption(error.in_full, is_jobs_fault=True))
         if isinstance(outage, BusyError):
             self._back_off(outage)
-            return Update(job_id, interruption=Interruption(str(outage), was_refused=True))
+            refusal = Interruption(str(outage), was_refused=True, pause=self._slots.pause_left)
+            return Update(job_id, interruption=refusal)
         self._outage = self._outage or outage
         self._due.set()
         return await asyncio.Future()  # The slot is kept, so that no other job starts meanwhile.

@@ -17,8 +17,12 @@ class Slots:
         self._arrivals = itertools.count()
 
     @property
+    def pause_left(self) -> float:
+        return max(0, self._paused_until - time.monotonic())
+
+    @property
     def is_paused(self) -> bool:
-        return time.monotonic() < self._paused_until
+        return self.pause_left > 0
 
     async def acquire(self, priority: int) -> None:
         turn = asyncio.get_running_loop().create_future()
