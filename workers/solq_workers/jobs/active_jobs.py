@@ -19,6 +19,7 @@ from solq.store.jobs.claims import Claimant
 from solq_workers.engines.base import Abort, Command, Ready, Stopped, Update
 from solq_workers.jobs.active_job import ActiveJob
 from solq_workers.jobs.contexts import LongerContexts
+from solq_workers.jobs.prefix_reuse import PrefixReuse
 from solq_workers.jobs.save_schedule import UNWATCHED_PACE, WATCHED_PACE, SaveSchedule
 from solq_workers.jobs.setbacks import Setbacks
 
@@ -40,6 +41,7 @@ class ActiveJobs:
         self.wanted = set(range(len(PRIORITIES)))  # priorities that may have jobs waiting
         self._pace = UNWATCHED_PACE
         self._schedule = SaveSchedule()
+        self._reuse = PrefixReuse()
         self._outages, self._refusals = Setbacks(), Setbacks()
         self._contexts = LongerContexts(database, claimant)
         self._look_for_rescued_at = 0.0
@@ -60,6 +62,8 @@ class ActiveJobs:
     def receive(self, updates: Iterable[Update]) -> None:
         for update in updates:
             if job := self.jobs.get(update.id):
+                if not (load := job.load).started:
+                    self._reuse.note(load.prompt_tokens, update.cached_tokens)
                 job.receive(update)
 
     def note_watched(self, job_ids: Container[str]) -> None:
@@ -70,9 +74,9 @@ class ActiveJobs:
         """None while a job has to run alone, or the engine takes none."""
         if not engine.max_jobs:
             return None
-        capacity = Capacity(
-            engine.max_jobs, engine.kv_tokens or math.inf, engine.step_tokens or math.inf
-        )
+        # A step gets through more prompts if they share a prefix, so more have to be in hand.
+        step_tokens = (engine.step_tokens or math.inf) * self._reuse.gain
+        capacity = Capacity(engine.max_jobs, engine.kv_tokens or math.inf, step_tokens)
         for job in self.jobs.values():
             if job.runs_alone:
                 return None

@@ -22,7 +22,9 @@ from solq_cli.runtime.connection import ServiceConnection, connect
 from solq_client.errors import UnreachableError
 
 PENDING = "batch"
-_POLL_SECONDS = 0.25
+# Polls take CPU time from an engine on this machine, so they are rarer while the end is far off.
+_POLL_SECONDS, _RARE_POLL_SECONDS = 0.25, 1.0
+_FAR_OFF_SECONDS = 5
 _OUTAGE_PAUSE_SECONDS = 5
 
 
@@ -117,7 +119,8 @@ class BatchRun:
                 show(len(self.answered), len(self._keys), note)
                 if batch_has_ended(batch["status"]):
                     break
-                time.sleep(_POLL_SECONDS)
+                is_far_off = (batch["eta_seconds"] or 0) > _FAR_OFF_SECONDS
+                time.sleep(_RARE_POLL_SECONDS if is_far_off else _POLL_SECONDS)
         speedometer.save(self._ledger, batch["model"])
         if batch["errors"]:
             self.close()
