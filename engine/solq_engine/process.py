@@ -62,8 +62,11 @@ def _receive(pipe: Connection, inbox: SimpleQueue[Any], parent: int) -> NoReturn
 
 def _load(pipe: Connection, inbox: SimpleQueue[Any]) -> "Engine":
     try:
+        gc.disable()  # What torch imports stays, so collections would only delay the start.
         from solq_engine.engine import Engine
 
+        gc.freeze()
+        gc.enable()
         engine = Engine(inbox.get())
     except StartError as error:
         message = str(error)

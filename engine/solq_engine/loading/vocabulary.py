@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
+from tokenizers.models import BPE
 
 from solq_engine.errors import StartError
 
@@ -34,7 +35,10 @@ class Vocabulary:
         self._added = tokenizer.get_added_tokens_decoder()
         self.special_ids = frozenset(key for key, token in self._added.items() if token.special)
 
-        parts = json.loads(self.tokenizer_json)
+        # Reading them from `tokenizer_json` would parse a large vocabulary once more.
+        hollow = Tokenizer(BPE())
+        hollow.decoder, hollow.normalizer = tokenizer.decoder, tokenizer.normalizer
+        parts = json.loads(hollow.to_str())
         decoder = json.dumps(parts["decoder"])
         self._byte_level = '"ByteLevel"' in decoder
         if not self._byte_level and "\\u2581" not in decoder:
