@@ -18,15 +18,14 @@ constexpr int kBlockRows = 36;
 constexpr int kOwnRows = 32;
 constexpr int kMaxTeams = 4;
 constexpr int kStreamDistance = 4096;  // how far a product that is limited by memory prefetches
-// Zen 4 runs one row of int8 a fifth faster if it prefetches this far, and only into the L2 cache.
-constexpr int kZen4Distance = 512;
 
-inline bool is_zen4() {
+// One row of int8 runs faster if it prefetches less far, and only into the L2 cache: by a tenth on
+// Zen 3, and by a fifth on Zen 4. This is that distance, or 0 on other CPUs.
+inline int l2_stream_distance() {
 #if defined(__x86_64__)
-  return __builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f");
-#else
-  return false;
+  if (__builtin_cpu_is("amdfam19h")) return __builtin_cpu_supports("avx512f") ? 512 : 1024;
 #endif
+  return 0;
 }
 
 // Weights that are needed next. They are fetched at an even pace while the present ones are used.
@@ -201,14 +200,15 @@ void multiply(Decoder& decoder, int rows, const Matrix& matrix, const Matrix& fo
   const int tiles = ceil_div(rows, teams * blocks * tile_rows), items = teams * spans * blocks;
   const int stride = ceil_div(matrix.bits * kVectorBytes, 4 * blocks * tiles) * 4;
   const bool streaming = rows <= (narrow ? kUnpackingRows : tile_rows);
-  const bool to_l1 = rows > 1 || narrow || !is_zen4();
+  const int l2_distance = rows == 1 && !narrow ? l2_stream_distance() : 0;
+  const bool to_l1 = l2_distance == 0;
   pool.run(items, [&](int item, int thread) {
     const int block = item % blocks, span = item / blocks % spans, team = item / blocks / spans;
     const int first = part_start(rows, teams * blocks, team * blocks + block);
     const int count = part_start(rows, teams * blocks, team * blocks + block + 1) - first;
     const int8_t* next = matrix.span_start(span + 1);
     if (streaming) {
-      next = matrix.span_start(span) + (to_l1 ? kStreamDistance : kZen4Distance);
+      next = matrix.span_start(span) + (to_l1 ? kStreamDistance : l2_distance);
     } else if (item / blocks == (pool.first_item(items, thread + 1) - 1) / blocks) {
       next = following.span_start(pool.first_item(teams * following.spans(), thread) %
                                   following.spans());
