@@ -6,6 +6,7 @@ That is a worker with the longest context, so that the APIs accept whatever any 
 import math
 import time
 
+from solq.fleet import Fleet, ModelRecord
 from solq.prompting.builder import ModelCard, PromptBuilder
 from solq.prompting.upstream import builder_for
 from solq.store import fleet, model_cards
@@ -36,14 +37,26 @@ class Registration:
 
     def _register_if_better(self, card: ModelCard, is_new: bool) -> None:
         with self._database.read() as tx:
-            known = fleet.current(tx)
+            known, now = fleet.current(tx), tx.now
         model = known.models.get(card.name)
-        if not model or not (model.describes(card) or known.stands_behind(model)):
+        if not model or not (model.describes(card) or self._is_backed(model, known, now)):
             self._register(card)
         elif not self._claimant.only_owner:
             longer_by = card.context_length - model.context_length
             if longer_by > 0 or (is_new and longer_by == 0):
                 self._register(card)
+
+    def _is_backed(self, model: ModelRecord, known: Fleet, now: float) -> bool:
+        """A worker registers its card a moment before its heartbeat reports the same engine."""
+        another_is_starting = any(
+            not (worker.fingerprint and worker.context_length)
+            for worker in known.workers
+            if worker.model == model.name
+            and worker.only_owner is None
+            and worker.id != self._claimant.worker_id
+        )
+        is_recent = now - model.registered_at < _CHECK_SECONDS
+        return known.stands_behind(model) or (is_recent and another_is_starting)
 
     def _register(self, card: ModelCard) -> None:
         with self._database.write() as tx:
