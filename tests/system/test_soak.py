@@ -23,6 +23,6 @@ def test_memory_is_flat_and_expired_rows_are_gone(scripted):
                 *_, last = events(socket)
                 assert last["type"] == "done" or last["error"]["code"] == "job_not_found"
             megabytes.append(psutil.Process(server.process.pid).memory_info().rss >> 20)
-    # A fresh process grows by up to 30 MB in the first half, and then levels off.
+    # A fresh process grows by up to 30 MB in the first half, and by 10 in the second.
     assert megabytes[-1] - megabytes[len(megabytes) // 2 - 1] < 20, megabytes
     until(lambda: not server.http.get("/v1/jobs").json()["data"], pause=0.2)
