@@ -110,6 +110,23 @@ def with_settings(*names: str, log_level: str = "warning") -> Callable[[Command]
     return decorate
 
 
+def with_flags(argument: str, read: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Gives a command the flags that `read` takes, and passes its result as this argument."""
+    flags = inspect.signature(read).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(*first: Any, **arguments: Any) -> None:
+            arguments[argument] = read(**{name: arguments.pop(name) for name in flags})
+            command(*first, **arguments)
+
+        own = [it for it in inspect.signature(command).parameters.values() if it.name != argument]
+        run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
 def _parameter(name: str) -> inspect.Parameter:
     flag, kind, description = _FLAGS[name]
     panel = "Service" if name in _SERVICE_FLAGS else "Engine"

@@ -1,9 +1,7 @@
 """The flags that say when work runs and how long it is kept, for every command that submits any."""
 
-import inspect
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +10,7 @@ from pydantic import BaseModel
 from solq.batches.options import with_shared_fields
 from solq.jobs.request import validated
 from solq.json_text import Json
-from solq_cli.options import Command
+from solq_cli.options import with_flags
 
 _PANEL = "Queue"
 
@@ -24,9 +22,7 @@ MetadataFilter = Annotated[
 
 @dataclass(frozen=True)
 class Queueing:
-    timing: Json = field(
-        default_factory=dict
-    )  # those of `run_at`, `timeout` and `ttl` that are set
+    timing: Json = field(default_factory=dict)  # `run_at`, `timeout` and `ttl`, where set
     metadata: dict[str, str] = field(default_factory=dict)
     keeps: bool = True
 
@@ -70,20 +66,7 @@ def _read_flags(
     return queueing
 
 
-def with_queueing(command: Command) -> Command:
-    """Gives a command these flags, and passes the result as its argument `queueing`."""
-    flags = inspect.signature(_read_flags).parameters
-
-    @wraps(command)
-    def run(*first: Any, **arguments: Any) -> None:
-        queueing = _read_flags(**{name: arguments.pop(name) for name in flags})
-        command(*first, queueing=queueing, **arguments)
-
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "queueing"
-    ]
-    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
-    return run
+with_queueing = with_flags("queueing", _read_flags)
 
 
 def read_metadata(pairs: list[str] | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,28 @@ class Estimate(ABC):
                 else "a rough guess for this CPU; run with --sample 20 first to measure it"
             )
             yield f"Time: about {duration(self.seconds)} ({basis})"
+
+
+@dataclass
+class DocumentsEstimate(Estimate):
+    documents: int
+    unreadable: list[dict[str, str]] = field(default_factory=list, kw_only=True)
+
+    @property
+    def has_failures(self) -> bool:
+        return bool(self.unreadable)
+
+    def fault_lines(self) -> Iterator[str]:
+        for fault in self.unreadable:
+            yield f"Unreadable: {fault['document_id']}: {fault['message']}"
+
+    def work_lines(self, verb: str, to_do: int, done: int) -> Iterator[str]:
+        yield from self.fault_lines()
+        yield (
+            f"Documents: {self.documents:,} ({to_do:,} to {verb}, "
+            f"{done:,} done or repeated, {len(self.unreadable):,} unreadable)"
+        )
+        yield from self.time_lines(bool(to_do))
 
 
 class UnloadedModel:

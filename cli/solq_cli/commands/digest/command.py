@@ -6,18 +6,19 @@ from typing import Annotated, Literal
 import typer
 
 from solq.settings import Settings
-from solq_cli.options import CLIENT, ENGINE, AsJson, Encoding, HeaderRow, Sheet, with_settings
+from solq_cli.options import CLIENT, ENGINE, with_settings
 from solq_cli.queueing import Queueing, with_queueing
+from solq_cli.reading import Paths, Reading, with_reading
 
 
 @with_settings(*CLIENT, *ENGINE)
 @with_queueing
+@with_reading
 def digest(
     settings: Settings,
     queueing: Queueing,
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH", help="Files, folders, zips, or - for stdin.")
-    ],
+    reading: Reading,
+    paths: Paths,
     out: Annotated[
         list[Path] | None,
         typer.Option(
@@ -42,41 +43,19 @@ def digest(
         str | None,
         typer.Option(metavar="COLUMN", help="A table's column, whose values are then the themes."),
     ] = None,
-    text_column: Annotated[
-        list[str] | None,
-        typer.Option(help="The column of a table that holds the text. May be repeated."),
-    ] = None,
-    id_column: Annotated[str | None, typer.Option(help="The column that names each row.")] = None,
-    sheet: Sheet = None,
-    header_row: HeaderRow = None,
-    encoding: Encoding = None,
-    sample: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Only the first N documents.")
-    ] = None,
-    dry_run: Annotated[
-        bool,
-        typer.Option("--dry-run", help="Count, list unreadable files and estimate the time."),
-    ] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Find and count the themes of many documents. Run it again to continue, or to update it.
 
     Exits with 3 if some documents failed.
     """
-    # Other commands need none of these imports.
+    # Other commands need none of its imports.
     from solq_cli.commands.digest.runner import DigestRunner
-    from solq_cli.runner.runner import Flags
 
     options = {
         "effort": effort,
         "instruction": instruction,
         "themes": themes,
         "group_by": group_by,
-        "text_column": [*filter(None, text_column or ())] or None,
-        "encoding": encoding,
-        "id_column": id_column,
-        "sheet": sheet,
-        "header_row": header_row,
     }
-    flags = Flags(paths, out or [], options, sample=sample, dry_run=dry_run, as_json=as_json)
+    flags = reading.flags(paths, out, options)
     raise typer.Exit(DigestRunner(settings, flags, queueing).run())

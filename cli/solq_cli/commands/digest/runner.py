@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO
 
@@ -24,7 +24,7 @@ from solq.kinds.groups import GROUP_CHARACTERS
 from solq.kinds.summaries.splitting import estimate_tokens
 from solq_cli.output import plain, print_json, print_text
 from solq_cli.runner.documents import StoredDocument, StoredDocuments
-from solq_cli.runner.estimate import Estimate, UnloadedModel
+from solq_cli.runner.estimate import DocumentsEstimate, UnloadedModel
 from solq_cli.runner.ledger import digest
 from solq_cli.runner.runner import SOME_FAILED, Runner, Uploads
 from solq_client import Batch
@@ -35,18 +35,11 @@ _TOKENS_PER_SECOND = 100_000  # that are grouped by their words
 
 
 @dataclass
-class DigestEstimate(Estimate):
-    documents: int
+class DigestEstimate(DocumentsEstimate):
     is_done: bool
-    unreadable: list[dict[str, str]] = field(default_factory=list)
-
-    @property
-    def has_failures(self) -> bool:
-        return bool(self.unreadable)
 
     def lines(self) -> Iterator[str]:
-        for fault in self.unreadable:
-            yield f"Unreadable: {fault['document_id']}: {fault['message']}"
+        yield from self.fault_lines()
         done = ", and their digest is done" * self.is_done
         yield f"Documents: {self.documents:,} ({len(self.unreadable):,} unreadable){done}"
         yield from self.time_lines(not self.is_done)

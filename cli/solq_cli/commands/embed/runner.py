@@ -1,7 +1,7 @@
 """What is particular to embeddings: texts travel in groups, and each is embedded only once."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, BinaryIO
 
@@ -19,7 +19,7 @@ from solq.kinds.groups import GROUP_CHARACTERS
 from solq_cli.commands.embed.vectors import Place, StoredVectors, size_of, text_hash
 from solq_cli.output import plain, print_text
 from solq_cli.runner.documents import StoredDocument, StoredDocuments
-from solq_cli.runner.estimate import Estimate, UnloadedModel
+from solq_cli.runner.estimate import DocumentsEstimate, UnloadedModel
 from solq_cli.runner.ledger import digest
 from solq_cli.runner.runner import Runner, Uploads
 
@@ -30,24 +30,12 @@ _NOT_RUN = {"code": "not_run", "message": "Its batch was cancelled. Run the comm
 
 
 @dataclass
-class EmbeddingEstimate(Estimate):
-    documents: int
+class EmbeddingEstimate(DocumentsEstimate):
     already_done: int = 0
     to_embed: int = 0
-    unreadable: list[dict[str, str]] = field(default_factory=list)
-
-    @property
-    def has_failures(self) -> bool:
-        return bool(self.unreadable)
 
     def lines(self) -> Iterator[str]:
-        for fault in self.unreadable:
-            yield f"Unreadable: {fault['document_id']}: {fault['message']}"
-        yield (
-            f"Documents: {self.documents:,} ({self.to_embed:,} to embed, "
-            f"{self.already_done:,} done or repeated, {len(self.unreadable):,} unreadable)"
-        )
-        yield from self.time_lines(bool(self.to_embed))
+        return self.work_lines("embed", self.to_embed, self.already_done)
 
 
 class EmbeddingRunner(Runner[StoredDocument]):

@@ -1,7 +1,7 @@
 """What is particular to summaries: a document's way to the service, and to the output."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO
 
@@ -29,7 +29,7 @@ from solq.kinds.summaries.tree import RECIPE_VERSION, SummaryTree
 from solq_cli.commands.summarize import outputs
 from solq_cli.commands.summarize.old_ledgers import old_summary
 from solq_cli.output import plain, print_text
-from solq_cli.runner.estimate import TEMPLATE_TOKENS, Estimate, UnloadedModel
+from solq_cli.runner.estimate import TEMPLATE_TOKENS, DocumentsEstimate, UnloadedModel
 from solq_cli.runner.inputs import InputDocument, file_hash
 from solq_cli.runner.ledger import CONVERTED, digest
 from solq_cli.runner.runner import Runner, Uploads
@@ -55,24 +55,12 @@ _NOT_RUN = (
 
 
 @dataclass
-class SummaryEstimate(Estimate):
-    documents: int
+class SummaryEstimate(DocumentsEstimate):
     already_done: int = 0
     to_summarize: int = 0
-    unreadable: list[dict[str, str]] = field(default_factory=list)
-
-    @property
-    def has_failures(self) -> bool:
-        return bool(self.unreadable)
 
     def lines(self) -> Iterator[str]:
-        for fault in self.unreadable:
-            yield f"Unreadable: {fault['document_id']}: {fault['message']}"
-        yield (
-            f"Documents: {self.documents:,} ({self.to_summarize:,} to summarize, "
-            f"{self.already_done:,} done or repeated, {len(self.unreadable):,} unreadable)"
-        )
-        yield from self.time_lines(bool(self.to_summarize))
+        return self.work_lines("summarize", self.to_summarize, self.already_done)
 
 
 class SummaryRunner(Runner[InputDocument]):
