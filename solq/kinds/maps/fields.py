@@ -196,6 +196,9 @@ class Shape:
         return bool(own) and any(c is not None and c not in own for c in self.choices)
 
     def _in_words(self, depth: int) -> str:
+        return self.kind_in_words(depth) + ", or null if there is none" * self.is_nullable
+
+    def kind_in_words(self, depth: int = 0) -> str:
         if choices := [choice for choice in self.choices if choice is not None]:
             *others, last = map(_spelled, choices)
             words = f"which fits best: {', '.join(others)} or {last}" if others else last
@@ -206,7 +209,7 @@ class Shape:
         else:
             words = " or ".join(filter(None, map(_WORDS.get, self._types))) or "any value"
             words += f" ({self.format})" if self.format else ""
-        return words + ", or null if there is none" * self.is_nullable
+        return words
 
 
 def _values_in(part: Json) -> list[Any] | None:

@@ -25,6 +25,7 @@ from solq.kinds.maps.sections import Sections, cut
 from solq.kinds.summaries.splitting import split
 from solq.kinds.summaries.tree import MIN_ROOM, SEAM_TOKENS
 from solq.prompting.builder import BUILTIN, PromptBuilder
+from solq.prompting.quotes import QUOTE
 
 PROGRESS = "long_row"  # its key in an item's progress
 _MOST_JOBS_A_SECTION, _MOST_JOBS_A_ROUND = 64, 2000
@@ -144,7 +145,10 @@ class LongRows:
         key = names if names is None else tuple(names), allows_null
         if key not in self._planners:
             schema = self._schema_of(names, allows_null) if names else None
-            self._planners[key] = self._planner.writing(schema)
+            after_row = None
+            if names and len(names) == 1 and (shape := self._shapes[names[0]]).format == QUOTE:
+                after_row = merging.request_for_words(names[0], shape, names[0])
+            self._planners[key] = self._planner.writing(schema, after_row)
         return self._planners[key]
 
     def _schema_of(self, names: Sequence[str], allows_null: bool) -> Json:
@@ -160,7 +164,7 @@ class LongRows:
         spans = sections.spans[fact.section]
         texts = sections.around(fact.value, spans) if fact.is_verbatim else sections.shown(spans)
         messages = self._planner_for(None).template.for_task("generate", texts).messages(texts)
-        score = merging.check_of(name, self._shapes[name], fact.value)
+        score = merging.check_of(name, self._shapes[name], fact)
         given = self._options.model_dump(include={"priority", "cache"}) | {"temperature": 0}
         request = validated(JobRequest, given | {"messages": messages, "score": score})
         return NewJob(request, self._planner.owner, self._planner.model)

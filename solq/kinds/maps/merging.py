@@ -7,24 +7,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from solq.jobs.scoring import MAX_CHOICE_CHARACTERS
 from solq.json_text import Json
 from solq.kinds.maps.fields import Shape
 from solq.prompting.quotes import QUOTE
 
-# The support at which a fact stands. It is under a half since the model has found the fact once
-# already, and doubts a true one far more often than it believes a false one.
-ACCEPTED = 0.25
-# Each of these wordings misses facts that the other accepts. Its first choice means yes.
-_CHECKS = {
-    '\n\nQuestion: {question}\nProposed answer: "{value}"\n\nDoes the text above say that this is '
-    'the answer to exactly this question? Answer in JSON, with "answer": "yes" or "no".': (
-        ["yes", "no"]
-    ),
-    "\n\nClaim: {subject}: {value}\n\nIs the claim stated in the text above? Answer in JSON, with "
-    '"answer": "stated", "contradicted" or "not mentioned".': (
-        ["stated", "contradicted", "not mentioned"]
-    ),
-}
+ACCEPTED = 0.5  # the support at which a fact stands
+_ABSENT = "not mentioned"
+_LONGEST_NAME = 1000
 
 
 @dataclass
@@ -86,22 +76,37 @@ def are_facts(shape: Shape, found: Sequence[Found]) -> bool:
     return all(each.is_verbatim for each in found)
 
 
-def check_of(name: str, shape: Shape, value: Any) -> Json:
-    """The `score` of a job that asks whether its text supports this value of a field."""
-    words = name.replace("_", " ") or "answer"
-    told = {"question": shape.meaning or f"What is the {words}?", "subject": shape.meaning or words}
-    questions = [
-        {"text": text.format(**told, value=value), "choices": choices}
-        for text, choices in _CHECKS.items()
-    ]
-    return {"exact": False, "questions": questions}
+def request_for_words(name: str, shape: Shape, key: str) -> str:
+    """In a long text, a small model finds more by a question than by a list of fields."""
+    question = shape.meaning or f"What is the {name.replace('_', ' ') or 'answer'}?"
+    return (
+        f"\n\nQuestion: {question}\nAnswer in JSON, with {json.dumps(key, ensure_ascii=False)}: "
+        f'the words of the text above that answer it, or "{_ABSENT}".'
+    )
+
+
+def check_of(name: str, shape: Shape, fact: Found) -> Json:
+    """The `score` of a job that weighs this value of a field, every token of it, against none.
+
+    Asked only whether a value is right, a small model agrees to any sentence of the text. But it
+    finds unlikely what a grammar forced on it. Each of the two wordings mends slips of the other.
+    """
+    key, value = name[:_LONGEST_NAME] or "answer", fact.value
+    value = value[:MAX_CHOICE_CHARACTERS] if isinstance(value, str) else value
+    said = [f"{shape.kind_in_words()}, or null if there is none", *filter(None, [shape.meaning])]
+    text = f"\n\nAnswer in JSON with this field:\n- {key}: {'. '.join(said)}"
+    questions = [{"name": key, "text": text, "choices": [value, None]}]
+    if fact.is_verbatim and value != _ABSENT:
+        text = request_for_words(name, shape, "answer")
+        questions.append({"text": text, "choices": [value, _ABSENT]})
+    return {"questions": questions}
 
 
 def support_in(result: Json) -> float:
     """From a check's result. An upstream may tell no probabilities."""
     return fmean(
-        each["probabilities"][0] if each["probabilities"] else each["choice"] == choices[0]
-        for each, choices in zip(result["answers"], _CHECKS.values(), strict=True)
+        each["probabilities"][0] if each["probabilities"] else each["choice"] not in (None, _ABSENT)
+        for each in result["answers"]
     )
 
 

@@ -319,11 +319,12 @@ class RowTemplate:
         self.columns = [columns[place] for place in self.places]
         self.most_uses = max(Counter(user.places + system.places).values(), default=1)  # of a cell
         self._made: dict[tuple[Task | None, bool, bool], RequestTemplate] = {}
+        self._after_row: str | None = None
 
-    def writing(self, schema: Json | None) -> Self:
-        """The same prompt, for another schema or for free text."""
+    def writing(self, schema: Json | None, after_row: str | None = None) -> Self:
+        """The same prompt, for another schema or for free text. `after_row` says what to answer."""
         other = copy(self)
-        other.options, other._made = self.options.writing(schema), {}
+        other.options, other._made, other._after_row = self.options.writing(schema), {}, after_row
         return other
 
     @property
@@ -399,7 +400,7 @@ class RowTemplate:
         turns: list[tuple[str, Sequence[Piece]]] = [("system", system)] if system else []
         turns += [(each["role"], [each["content"]]) for each in briefing.examples]
         row: list[Piece] = [*filter(None, [briefing.before_row]), *self._prompt]
-        row.append(briefing.after_row)
+        row.append(self._after_row or briefing.after_row)
         if sees_answers:
             row += [KNOWN, len(self.places)]
         turns.append(("user", row))

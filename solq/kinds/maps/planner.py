@@ -33,9 +33,8 @@ class Planner:
     model: str
     default_max_tokens: int | None
 
-    def writing(self, schema: Json | None) -> Self:
-        """With the same prompt, for another schema or for free text."""
-        return replace(self, template=self.template.writing(schema))
+    def writing(self, schema: Json | None, after_row: str | None = None) -> Self:
+        return replace(self, template=self.template.writing(schema, after_row))
 
     def job(self, task: Task, texts: Sequence[str], known: Json | None = None) -> NewJob:
         """`known` holds the answers of the row's first job."""

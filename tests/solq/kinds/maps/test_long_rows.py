@@ -39,10 +39,11 @@ def reply(request):
     if request.score:
         answers = []
         for question in request.score.questions:
-            if claim := re.search(r'(?:answer: "|Claim: .*: )([\w-]+)', question.text):
+            if request.score.exact:
                 # A check believes what has a "!" after it, and the more of them the more.
-                sure = 1 - 0.9 / (1 + len(re.search(rf'{claim[1]}"?;(!*)', shown)[1])) ** 2
-                stated["answer"] = [sure, 1 - sure, 0][: len(question.choices)]
+                marks = re.search(rf'{re.escape(str(question.choices[0]))}"?;(!*)', shown)[1]
+                sure = 1 - 0.9 / (1 + len(marks)) ** 2
+                stated[question.name] = [sure, 1 - sure]
             even = [1 / len(question.choices)] * len(question.choices)
             answers.append(question.answer(stated.get(question.name, even)))
         return {"result": {"answers": answers}}
@@ -98,6 +99,20 @@ def test_the_best_supported_fact_wins_with_its_place_and_an_unsupported_one_is_n
     start = text.index("two")
     assert answer.places == {"q": {"column": "A", "start": start, "end": start + 3}}
     assert answer.usage["completion_tokens"] == sum(map(len, asked))
+
+
+def test_a_fact_is_weighed_as_an_answer_against_none(builder):
+    text = spaced('q="one";! t="not mentioned";', 'n=2;! d="2024-02-29";!')
+    answer, (first, checks) = run(builder, text, fields=["q:quote", "t:text?", "n:int?", "d:date?"])
+    assert answer.output == {"q": "one", "t": None, "n": 2, "d": "2024-02-29"}
+    assert "Question: What is the q?" in first[0].chat[-1].content
+    assert [[each.choices for each in check.score.questions] for check in checks] == [
+        [["one", None], ["one", "not mentioned"]],
+        [["not mentioned", None]],
+        [[2, None]],
+        [["2024-02-29", None], ["2024-02-29", "not mentioned"]],
+    ]
+    assert "d: a date as YYYY-MM-DD, or null" in checks[-1].score.questions[0].text
 
 
 def test_a_place_is_in_the_section_that_gave_it(builder):
