@@ -101,6 +101,7 @@ class Rounds:
         tokens: Sequence[int],
         progress: PartialResult,
     ) -> Continue:
+        are_source = "summary" not in progress["sections"][0]
         jobs = [
             NewJob(
                 self.options.job_request(prompt),
@@ -108,7 +109,7 @@ class Rounds:
                 self._model,
                 size=size + tree.overhead,
             )
-            for prompt, size in zip(tree.prompts(texts), tokens, strict=True)
+            for prompt, size in zip(tree.prompts(texts, are_source), tokens, strict=True)
         ]
         later_jobs, later_tokens = tree.forecast(len(jobs))
         later_jobs, later_tokens = later_jobs + CHECK_JOBS, later_tokens + CHECK_TOKENS

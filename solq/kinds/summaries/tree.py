@@ -45,8 +45,11 @@ class SummaryTree:
         self._tokenizer = tokenizer
         self.max_tokens = max_tokens or min(DEFAULT_MAX_TOKENS, context_length // 4)
         manner = _PLAINLY if instruction or language_request else _CLOSELY
-        request = summary_request(instruction, max_tokens, manner)
-        self._request = f"{request} {language_request}".rstrip()
+        self._request_for = lambda length: " ".join(
+            filter(None, [summary_request(instruction, length, manner), language_request])
+        )
+        self._request = self._request_for(max_tokens)
+        self._length_is_free = not (instruction or max_tokens)
         self.overhead = template_tokens + self.count(self._request)
         room = context_length - self.overhead - self.max_tokens - 2 * SEAM_TOKENS
         if room < MIN_ROOM:
@@ -66,10 +69,14 @@ class SummaryTree:
     def split(self, text: str) -> list[Part]:
         return split(self._tokenizer, text, self._capacity, self._whole)
 
-    def prompts(self, texts: Sequence[str]) -> list[SummaryPrompt]:
+    def prompts(self, texts: Sequence[str], are_source: bool = False) -> list[SummaryPrompt]:
         """One level of the tree. A level of one step is the last."""
         if len(texts) == 1:
-            return [SummaryPrompt(texts[0].strip() + self._request, self.max_tokens)]
+            request = self._request
+            if are_source and self._length_is_free:
+                # Asked for three sentences on a short text, a model makes some of them up.
+                request = self._request_for(min(1 + self.count(texts[0]) // 2, DEFAULT_MAX_TOKENS))
+            return [SummaryPrompt(texts[0].strip() + request, self.max_tokens)]
         return [SummaryPrompt(text.strip() + self._request, self._draft_tokens) for text in texts]
 
     def forecast(self, prompts: int) -> tuple[int, int]:

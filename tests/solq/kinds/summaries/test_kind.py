@@ -302,7 +302,7 @@ def test_a_batch_from_before_styles_is_written_even_when_retried(context):
         batch_control.retry_failed(tx, batch_progress.lock(tx, [batch.id])[batch.id])
     requests += run_jobs(context, GERMAN)
     prompt = (
-        f"{GERMAN}\n\nSummarize the text above in three sentences. "
+        f"{GERMAN}\n\nSummarize the text above in one sentence. "
         "Keep each sentence under 25 words, and add no comment. Write in German."
     )
     assert [request["text"] for request in requests] == [prompt] * 2
