@@ -1,7 +1,8 @@
 """The rounds of a row that is too long to be asked whole. No I/O.
 
-Every section is asked first. Then the model checks each fact that was found against the passage
-that holds it, and rewrites the answers that are no facts into one. `merging.py` has the rule.
+Every section is asked first, and for a quote, the passages that share its words. Then the model
+checks each fact that was found against the passage that holds it, and rewrites the answers that
+are no facts into one. `merging.py` has the rule.
 """
 
 import math
@@ -21,7 +22,7 @@ from solq.kinds.maps.merging import Found
 from solq.kinds.maps.planner import Planner
 from solq.kinds.maps.questions import has_separate_fields, spelled, without
 from solq.kinds.maps.results import Answer, answer_of, with_usage
-from solq.kinds.maps.sections import Sections, cut
+from solq.kinds.maps.sections import Sections, Span, cut
 from solq.kinds.summaries.splitting import split
 from solq.kinds.summaries.tree import MIN_ROOM, SEAM_TOKENS
 from solq.prompting.builder import BUILTIN, PromptBuilder
@@ -43,6 +44,10 @@ class Ask:
     names: list[str]
     section: int = 0
     about: list[int] = field(default_factory=list)  # which of the field's answers so far
+    passage: Span | None = None  # the only part of the section that is shown
+
+    def spans_in(self, sections: Sections) -> Sequence[Span]:
+        return [self.passage] if self.passage else sections.spans[self.section]
 
 
 @dataclass
@@ -73,6 +78,7 @@ class LongRows:
         if len(sections.spans) < 2 or tokens <= min(whole_tokens, self._room):
             return None
         asks = [ask for at in range(len(sections.spans)) for ask in self._asks_of(at)]
+        asks += self._close_looks(sections)
         answer = Answer(sections=[{"spans": spans, "output": None} for spans in sections.spans])
         return self._round(sections, _State(asks, {name: [] for name in self._shapes}, {}, answer))
 
@@ -117,6 +123,14 @@ class LongRows:
         for start in range(0, len(written), size):
             yield Ask("write", written[start : start + size], section)
 
+    def _close_looks(self, sections: Sections) -> Iterator[Ask]:
+        """A small model overlooks in a whole section what it finds in one passage."""
+        is_builtin = self._has_fields and self._builder.card.engine == BUILTIN
+        names = [name for name, it in self._shapes.items() if is_builtin and it.format == QUOTE]
+        queries = [f"{name.replace('_', ' ')} {self._shapes[name].meaning or ''}" for name in names]
+        for name, passages in zip(names, sections.closest(queries) if names else (), strict=True):
+            yield from (Ask("write", [name], section, passage=span) for section, span in passages)
+
     def _round(self, sections: Sections, state: _State) -> Continue:
         jobs = [self._job(sections, state, ask) for ask in state.asks[:_MOST_JOBS_A_ROUND]]
         later = len(state.asks) - len(jobs)
@@ -131,7 +145,7 @@ class LongRows:
         if ask.purpose == "rewrite":
             notes = (self._note(sections, ask.names[0], each)[0] for each in found)
             return self._job_on(sections.with_notes("\n\n".join([_NOTES, *notes])), ask)
-        return self._job_on(sections.shown(sections.spans[ask.section]), ask)
+        return self._job_on(sections.shown(ask.spans_in(sections)), ask)
 
     def _job_on(self, texts: Sequence[str], ask: Ask) -> NewJob:
         if ask.purpose == "score":
@@ -204,7 +218,7 @@ class LongRows:
         if not isinstance(values, dict):
             return
         is_rewritten = ask.purpose == "rewrite"
-        sources = sections.whole if is_rewritten else sections.sources(sections.spans[ask.section])
+        sources = sections.whole if is_rewritten else sections.sources(ask.spans_in(sections))
         for name in ask.names:
             value, place, its_flags = grounded(self._shapes[name], values.get(name), sources)
             flags += its_flags
@@ -218,6 +232,9 @@ class LongRows:
                     state.found[name][at] = found if at == ask.about[0] else Found(None)
             else:
                 found.is_verbatim = isinstance(value, str) and bool(place_of(value, sources))
+                if ask.passage:
+                    state.found[name] += [found] * (found not in state.found[name])
+                    continue
                 state.found[name].append(found)
                 own = state.answer.sections[ask.section]
                 own["output"] = (own["output"] or {}) | {name: value} if name else value

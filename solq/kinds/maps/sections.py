@@ -7,6 +7,7 @@ from functools import cached_property
 from tokenizers import Tokenizer
 
 from solq.kinds.maps.evidence import Source
+from solq.kinds.summaries.evidence import find_evidence
 from solq.kinds.summaries.splitting import BLOCK, count_tokens, split
 from solq.kinds.summaries.tree import PART_TOKENS, SEAM_TOKENS
 from solq.prompting.quotes import find
@@ -48,6 +49,20 @@ class Sections:
                 rest = rest[end:]
             texts[at] = " … ".join(passages)
         return texts
+
+    def closest(self, queries: Sequence[str]) -> list[list[tuple[int, Span]]]:
+        """For each query, the passages that share most words with it, each with its section."""
+        found = find_evidence({str(at): self.texts[at] for at in sorted(self.long)}, queries)
+        return [
+            [
+                (section, (at, piece["start"], min(piece["end"], end)))
+                for piece in claim.evidence[:_MOST_PASSAGES]
+                for section, spans in enumerate(self.spans)
+                for at, start, end in spans
+                if str(at) == piece["document_id"] and start <= piece["start"] < end
+            ]
+            for claim in found
+        ]
 
     def with_notes(self, notes: str) -> list[str]:
         """The row's texts, with these notes in place of the long ones."""

@@ -115,6 +115,19 @@ def test_a_fact_is_weighed_as_an_answer_against_none(builder):
     assert "d: a date as YYYY-MM-DD, or null" in checks[-1].score.questions[0].text
 
 
+def test_a_quote_that_its_section_overlooks_is_found_in_the_passage_with_its_words(builder):
+    def overlooking(request):
+        is_section = not request.score and "river" in request.chat[-1].content
+        return {"output": '{"ferry": null}'} if is_section else reply(request)
+
+    text = spaced("", 'The boat is known as ferry="Swan";!! in town.', "")
+    answer, _ = run(
+        builder, "x", text, prompt="{{A}} {{B}}", fields=["ferry:quote"], reply=overlooking
+    )
+    start = text.index("Swan")
+    assert answer.places == {"ferry": {"column": "B", "start": start, "end": start + 4}}
+
+
 def test_a_place_is_in_the_section_that_gave_it(builder):
     text = spaced('q="x";', "", "", 'q="x";!')
     answer, _ = run(builder, text, fields=["q:quote"])
