@@ -153,6 +153,8 @@ def check_sampler(report, device):
     # Logits rounded to bf16 have many ties. The larger vocabulary ends inside its third block.
     for vocab_size, dtype in ((420, torch.float32), (9001, torch.bfloat16)):
         draws = [random_draw(generator, vocab_size) for _ in range(24)]
+        shared = next(draw.allowed for draw in draws if draw.allowed)
+        draws[-3:] = [draw._replace(allowed=shared) for draw in draws[-3:]]
         logits = 3 * Noise(dtype, device, 0)(len(draws), vocab_size).float()
         wrong = [draw.sampling for draw in comparison.wrong_draws(OPERATIONS, logits, draws)]
         text = f"sampler, {len(draws)} draws from {vocab_size} tokens: {wrong or 'none'} wrong"

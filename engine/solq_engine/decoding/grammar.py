@@ -8,10 +8,12 @@ import json
 import re
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solq_engine.errors import RequestError
 from solq_engine.loading.checkpoint import Checkpoint
@@ -82,8 +84,8 @@ class Grammars:
         self._executor.consume_token_par([(c.matcher, c.unseen.pop()) for c in constraints])
         rows = [(constraint.matcher, row) for row, constraint in enumerate(constraints)]
         fill_next_token_bitmask_par(self._executor, rows, self._masks)
-        for constraint, mask in zip(constraints, self._masks, strict=False):
-            constraint.mask = mask.tobytes()
+        for constraint, mask in zip(constraints, _shared(self._masks[:count]), strict=True):
+            constraint.mask = mask
             constraint.check()
         usual = MASK_PATIENCE_SECONDS + count * USUAL_MASK_SECONDS / self._batch_threads
         self._was_slow = time.perf_counter() - began > usual
@@ -128,6 +130,16 @@ class Grammars:
                 )
         limits = llguidance.LLParserLimits(initial_lexer_fuel=LEXER_FUEL)
         return llguidance.LLMatcher(self._tokenizer, grammar, log_level=0, limits=limits)
+
+
+def _shared(masks: NDArray[np.int32]) -> Iterator[bytes]:
+    """Equal rows give one object, which a GPU is sent once. The rows of a map have few masks."""
+    known: dict[bytes, bytes] = {}  # by their first tokens, which hold the punctuation
+    for row in masks:
+        mask = known.get(start := row[:8].tobytes())
+        if not (mask and mask.startswith(row.data)):
+            mask = known[start] = row.tobytes()
+        yield mask
 
 
 def _without_control_spellings(tokenizer_json: str, vocab_size: int) -> str:

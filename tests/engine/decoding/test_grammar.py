@@ -2,9 +2,10 @@ import json
 import threading
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from solq_engine.decoding.grammar import Grammars
+from solq_engine.decoding.grammar import Grammars, _shared
 from tests.engine.driving import alone, request, steps
 
 llguidance = pytest.importorskip("llguidance")
@@ -25,6 +26,14 @@ GRAMMAR = llguidance.LLMatcher.grammar_from_json_schema(
 
 def constrained(name, seed=0, grammar=GRAMMAR, **fields):
     return request(name, [5, 6], 200, temperature=1.0, seed=seed, grammar=grammar, **fields)
+
+
+def test_only_masks_that_are_equal_to_their_last_bit_are_shared():
+    rows = np.zeros((5, 4008), np.int32)
+    rows[2, 0] = rows[4, -1] = 1
+    masks = [*_shared(rows)]
+    assert masks == [row.tobytes() for row in rows]
+    assert masks[0] is masks[1] is masks[3]
 
 
 def test_a_model_of_random_weights_writes_valid_json(any_engine):

@@ -58,15 +58,16 @@ def _pack(draws: list[Draw], vocab_size: int) -> NDArray[np.int32]:
     ]
     pieces: list[bytes | array[int] | array[float]] = []
     places, end, mask_bytes = [], headers.size, 4 * -(-vocab_size // 32)
+    mask_starts = {id(None): 0}  # Rows may share a mask.
     for _, _, penalties, allowed in draws:
-        mask_start, count = 0, 0
-        if allowed is not None:
+        count = 0
+        if allowed is not None and id(allowed) not in mask_starts:
             pieces.append(allowed[:mask_bytes].ljust(mask_bytes, b"\0"))
-            mask_start, end = end, end + mask_bytes // 4
+            mask_starts[id(allowed)], end = end, end + mask_bytes // 4
         if penalties:
             pieces += penalties.tokens, penalties.costs
             count = len(penalties.tokens)
-        places.append((mask_start, end, count))
+        places.append((mask_starts[id(allowed)], end, count))
         end += 2 * count
     headers[:, FLOATS:] = places
     return np.frombuffer(bytearray().join([headers.data, *pieces]), np.int32)
