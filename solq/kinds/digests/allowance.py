@@ -13,7 +13,7 @@ ASKED = 120  # documents, of which the model says whether an instruction is abou
 # In tokens.
 SHORT_TEXT = 120  # A longer document is read in an excerpt.
 GLIMPSE = 60  # of each document, for its theme's name
-NAME_TOKENS, SENTENCE_TOKENS = 20, 64  # that the model may write
+NAME_TOKENS, SENTENCE_TOKENS = 24, 64  # that the model may write
 CHECK_TOKENS = 150  # that it usually reads to check one sentence
 _REQUEST_TOKENS = 30
 

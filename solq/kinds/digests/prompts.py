@@ -4,6 +4,7 @@ A small model ignores a limit on its length, but follows examples. Those begin e
 so the engine reads them once.
 """
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -72,22 +73,32 @@ Sentence: The speakers discuss the cost of a new roof.
 Sentence:"""
 
 _NAME = """\
-Name the topic of each list of texts in two to five words.
+Give each list of texts one topic of two to five words, which covers most of them. Answer in JSON.
 
 Texts:
 - the app crashes when I upload a photo
 - Photos never finish uploading!!
 - how do i make an album private
-Topic: Photo uploads and albums
+Answer: {{"topic": "Photo uploads and albums"}}
 
 Texts:
 - A nurse has run her hundredth marathon.
 - Twins met again after forty years apart.
-Topic: Personal stories
+Answer: {{"topic": "Personal stories"}}
 
 {}Texts:
 {}
-Topic:"""
+Answer:"""
+# Unbound, a small model often opens with "Here are the topics", and names each text.
+NAME_SCHEMA = {
+    "type": "object",
+    "properties": {"topic": {"type": "string"}},
+    "required": ["topic"],
+    "additionalProperties": False,
+}
+_NAME_IN_JSON = re.compile(
+    r'"topic"\s*:\s*("(?:[^"\\]|\\["\\/nrt]|\\u[0-9a-cA-C][0-9a-fA-F]{3})*")'
+)
 
 _OVERVIEW = """\
 Each list has the themes of some texts, each with an example. Say in one short sentence which \
@@ -154,7 +165,11 @@ def overview_prompt(themes: Sequence[str], instruction: str | None) -> str:
 
 
 def name_in(answer: str, is_cut_off: bool) -> str | None:
-    """Its first line. None if that is unfinished, too long for a name, or holds a count."""
+    """Its topic, or else its first line. None if that is unfinished, long, or holds a count."""
+    if found := _NAME_IN_JSON.search(answer):
+        answer, is_cut_off = json.loads(found[1], strict=False), False
+    elif "{" in answer:
+        return None
     line = _first_line(answer)
     if line.endswith(":") or (is_cut_off and "\n" not in answer.lstrip()):
         return None

@@ -243,22 +243,27 @@ class Rounds:
         texts = [self._texts[row] for row in rows]
         drafts = [] if all(map(sources.is_short, texts)) else filter(None, theme["drafts"])
         lines = [*drafts, *(self._excerpt(text, GLIMPSE) for text in texts)]
-        return self._fitting(prompts.name_prompt, lines, NAME_TOKENS)
+        return self._fitting(prompts.name_prompt, lines, NAME_TOKENS, prompts.NAME_SCHEMA)
 
-    def _fitting(self, prompt: Prompt, lines: Sequence[str], max_tokens: int) -> NewJob:
+    def _fitting(
+        self, prompt: Prompt, lines: Sequence[str], max_tokens: int, schema: Json | None = None
+    ) -> NewJob:
         """With as much as the model's context holds. Raises `APIError` if that is next to none."""
         try:
-            return self._job(prompt(lines, self._options.instruction), max_tokens)
+            return self._job(prompt(lines, self._options.instruction), max_tokens, schema)
         except APIError as error:
             if error.code != "context_length_exceeded" or sum(map(len, lines)) < GLIMPSE:
                 raise
         shorter = lines[:-1] or [lines[0][: len(lines[0]) // 2]]
-        return self._fitting(prompt, shorter, max_tokens)
+        return self._fitting(prompt, shorter, max_tokens, schema)
 
-    def _job(self, text: str, max_tokens: int) -> NewJob:
+    def _job(self, text: str, max_tokens: int, schema: Json | None = None) -> NewJob:
         assert self._checker
-        builder = self._checker.builder
-        request = JobRequest(text=text, max_tokens=max_tokens, temperature=0, **self._queueing)
+        builder, given = self._checker.builder, {**self._queueing}
+        if schema and "response_format" not in builder.card.unsupported:
+            bound = {"name": "answer", "schema": schema}
+            given["response_format"] = {"type": "json_schema", "json_schema": bound}
+        request = JobRequest(text=text, max_tokens=max_tokens, temperature=0, **given)
         request = request.greedy_if_possible()
         size = builder.build(request, 0).size
         return NewJob(request, self._batch.owner, builder.card.name, size=size)

@@ -46,8 +46,8 @@ def subject_in(prompt):
 def write(prompt):
     if "Instruction:" in prompt:
         return "Is it about a lamp?"
-    if prompt.endswith("Topic:"):
-        return f"**Topic:** The {subject_in(prompt)}"
+    if prompt.endswith("Answer:"):
+        return f'{{"topic": "The {subject_in(prompt)}"}}'
     return f"People write about the {subject_in(prompt)}. And so on and on."
 
 
@@ -130,6 +130,20 @@ def test_no_count_or_blank_of_the_model_reaches_the_reader(digest, answer):
     [("Dining\n\nTexts:\n- can i", "Dining"), ("Dining and", None), ("The topics:\n- a", None)],
 )
 def test_an_answer_that_ran_on_gives_a_name_if_its_first_line_is_one(answer, name):
+    assert name_in(answer, is_cut_off=True) == name
+
+
+@pytest.mark.parametrize(
+    ("answer", "name"),
+    [
+        ('{"topic": "lamps"}', "Lamps"),
+        ('Here it is:\n```json\n{"topic": "Caf\\u00e9 orders"', "Café orders"),
+        ('{"topic": "Lamps, parcels, invoi', None),
+        ('{"topic": "Half a pair \\ud83d"}', None),
+        ('{"topic": ""}', None),
+    ],
+)
+def test_a_name_is_read_from_json(answer, name):
     assert name_in(answer, is_cut_off=True) == name
 
 
