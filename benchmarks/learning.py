@@ -88,7 +88,9 @@ def agreement(arguments, folder):
     assert len(vectors) == len(rows), "Each text must fit the embedding model."
     choices, answers = np.unique([row["answer"] for row in rows], return_inverse=True)
     labels = np.array([row["label"] for row in rows])
-    runs = [replay(vectors, answers, seed, arguments.agreement) for seed in range(arguments.seeds)]
+    sureness = np.array([float(row["solq_confidence_answer"] or 1) for row in rows])
+    seeds = range(arguments.seeds)
+    runs = [replay(vectors, answers, seed, arguments.agreement, sureness) for seed in seeds]
     figures = {
         "agreement": [np.mean(table == answers) for table, _ in runs],
         "the model's share of the rows": [share for _, share in runs],

@@ -36,7 +36,7 @@ def test_it_learns_reports_and_runs_again_only_when_the_table_changes(solq, serv
     assert (first.exit_code, "1,200 answered (0 reused" in first.stderr) == (3, True)
     assert "topic: The classifier answered 1,050 rows, the model 0, and labels 150." in first.stderr
     assert "Estimated accuracy of the unlabelled rows: 100.0% (95% interval" in first.stderr
-    assert "answered a sample of 100." in first.stderr and "Learning saved" in first.stderr
+    assert "answered 100 or more." in first.stderr and "Learning saved" in first.stderr
     sources = ["label" if row["truth"] else "learned" for row in rows]
     expected = [(row["text"][:5], source) for row, source in zip(rows, sources, strict=True)]
     assert written("topic", "solq_source") == [*expected[:3], ("", ""), *expected[4:]]

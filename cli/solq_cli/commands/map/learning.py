@@ -83,7 +83,7 @@ class LearningRunner(MapRunner):
             return {}, {}
         labels = (row.labels or {} for row in self._runnable())
         if asked := len(draw_samples(self.options, enumerate(labels)).to_ask(FIRST_LOOK)):
-            self.display.say(f"No row ends until the model has answered a sample of {asked:,}.")
+            self.display.say(f"No row ends until the model has answered {asked:,} or more.")
         rows = (self.named_cells(row) | self._labels_of(row) for row in self._runnable())
         body = self.body() | {"labels": self._label_columns, "file_id": uploads.add_rows(rows)}
         if named := self.settings.chosen_embedding_model:

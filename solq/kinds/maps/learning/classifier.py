@@ -5,6 +5,7 @@ import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -57,9 +58,11 @@ class Classifier:
         return [*map(Guess, best.tolist(), shares.max(axis=1).tolist())]
 
 
-def fit(vectors: Matrix, answers: Sequence[int]) -> Classifier:
+def fit(
+    vectors: Matrix, answers: Sequence[int], sureness: Sequence[float] | None = None
+) -> Classifier:
+    """`sureness` is the model's confidence in each answer. Its guesses count for little."""
     from sklearn.linear_model import LogisticRegression  # It takes a second to import.
-    from threadpoolctl import threadpool_limits
 
     choices = sorted({*answers})
     if len(choices) == 1:
@@ -71,13 +74,21 @@ def fit(vectors: Matrix, answers: Sequence[int]) -> Classifier:
     regression = LogisticRegression(C=_STRENGTH, max_iter=_MOST_STEPS)
     # One thread gives the same bits each time, and leaves the cores to the engine. A fit that has
     # not converged is measured like any other.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        regression.fit(centred / spread, answers)
+    with _thread_pools().limit(limits=1), warnings.catch_warnings(action="ignore"):
+        regression.fit(centred / spread, answers, np.power(sureness, 3) if sureness else None)
     slopes = regression.coef_ / spread
     weights = np.column_stack([slopes, regression.intercept_ - (slopes * centre).sum(axis=1)])
     if len(choices) == 2:  # It then gives only the odds of the second.
         weights = np.vstack([np.zeros_like(weights), weights])
     return Classifier(choices, weights.astype(np.float32))
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding them takes longer than a small fit. scikit-learn must be imported first."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def held_out(vectors: Matrix, answers: Sequence[int]) -> list[Guess]:

@@ -126,6 +126,10 @@ class Steps:
             if more := samples.to_ask(study.look) - samples.to_ask(FIRST_LOOK):
                 study.to_ask = sorted(more)
                 return self._ask()
+        if samples.spare:
+            self._choose_further()
+            if study.to_ask:
+                return self._ask()
         if samples.imitated:
             verdicts[*samples.imitated,] = self._imitate()
         for names, verdict in verdicts.items():
@@ -147,13 +151,31 @@ class Steps:
         answered = {at: answer for at, answer in enumerate(answers) if answer is not None}
         return compare(name, self._vectors_of(rows), labels, answered)
 
+    def _taught(self, rows: Sequence[int]) -> tuple[list[int], dict[str, Any]]:
+        """Those of the rows that the model has answered in full, and its answers by field."""
+        answered = zip(rows, *self._answers(rows).values(), strict=True)
+        teaching = [row for row, *answers in answered if None not in answers]
+        return teaching, self._answers(teaching)
+
+    def _choose_further(self) -> None:
+        from solq.kinds.maps.learning.thresholds import worth_teaching
+
+        samples = self._study.samples
+        teaching, taught = self._taught(samples.teaching)
+        vectors, spare = map(self._vectors_of, (teaching, samples.spare))
+        chosen = worth_teaching(vectors, taught, spare, self._options.promised_agreement)
+        samples.further, samples.spare = [samples.spare[at] for at in chosen], []
+        self._study.to_ask = sorted({*samples.further} - self._results.keys())
+
     def _imitate(self) -> "Verdict":
         from solq.kinds.maps.learning.thresholds import imitate
 
         samples = self._study.samples
-        answered = zip(samples.teaching, *self._answers(samples.teaching).values(), strict=True)
-        teaching = [row for row, *answers in answered if None not in answers]
-        taught: dict[str, Any] = self._answers(teaching)  # None of them is None.
+        teaching, taught = self._taught(samples.teaching + samples.further)
+        sureness = {
+            name: [self._results[row]["confidence"].get(name) or 1.0 for row in teaching]
+            for name in taught
+        }
         tested = self._answers(samples.testing)
         return imitate(
             self._vectors_of(teaching),
@@ -162,6 +184,8 @@ class Steps:
             tested,
             self._options.promised_agreement,
             samples.rows,
+            sureness,
+            len({*teaching} & {*samples.further}),
         )
 
     def _stage(self, phase: str, asked: Sequence[int] = ()) -> Stage:
@@ -188,23 +212,23 @@ class Steps:
 
     def _read_answers(self) -> None:
         self._given: dict[int, Json] = {}  # the labels of each row
-        self._outputs: dict[int, Json] = {}  # of those that the model has answered
+        self._results: dict[int, Json] = {}  # of those that the model has answered
         self._study.model_rows = 0
         for row in self._rows(self._study.embedded):
             progress = row.progress or {}
             self._given[row.position] = self._labels_of(row)
             self._study.model_rows += progress.get(WAS_COMPUTED, False)
             if RESULT in progress and not progress[RESULT]["error"]:
-                self._outputs[row.position] = progress[RESULT]["output"]
+                self._results[row.position] = progress[RESULT]
 
     def _answers(self, rows: Sequence[int]) -> dict[str, list[int | None]]:
         names = self._study.samples.imitated
         return {name: [self._answer(row, name) for row in rows] for name in names}
 
     def _answer(self, row: int, name: str) -> int | None:
-        if (output := self._outputs.get(row)) is None:
+        if (result := self._results.get(row)) is None:
             return None
-        return self._numbers[name].get(spelled(output.get(name)))
+        return self._numbers[name].get(spelled(result["output"].get(name)))
 
     @cached_property
     def _numbers(self) -> dict[str, dict[str, int]]:

@@ -14,6 +14,7 @@ from solq.kinds.maps.learning.thresholds import (
     compare,
     covers,
     imitate,
+    worth_teaching,
 )
 from solq.kinds.maps.options import MapOptions
 from testkit.learning import replay
@@ -139,6 +140,29 @@ def test_the_promised_agreement_holds_for_19_seeds_in_20(spread, errors, agreeme
     runs = [replay(vectors, answers, seed, agreement) for seed in range(200)]
     assert sum(np.mean(table == answers) >= agreement for table, _ in runs) >= 190
     assert np.median([share for _, share in runs]) < 0.7
+
+
+def test_only_rows_that_the_classifier_doubts_are_worth_teaching():
+    vectors, truth = clusters(1200, 0.15)
+    between = (vectors[:200] + vectors[200:400])[truth[:200] != truth[200:400]] / 2
+    spare = np.vstack([between, vectors[800:]])
+    teaching = np.vstack([vectors[:400], between, vectors[400:500]])
+    guessed = np.random.default_rng(0).integers(4, size=len(between))
+    taught = {"k": [*truth[:400], *guessed, *truth[400:500]]}
+    chosen = worth_teaching(teaching, taught, spare, 0.95)
+    assert len(chosen) > len(between) / 3 and np.mean(np.array(chosen) < len(between)) > 0.9
+    assert not worth_teaching(vectors[:800], {"k": truth[:800].tolist()}, vectors[800:], 0.95)
+
+
+def test_the_models_guesses_teach_less_than_its_sure_answers():
+    vectors, truth = clusters(1200, 0.4)
+    answers = with_errors(truth, 0.4)[:400]
+    sureness = np.where(answers == truth[:400], 0.95, 0.4).tolist()
+    plain, weighed = (
+        np.mean([it.choice for it in classifier.guess(vectors[400:])] == truth[400:])
+        for classifier in (fit(vectors[:400], answers), fit(vectors[:400], answers, sureness))
+    )
+    assert weighed > plain + 0.03
 
 
 def test_a_rare_choice_is_not_given_up_to_meet_the_agreement():
