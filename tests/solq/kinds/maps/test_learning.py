@@ -75,7 +75,8 @@ def test_the_samples_are_apart_and_go_by_the_seed():
         draw_samples(options(seed=seed), ((row, {}) for row in range(10_000))) for seed in (1, 1, 2)
     )
     assert first == same and first.teaching != other.teaching
-    assert (len(first.teaching), len(first.testing), len(first.to_embed)) == (800, 500, 1300)
+    assert [*map(len, (first.teaching, first.testing, first.spare))] == [800, 500, 3200]
+    assert len(first.to_embed) == 4500
     assert 4000 < np.mean(first.testing) < 6000
 
 
