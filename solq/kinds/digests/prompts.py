@@ -122,6 +122,11 @@ Sentence:"""
 _LABEL = re.compile(
     r"(?i)^\W*(?:title|name|theme|(?:common )?topic|summary|sentence|question)\W*:\W*"
 )
+# The model may speak of its prompt. What follows a "that" can stand alone.
+_OF_THE_PROMPT = re.compile(
+    r"(?i)^(?:the|this) (?:sentence|summary|list|(?:list of )?excerpts?) "
+    r"(?:summari[sz]es?|discuss(?:es)?|describes?|highlights?|(?:is|are) (?:mainly )?about) (that )?"
+)
 _MARKUP = re.compile(r"\*\*|__|^\s*(?:#+|[-*•]|\d+[.)])\s+", re.MULTILINE)
 # The model has read only a sample, so it can't know how many say a thing.
 _COUNT = re.compile(
@@ -186,7 +191,11 @@ def sentence_in(answer: str) -> str | None:
     plain = "\n\n".join(_LABEL.sub("", line) for line in lines).strip()
     found = (each.on_one_line for each in passages(plain, language_of(plain))) if plain else ()
     stating = (text for text in found if len(WORD.findall(text)) > 2 and text[-1] not in ":：")
-    return next(stating, None)
+    sentence = next(stating, None)
+    if sentence and (opening := _OF_THE_PROMPT.match(sentence)):
+        rest = sentence[opening.end() :]
+        return rest[:1].upper() + rest[1:] if opening[1] else f"The texts cover {rest}"
+    return sentence
 
 
 def states_count(sentence: str, evidence: str = "") -> bool:

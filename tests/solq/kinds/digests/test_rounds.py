@@ -11,7 +11,7 @@ from solq.batches.records import Continue
 from solq.jobs.embedding import embedding_result
 from solq.kinds.digests.options import DigestOptions
 from solq.kinds.digests.pile import Pile
-from solq.kinds.digests.prompts import name_in
+from solq.kinds.digests.prompts import name_in, sentence_in
 from solq.kinds.digests.results import empty_digest
 from solq.kinds.digests.rounds import Rounds
 from solq.prompting.builder import ModelCard, PromptBuilder
@@ -123,6 +123,18 @@ def test_no_count_or_blank_of_the_model_reaches_the_reader(digest, answer):
     made = digest(write=lambda _: answer)
     assert all(each["quoted"] for each in sentences_of(made))
     assert [it["name"].split(",")[0] for it in made["themes"]] == ["Lamp", "Parcel", "Invoice"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "sentence"),
+    [
+        ("The sentence summarizes that the pier is shut.", "The pier is shut."),
+        ("The list of excerpts discusses old photographs.", "The texts cover old photographs."),
+        ("The sentence was cut on appeal.", "The sentence was cut on appeal."),
+    ],
+)
+def test_a_sentence_does_not_speak_of_its_prompt(answer, sentence):
+    assert sentence_in(answer) == sentence
 
 
 @pytest.mark.parametrize(
