@@ -3,7 +3,7 @@
 import numpy as np
 
 from solq.kinds.maps.learning.samples import draw_samples
-from solq.kinds.maps.learning.thresholds import imitate, worth_teaching
+from solq.kinds.maps.learning.thresholds import imitate
 from solq.kinds.maps.options import MapOptions
 
 
@@ -11,16 +11,11 @@ def replay(vectors, answers, seed, agreement=0.95, sureness=None):
     """Returns the table's answers, and the share of its rows that the model had to read."""
     options = MapOptions(prompt="a", fields=["k:bool"], learn=True, agreement=agreement, seed=seed)
     samples = draw_samples(options, ((row, {}) for row in range(len(answers))))
-    first, testing, spare = samples.teaching, samples.testing, samples.spare
-    taught = {"k": answers[first].tolist()}
-    further = [
-        spare[at] for at in worth_teaching(vectors[first], taught, vectors[spare], agreement)
-    ]
-    teaching = first + further
+    teaching, testing = samples.teaching, samples.testing
     taught, tested = ({"k": answers[rows].tolist()} for rows in (teaching, testing))
     sure = None if sureness is None else {"k": sureness[teaching].tolist()}
     given = vectors[teaching], taught, vectors[testing], tested
-    verdict = imitate(*given, agreement, len(answers), sure, len(further))
+    verdict = imitate(*given, agreement, len(answers), sure)
     if verdict.reason:
         return answers, 1.0
     choices, confidences = map(np.array, zip(*verdict.classifiers["k"].guess(vectors), strict=True))

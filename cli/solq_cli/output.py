@@ -138,7 +138,8 @@ class ProgressDisplay:
 
         def show(done: int, total: int, note: str) -> None:
             bar.update(task, completed=done, total=total or None, note=plain(note))
-            self._log(f"{done}/{total} {note}", note if note.startswith("waiting for") else "")
+            count = f"{done}/{total}" if total else done
+            self._log(f"{count} {note}", note if note.startswith("waiting for") else "")
 
         with self._bar() as bar:
             task = bar.add_task(title, total=None, note="")

@@ -22,7 +22,6 @@ _UNLABELLED = 1000  # rows that show whether the labelled ones are like the othe
 # more of the rest, but the model must answer them.
 _TEACHING_PER_ROOT, _TESTING_PER_ROOT = 8, 5
 _FEWEST_TEACHING, _MOST_SAMPLED = 200, 5000
-_SPARE_PER_TEACHING = 4
 _EXPECTED_DISAGREEMENTS = 10  # in the testing sample, at the promised agreement
 _LARGEST_SAMPLED_SHARE = 0.75
 
@@ -38,14 +37,12 @@ class Samples:
     imitated: list[str] = field(default_factory=list)  # the fields that are learned from the model
     teaching: list[int] = field(default_factory=list)  # whose answers those are fitted on
     testing: list[int] = field(default_factory=list)  # whose answers certify them
-    spare: list[int] = field(default_factory=list)  # until `further` is chosen from them
-    further: list[int] = field(default_factory=list)  # which teach too, and are not random
     reasons: dict[str, str] = field(default_factory=dict)  # for each field that is not learned
 
     @property
     def to_embed(self) -> list[int]:
         samples = [*self.labelled.values(), *self.unlabelled.values(), self.teaching, self.testing]
-        return sorted({row for sample in (*samples, self.spare) for row in sample})
+        return sorted({row for sample in samples for row in sample})
 
     @property
     def notes(self) -> list[str]:
@@ -64,7 +61,7 @@ class Samples:
 
     def stop_imitating(self, reason: str) -> None:
         self.reasons = dict.fromkeys(self.imitated, reason) | self.reasons
-        self.imitated, self.teaching, self.testing, self.spare = [], [], [], []
+        self.imitated, self.teaching, self.testing = [], [], []
 
 
 def draw_samples(options: MapOptions, rows: Iterable[tuple[int, Json]]) -> Samples:
@@ -110,10 +107,8 @@ def draw_samples(options: MapOptions, rows: Iterable[tuple[int, Json]]) -> Sampl
             f"first have to answer {teaching + testing:,}."
         )
     if samples.imitated:
-        asked = teaching + testing
-        every = drawn(asked + _SPARE_PER_TEACHING * teaching)
-        samples.teaching, samples.testing = every[:teaching], every[teaching:asked]
-        samples.spare = every[asked:]
+        both = drawn(teaching + testing)
+        samples.teaching, samples.testing = both[:teaching], both[teaching:]
     return samples
 
 

@@ -126,10 +126,6 @@ class Steps:
             if more := samples.to_ask(study.look) - samples.to_ask(FIRST_LOOK):
                 study.to_ask = sorted(more)
                 return self._ask()
-        if samples.spare:
-            self._choose_further()
-            if study.to_ask:
-                return self._ask()
         if samples.imitated:
             verdicts[*samples.imitated,] = self._imitate()
         for names, verdict in verdicts.items():
@@ -151,27 +147,13 @@ class Steps:
         answered = {at: answer for at, answer in enumerate(answers) if answer is not None}
         return compare(name, self._vectors_of(rows), labels, answered)
 
-    def _taught(self, rows: Sequence[int]) -> tuple[list[int], dict[str, Any]]:
-        """Those of the rows that the model has answered in full, and its answers by field."""
-        answered = zip(rows, *self._answers(rows).values(), strict=True)
-        teaching = [row for row, *answers in answered if None not in answers]
-        return teaching, self._answers(teaching)
-
-    def _choose_further(self) -> None:
-        from solq.kinds.maps.learning.thresholds import worth_teaching
-
-        samples = self._study.samples
-        teaching, taught = self._taught(samples.teaching)
-        vectors, spare = map(self._vectors_of, (teaching, samples.spare))
-        chosen = worth_teaching(vectors, taught, spare, self._options.promised_agreement)
-        samples.further, samples.spare = [samples.spare[at] for at in chosen], []
-        self._study.to_ask = sorted({*samples.further} - self._results.keys())
-
     def _imitate(self) -> "Verdict":
         from solq.kinds.maps.learning.thresholds import imitate
 
         samples = self._study.samples
-        teaching, taught = self._taught(samples.teaching + samples.further)
+        answered = zip(samples.teaching, *self._answers(samples.teaching).values(), strict=True)
+        teaching = [row for row, *answers in answered if None not in answers]
+        taught: dict[str, Any] = self._answers(teaching)  # None of them is None.
         sureness = {
             name: [self._results[row]["confidence"].get(name) or 1.0 for row in teaching]
             for name in taught
@@ -185,7 +167,6 @@ class Steps:
             self._options.promised_agreement,
             samples.rows,
             sureness,
-            len({*teaching} & {*samples.further}),
         )
 
     def _stage(self, phase: str, asked: Sequence[int] = ()) -> Stage:

@@ -20,7 +20,6 @@ _FEWEST_COMPARED = 30
 _LEAST_LIKE_SHARES = (0.1, 0.25, 0.5)  # of the unlabelled rows
 _FEWEST_TO_COVER, _MOST_TO_COVER = 50, 2000
 _SMALLEST_USEFUL_SHARE = 0.1
-_CERTIFIABLE = 0.75  # about, of the disagreement that the promise allows
 _FEWEST_LOST = 3  # rows of one choice
 
 
@@ -117,26 +116,6 @@ def best_threshold(pairs: Sequence[Pair], candidates: Sequence[float]) -> tuple[
     return best, leads
 
 
-def worth_teaching(
-    teaching: Matrix, taught: Mapping[str, Sequence[int]], spare: Matrix, agreement: float
-) -> list[int]:
-    """The spare rows that just miss the threshold. They cost little, as the model would get them.
-
-    The least sure ones teach less, since the model guesses there too. The testing sample has no
-    say, so that it can still certify what is learned.
-    """
-    if not (len(spare) and (cut := len(teaching) * 3 // 4)):
-        return []
-    classifiers = [fit(teaching[:cut], answers[:cut]) for answers in taught.values()]
-    guesses = zip(*(each.guess(teaching[cut:]) for each in classifiers), strict=True)
-    trials = [*map(Trial.of, guesses, [*zip(*taught.values(), strict=True)][cut:])]
-    allowed = int(_CERTIFIABLE * (1 - agreement) * len(trials))
-    threshold = lowest_threshold(trials, allowed, 2 * (1 - agreement))
-    sure = np.min([each.probabilities(spare).max(axis=1) for each in classifiers], axis=0)
-    left = [at for at in np.argsort(sure, kind="stable").tolist() if sure[at] <= threshold]
-    return left[len(left) // 4 : len(left) * 7 // 8]
-
-
 def imitate(
     teaching: Matrix,
     taught: Mapping[str, Sequence[int]],
@@ -145,12 +124,11 @@ def imitate(
     agreement: float,
     rows: int,
     sureness: Mapping[str, Sequence[float]] | None = None,
-    further: int = 0,
 ) -> Verdict:
     """With no labels: from the model's answers on two samples, by field. None is a failure.
 
     The fields share one threshold, and a row agrees only if all of them do. `sureness` is that of
-    each taught answer. So many `further` rows among the teaching ones were not drawn at random.
+    each taught answer.
     """
     for name, answers in taught.items():
         if len({*answers}) < 2:
@@ -161,7 +139,7 @@ def imitate(
 
     def agreeing(share: float, wrong: int) -> float:
         """Of the table, if this share of the untaught rows differs. The samples' own rows agree."""
-        return min(1.0, 1 - (share * (rows - len(teaching) + further) - wrong) / rows)
+        return min(1.0, 1 - (share * (rows - len(teaching)) - wrong) / rows)
 
     def interval(wrong: int) -> tuple[float, float]:
         least, most = binomial.interval(wrong, len(trials), _RISK)

@@ -14,7 +14,6 @@ from solq.kinds.maps.learning.thresholds import (
     compare,
     covers,
     imitate,
-    worth_teaching,
 )
 from solq.kinds.maps.options import MapOptions
 from testkit.learning import replay
@@ -75,8 +74,7 @@ def test_the_samples_are_apart_and_go_by_the_seed():
         draw_samples(options(seed=seed), ((row, {}) for row in range(10_000))) for seed in (1, 1, 2)
     )
     assert first == same and first.teaching != other.teaching
-    assert [*map(len, (first.teaching, first.testing, first.spare))] == [800, 500, 3200]
-    assert len(first.to_embed) == 4500
+    assert (len(first.teaching), len(first.testing), len(first.to_embed)) == (800, 500, 1300)
     assert 4000 < np.mean(first.testing) < 6000
 
 
@@ -141,18 +139,6 @@ def test_the_promised_agreement_holds_for_19_seeds_in_20(spread, errors, agreeme
     runs = [replay(vectors, answers, seed, agreement) for seed in range(200)]
     assert sum(np.mean(table == answers) >= agreement for table, _ in runs) >= 190
     assert np.median([share for _, share in runs]) < 0.7
-
-
-def test_only_rows_that_the_classifier_doubts_are_worth_teaching():
-    vectors, truth = clusters(1200, 0.15)
-    between = (vectors[:200] + vectors[200:400])[truth[:200] != truth[200:400]] / 2
-    spare = np.vstack([between, vectors[800:]])
-    teaching = np.vstack([vectors[:400], between, vectors[400:500]])
-    guessed = np.random.default_rng(0).integers(4, size=len(between))
-    taught = {"k": [*truth[:400], *guessed, *truth[400:500]]}
-    chosen = worth_teaching(teaching, taught, spare, 0.95)
-    assert len(chosen) > len(between) / 3 and np.mean(np.array(chosen) < len(between)) > 0.9
-    assert not worth_teaching(vectors[:800], {"k": truth[:800].tolist()}, vectors[800:], 0.95)
 
 
 def test_the_models_guesses_teach_less_than_its_sure_answers():
