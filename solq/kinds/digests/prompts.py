@@ -125,7 +125,7 @@ _LABEL = re.compile(
 # The model may speak of its prompt. What follows a "that" can stand alone.
 _OF_THE_PROMPT = re.compile(
     r"(?i)^(?:the|this) (?:sentence|summary|list|(?:list of )?excerpts?) "
-    r"(?:summari[sz]es?|discuss(?:es)?|describes?|highlights?|(?:is|are) (?:mainly )?about) (that )?"
+    r"(?:summari[sz]es?|discuss(?:es)?|describes?|highlights?|is (?:mainly )?about) (that )?"
 )
 _MARKUP = re.compile(r"\*\*|__|^\s*(?:#+|[-*•]|\d+[.)])\s+", re.MULTILINE)
 # The model has read only a sample, so it can't know how many say a thing.
