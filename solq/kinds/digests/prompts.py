@@ -97,7 +97,7 @@ NAME_SCHEMA = {
     "additionalProperties": False,
 }
 _NAME_IN_JSON = re.compile(
-    r'"topic"\s*:\s*("(?:[^"\\]|\\["\\/nrt]|\\u[0-9a-cA-C][0-9a-fA-F]{3})*")'
+    r'(?i)"topic"\s*:\s*("(?:[^"\\]|(?-i:\\["\\/nrt])|(?-i:\\u)(?!d[89a-f])[0-9a-f]{4})*")'
 )
 
 _OVERVIEW = """\
@@ -120,12 +120,11 @@ Sentence: The texts cover local roads and schools.
 Sentence:"""
 
 _LABEL = re.compile(
-    r"(?i)^\W*(?:title|name|theme|(?:common )?topic|summary|sentence|question)\W*:\W*"
+    r"(?i)^\W*(?:title|name|theme|(?:common )?topic|summary|sentence|question|answer)\W*:\W*"
 )
-# The model may speak of its prompt. What follows a "that" can stand alone.
+# The model may speak of its prompt. What it "summarizes that" can stand alone.
 _OF_THE_PROMPT = re.compile(
-    r"(?i)^(?:the|this) (?:sentence|summary|list|(?:list of )?excerpts?) "
-    r"(?:summari[sz]es?|discuss(?:es)?|describes?|highlights?|is (?:mainly )?about) (that )?"
+    r"(?i)^the (?:sentence|list of excerpts) (?:(summari[sz]es that)|summari[sz]es|discusses) "
 )
 _MARKUP = re.compile(r"\*\*|__|^\s*(?:#+|[-*•]|\d+[.)])\s+", re.MULTILINE)
 # The model has read only a sample, so it can't know how many say a thing.

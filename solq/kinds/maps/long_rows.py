@@ -220,7 +220,10 @@ class LongRows:
         is_rewritten = ask.purpose == "rewrite"
         sources = sections.whole if is_rewritten else sections.sources(ask.spans_in(sections))
         for name in ask.names:
-            value, place, its_flags = grounded(self._shapes[name], values.get(name), sources)
+            shape, value = self._shapes[name], values.get(name)
+            if shape.format == QUOTE and value == merging.ABSENT:  # even if the text has such words
+                value = None
+            value, place, its_flags = grounded(shape, value, sources)
             flags += its_flags
             found = Found(value, place, ask.section, probabilities=part.probabilities.get(name))
             if ask.purpose == "insist":

@@ -13,7 +13,7 @@ from solq.kinds.maps.fields import Shape
 from solq.prompting.quotes import QUOTE
 
 ACCEPTED = 0.5  # the support at which a fact stands
-_ABSENT = "not mentioned"
+ABSENT = "not mentioned"
 _LONGEST_NAME = 1000
 
 
@@ -69,7 +69,7 @@ def joined(shape: Shape, lists: Sequence[Found]) -> Found | None:
 
 def are_facts(shape: Shape, found: Sequence[Found]) -> bool:
     """A fact stands in one place, and can be checked there. Anything else has to be rewritten."""
-    if any(each.is_rewritten for each in found):
+    if any(each.is_rewritten or isinstance(each.value, list | dict) for each in found):
         return False
     if shape.format in (QUOTE, "date") or shape.kind in ("int", "number"):
         return True
@@ -81,7 +81,7 @@ def request_for_words(name: str, shape: Shape, key: str) -> str:
     question = shape.meaning or f"What is the {name.replace('_', ' ') or 'answer'}?"
     return (
         f"\n\nQuestion: {question}\nAnswer in JSON, with {json.dumps(key, ensure_ascii=False)}: "
-        f'the words of the text above that answer it, or "{_ABSENT}".'
+        f'the words of the text above that answer it, or "{ABSENT}".'
     )
 
 
@@ -96,16 +96,16 @@ def check_of(name: str, shape: Shape, fact: Found) -> Json:
     said = [f"{shape.kind_in_words()}, or null if there is none", *filter(None, [shape.meaning])]
     text = f"\n\nAnswer in JSON with this field:\n- {key}: {'. '.join(said)}"
     questions = [{"name": key, "text": text, "choices": [value, None]}]
-    if fact.is_verbatim and value != _ABSENT:
+    if fact.is_verbatim and value != ABSENT:
         text = request_for_words(name, shape, "answer")
-        questions.append({"text": text, "choices": [value, _ABSENT]})
+        questions.append({"text": text, "choices": [value, ABSENT]})
     return {"questions": questions}
 
 
 def support_in(result: Json) -> float:
     """From a check's result. An upstream may tell no probabilities."""
     return fmean(
-        each["probabilities"][0] if each["probabilities"] else each["choice"] not in (None, _ABSENT)
+        each["probabilities"][0] if each["probabilities"] else each["choice"] not in (None, ABSENT)
         for each in result["answers"]
     )
 

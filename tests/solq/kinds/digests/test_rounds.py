@@ -130,6 +130,8 @@ def test_no_count_or_blank_of_the_model_reaches_the_reader(digest, answer):
     [
         ("The sentence summarizes that the pier is shut.", "The pier is shut."),
         ("The list of excerpts discusses old photographs.", "The texts cover old photographs."),
+        ("The list highlights are missing.", "The list highlights are missing."),
+        ("The sentence discusses that year's budget.", "The texts cover that year's budget."),
         ("The sentence was cut on appeal.", "The sentence was cut on appeal."),
     ],
 )
@@ -153,6 +155,8 @@ def test_an_answer_that_ran_on_gives_a_name_if_its_first_line_is_one(answer, nam
         ('{"topic": "Lamps, parcels, invoi', None),
         ('{"topic": "Half a pair \\ud83d"}', None),
         ('{"topic": ""}', None),
+        ('{"Topic": "\\ud55c\\uad6d"}', "한국"),
+        ("Answer: Billing\n", "Billing"),
     ],
 )
 def test_a_name_is_read_from_json(answer, name):

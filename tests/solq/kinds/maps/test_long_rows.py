@@ -128,6 +128,17 @@ def test_a_quote_that_its_section_overlooks_is_found_in_the_passage_with_its_wor
     assert answer.places == {"ferry": {"column": "B", "start": start, "end": start + 4}}
 
 
+def test_the_words_for_no_quote_are_no_quote_even_where_the_text_has_them(builder):
+    answer, _ = run(builder, spaced('q="not mentioned";!!', 'q="x";!'), fields=["q:quote"])
+    assert answer.output == {"q": "x"}
+
+
+def test_a_date_that_came_as_an_object_is_not_weighed_as_a_choice(builder):
+    either = {"anyOf": [{"type": "string", "format": "date"}, {"type": "object"}, {"type": "null"}]}
+    answer, _ = run(builder, spaced('d={"a": 1};', ""), schema={"properties": {"d": either}})
+    assert answer.output == {"d": {"a": 1}}
+
+
 def test_a_place_is_in_the_section_that_gave_it(builder):
     text = spaced('q="x";', "", "", 'q="x";!')
     answer, _ = run(builder, text, fields=["q:quote"])
