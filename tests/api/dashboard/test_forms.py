@@ -100,6 +100,15 @@ def test_a_slip_in_a_map_is_refused_before_a_batch_is_made(page, server):
     assert newest(server, "/v1/batches") == last
 
 
+def test_a_refusal_stays_in_view_when_the_form_grows_above_it(page, server):
+    sign_in(page, server, "summarize")
+    choose_files(page, ("pairs.csv", b"left,right\nOne.,Two.\n"))
+    refused(page, "Summarize", "“Text column”")
+    page.evaluate("document.documentElement.style.overflowAnchor = 'none'")
+    page.locator(".model-note").evaluate("note => note.style = 'display: block; height: 900px'")
+    expect(page.locator("form > [role=alert] .notice")).to_be_in_viewport()
+
+
 def test_a_slip_in_a_summary_or_a_prompt_is_refused_in_the_forms_terms(page, server):
     last = newest(server, "/v1/batches")
     sign_in(page, server, "summarize")

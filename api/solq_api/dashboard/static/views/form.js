@@ -118,11 +118,22 @@ export function form(draft, submit, ...content) {
       if (!element.isConnected) toast(inFormTerms(error.message)); // The reader has gone elsewhere.
       const blamed = error.param ?? controlNamed(error.message);
       element.elements.namedItem(blamed)?.focus({ preventScroll: true });
-      problem.scrollIntoView({ block: "nearest" });
+      keepInView(problem, element);
     }
     element.ariaBusy = null;
   });
   return element;
+}
+
+/** Until the reader acts. The model's note may arrive later, and push the notice off the screen. */
+function keepInView(notice, form) {
+  const reveal = () => notice.scrollIntoView({ block: "nearest" });
+  const observer = new ResizeObserver(reveal);
+  reveal();
+  for (const each of [form, document.body]) observer.observe(each);
+  for (const type of ["pointerdown", "keydown", "wheel", "input"]) {
+    addEventListener(type, () => observer.disconnect(), { once: true, passive: true });
+  }
 }
 
 /** Only the form's button and Ctrl+Enter send it. Enter alone often just ends a word. */
