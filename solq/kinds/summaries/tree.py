@@ -44,10 +44,7 @@ class SummaryTree:
         """`template_tokens` is what the chat template adds to a user message."""
         self._tokenizer = tokenizer
         self.max_tokens = max_tokens or min(DEFAULT_MAX_TOKENS, context_length // 4)
-        manner = _PLAINLY if instruction or language_request else _CLOSELY
-        self._request_for = lambda length: " ".join(
-            filter(None, [summary_request(instruction, length, manner), language_request])
-        )
+        self._instruction, self._language_request = instruction, language_request
         self._request = self._request_for(max_tokens)
         self._length_is_free = not (instruction or max_tokens)
         self.overhead = template_tokens + self.count(self._request)
@@ -103,6 +100,11 @@ class SummaryTree:
             groups[-1].append(piece)
             used += size
         return ["\n\n".join(group) for group in groups]
+
+    def _request_for(self, max_tokens: int | None) -> str:
+        manner = _PLAINLY if self._instruction or self._language_request else _CLOSELY
+        request = summary_request(self._instruction, max_tokens, manner)
+        return f"{request} {self._language_request}".rstrip()
 
     def _clip(self, summary: str) -> str:
         """Any two must fit in one prompt, though a text may count more tokens than made it."""
