@@ -9,7 +9,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from solq.documents.prose.wrapping import UNSPACED
-from solq.kinds.summaries.language import WORD
+from solq.kinds.summaries.language import WORD, Words
+from solq.kinds.summaries.sentences import has_negation
 
 if TYPE_CHECKING:
     from solq.jobs.embedding import Vectors
@@ -19,7 +20,9 @@ _UNSPACED_PAIR = re.compile(f"(?=([{UNSPACED}]{{2}}))")
 # A negation such as `didn't`, which would leave `didn`, or a transcript's mark such as `[music]`.
 _NO_WORD = re.compile(r"\b\w{1,6}n['’]t\b|[{\[]\w{1,20}[}\]]")
 _SHORTEST_SUBJECT = 6
-_SAME_WORDS = 0.7
+_SHORT_NUMBER = re.compile(r"\b\d{1,3}\b")
+_KOREAN_PAIR = re.compile(r"\b[가-힣]{2}\b")
+_EMPTY_WORDS = {"a", "an", "and", "also", "the", "their", "to"}
 _DIMENSIONS = 100
 _FITTED = 5000  # documents, from which the dimensions are found
 _AT_ONCE = 2000
@@ -35,7 +38,15 @@ def words_of(text: str) -> list[str]:
         for word in WORD.findall(_NO_WORD.sub(" ", text.lower()))
         if _SHORTEST <= len(word) <= _LONGEST and not (word in ENGLISH_STOP_WORDS or word < "A")
     ]
-    return words if text.isascii() else words + _UNSPACED_PAIR.findall(text)
+    if text.isascii():
+        return words
+    return words + _UNSPACED_PAIR.findall(text) + _KOREAN_PAIR.findall(text)
+
+
+def _features_of(text: str) -> list[str]:
+    """A negation or a code such as 404 can set a text apart, though it names no subject."""
+    words = words_of(text)
+    return words and words + _SHORT_NUMBER.findall(text) + ["not"] * has_negation(text)
 
 
 def subjects_of(text: str) -> set[str]:
@@ -44,22 +55,26 @@ def subjects_of(text: str) -> set[str]:
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """Whether the first has little that the second lacks."""
-    own = set(words_of(one))
-    return one == other or len(own.intersection(words_of(other))) > _SAME_WORDS * len(own)
+    """Whether the first adds nothing to the second. One word can turn a sentence around."""
+    own, its = (set(Words(None).stems(text)) - _EMPTY_WORDS for text in (one, other))
+    return one == other or (bool(own) and own <= its and has_negation(one) == has_negation(other))
 
 
 def word_vectors(texts: Callable[[], Iterator[str]], lots: Sequence[int]) -> "Vectors":
-    """Latent semantic analysis, fitted on the texts with the lowest lots."""
+    """Latent semantic analysis, fitted on one text from each of the lowest lots."""
     import numpy as np
     from sklearn.decomposition import TruncatedSVD
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     last = heapq.nsmallest(_FITTED, set(lots))[-1]
-    fitted = sorted({text for text, lot in zip(texts(), lots, strict=True) if lot <= last})
+    by_lot: dict[int, str] = {}
+    for text, lot in zip(texts(), lots, strict=True):
+        if lot <= last:
+            by_lot[lot] = min(text, by_lot.get(lot, text))
+    fitted = sorted(by_lot.values())
     if not any(map(words_of, fitted)):
         return np.zeros((len(lots), 1), np.float32)
-    counter = TfidfVectorizer(analyzer=words_of, sublinear_tf=True, max_features=_MOST_WORDS)
+    counter = TfidfVectorizer(analyzer=_features_of, sublinear_tf=True, max_features=_MOST_WORDS)
     counts = counter.fit_transform(fitted)
     if counts.shape[1] <= _DIMENSIONS:
         axes = np.eye(counts.shape[1])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _STRETCHES, _STRETCH_CHARACTERS = 6, 1000
 _NUMBER = re.compile(r"\d+")
+_MOST_CODES = 12
 
 
 def gist(text: str) -> str:
@@ -29,10 +30,24 @@ def gist(text: str) -> str:
     return "\n".join(text[start : start + _STRETCH_CHARACTERS] for start in starts)
 
 
-def lot_of(text: str) -> int:
-    """A hash that repeats share: texts that differ only in their numbers, case or spacing."""
-    plain = _NUMBER.sub("0", " ".join(text.casefold().split()))
-    return int.from_bytes(hashlib.blake2b(plain.encode(errors="replace"), digest_size=6).digest())
+def lots_of(texts: Iterable[str]) -> list[int]:
+    """A hash that repeats share: texts that differ only in case, spacing or a running number.
+
+    Where a wording comes with only a few numbers, they are codes or ratings, and tell texts apart.
+    """
+    wordings, exact = list[int](), list[int]()
+    for text in texts:
+        plain = " ".join(text.casefold().split())
+        wording = _NUMBER.sub("0", plain)
+        exact.append(_hash(plain))
+        wordings.append(exact[-1] if wording == plain else _hash(wording))
+    variants = Counter(dict(zip(exact, wordings, strict=True)).values())
+    pairs = zip(wordings, exact, strict=True)
+    return [wording if variants[wording] > _MOST_CODES else own for wording, own in pairs]
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=6).digest())
 
 
 def unique_ids(ids: Iterable[str]) -> Iterator[str]:
@@ -66,9 +81,9 @@ class Pile:
     def labels(self) -> list[str]:
         return self._index[1]
 
-    @property
+    @cached_property
     def lots(self) -> list[int]:
-        return self._index[2]
+        return lots_of(self._every_text())
 
     def texts(self, rows: Iterable[int]) -> dict[int, str]:
         wanted = set(rows)
@@ -98,10 +113,9 @@ class Pile:
         return (text for group in self._groups() for text in group["texts"])
 
     @cached_property
-    def _index(self) -> tuple[list[str], list[str], list[int]]:
-        ids, labels, lots = list[str](), list[str](), list[int]()
+    def _index(self) -> tuple[list[str], list[str]]:
+        ids, labels = list[str](), list[str]()
         for group in self._groups():
             ids += group["ids"]
             labels += group.get("labels") or [""] * len(group["ids"])
-            lots += map(lot_of, group["texts"])
-        return [*unique_ids(ids)], labels, lots
+        return [*unique_ids(ids)], labels

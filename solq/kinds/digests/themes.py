@@ -19,6 +19,7 @@ _MOST_CHANGE = 0.2
 _NEIGHBOURS = 3000
 _QUOTES = 3  # of a theme that no model writes about
 _NAMING_SAMPLE, _KEY_WORDS = 200, 3
+_BLANK = "(blank)"  # for the rows with no group, where the table has an `Other` of its own
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,16 @@ def grouping(
     rows = every if relevant is None else np.array(relevant, np.intp)
     changes, names = 0, list[str]()
     if options.group_by:
-        names = sorted({*pile.labels} - {"", OTHER})
+        names = sorted({*pile.labels} - {""})
         numbers = {name: at for at, name in enumerate(names)}
         found = np.array([numbers.get(label, STRAY) for label in pile.labels])
     else:
         found = np.full(len(pile), STRAY)
-        found[rows] = themes_of(pile.vectors, pile.lots, rows, options.themes)
+        if len(worded := rows[pile.vectors.any(axis=1)[rows]]):
+            found[worded] = themes_of(pile.vectors, pile.lots, worded, options.themes)
         if earlier and (kept := _as_before(pile, rows, found[rows], earlier, options.themes)):
             found[rows], changes = kept
+    leftover = _BLANK if OTHER in names else OTHER
     is_relevant = np.isin(every, rows)
     themes, remembered = list[Json](), list[Json]()
     sentences = Allowance.among(len({*found[is_relevant].tolist()} - {STRAY})).sentences
@@ -57,7 +60,7 @@ def grouping(
         telling = own[is_relevant[own]]
         parts = sentences if options.effort == "high" and number != STRAY else _QUOTES
         shown, size = _shown(pile, telling, parts, earlier) if len(telling) else ([], 0)
-        label = OTHER if number == STRAY else names[number] if names else None
+        label = leftover if number == STRAY else names[number] if names else None
         themes.append(
             {"rows": own.tolist(), "shown": shown, "label": label, "other": number == STRAY}
         )

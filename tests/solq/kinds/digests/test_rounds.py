@@ -9,8 +9,9 @@ import pytest
 
 from solq.batches.records import Continue
 from solq.jobs.embedding import embedding_result
+from solq.kinds.digests.keywords import says_the_same
 from solq.kinds.digests.options import DigestOptions
-from solq.kinds.digests.pile import Pile
+from solq.kinds.digests.pile import Pile, lots_of
 from solq.kinds.digests.prompts import name_in, sentence_in
 from solq.kinds.digests.results import empty_digest
 from solq.kinds.digests.rounds import Rounds
@@ -31,9 +32,11 @@ def embed(texts):
 
 
 class GivenPile(Pile):
-    def __init__(self, texts):
-        self._group = {"ids": [*texts], "texts": [*texts.values()]}
-        self.vectors = embed(texts.values())
+    def __init__(self, texts, labels=None, is_embedded=True):
+        self._group = {"ids": [*texts], "texts": [*texts.values()], "labels": labels}
+        self._parts = []
+        if is_embedded:
+            self.vectors = embed(texts.values())
 
     def _groups(self):
         return iter([self._group])
@@ -227,3 +230,58 @@ def test_long_documents_are_read_in_excerpts_that_fit_the_context(digest):
 def test_odd_piles_have_a_digest(digest, texts):
     made = digest({str(at): text for at, text in enumerate(texts)}, themes=9)
     assert "too little for 9 themes" in made["notes"][0]
+
+
+def quoted_digest(texts, labels=None, **given):
+    texts, options = dict(enumerate(texts)), DigestOptions(effort="low", **given)
+    pile = GivenPile({str(at): text for at, text in texts.items()}, labels, is_embedded=False)
+    begun = {"digest": empty_digest(options, "m", [])}
+    made = Rounds(BATCH, options, pile, None, lambda: None).run(begun, None, []).result["digest"]
+    assert_sound(made, {str(at): text for at, text in texts.items()})
+    return made
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["I would recommend this hotel.", "I would never recommend this hotel."],
+        ["The app does work offline.", "The app doesn't work offline."],
+        ["Error 401", "Error 404", "Error 500"],
+        ["Rated 1 of 5.", "Rated 5 of 5."],
+        ["배송 너무 늦음", "환불 요청", "화면 고장"],
+    ],
+)
+def test_texts_that_differ_in_one_small_word_are_each_shown(texts):
+    made = quoted_digest(texts * 20)
+    assert {each["text"] for each in sentences_of(made)} == set(texts)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("People ask to cancel an alarm.", "People ask to set an alarm.", False),
+        ("People ask to turn off the lights.", "People ask to turn on the lights.", False),
+        ("The card works abroad.", "The card never works abroad.", False),
+        ("👎", "👍", False),
+        ("People ask to set an alarm.", "People ask to set alarms and timers.", True),
+    ],
+)
+def test_only_a_sentence_that_adds_nothing_is_a_repeat(one, other, is_same):
+    assert says_the_same(one, other) is is_same
+
+
+def test_a_running_number_makes_no_new_text_but_a_code_does():
+    assert len(set(lots_of(f"Order {number} was late." for number in range(500)))) == 1
+    assert len(set(lots_of(["Rated 1 of 5", "rated  1 of 5", "Rated 5 of 5"] * 50))) == 2
+
+
+def test_answers_without_words_are_strays():
+    made = quoted_digest([*documents(lamp=8).values(), *["no", "👍", "N/A"] * 7])
+    assert (made["themes"][-1]["name"], made["themes"][-1]["count"]) == ("Other", 21)
+    assert [theme["name"] for theme in quoted_digest(["?", "👍"])["themes"]] == ["Other"]
+
+
+def test_a_group_named_other_is_counted_apart_from_the_blanks():
+    made = quoted_digest([*PILE.values()][:4], ["Other", "", "Other", "x"], group_by="kind")
+    counted = [(theme["name"], theme["count"]) for theme in made["themes"]]
+    assert counted == [("Other", 2), ("x", 1), ("(blank)", 1)]
