@@ -179,7 +179,7 @@ class Rounds:
     def _check_overview(self, jobs: Sequence[JobRecord]) -> Round:
         drafts = zip(self._summed_up(), map(_sentence_of, jobs), strict=True)
         claims = [
-            sources.claim_over([theme["sentences"][0] for theme in some], draft)
+            sources.claim_over([it for theme in some for it in self._sampled(theme)], draft)
             for some, draft in drafts
             if draft
         ]
@@ -225,6 +225,13 @@ class Rounds:
         themes = self._written if self._checker else []
         runs = (themes[at * SOURCES : (at + 1) * SOURCES] for at in range(_OVERVIEW_WRITTEN))
         return [run for run in runs if len(run) > 1]
+
+    def _sampled(self, theme: Json) -> list[Json]:
+        """Evidence of what a theme covers. One long document is too narrow to show that."""
+        first, *_ = sentences = theme["sentences"]
+        if sources.is_short(self._texts[theme["shown"][0][0]]):
+            return [*first["evidence"]]
+        return [each["evidence"][0] for each in sentences]
 
     def _read_together(self, part: Sequence[int], tokens: int) -> list[int]:
         first, vectors = part[0], self._pile.vectors

@@ -20,6 +20,7 @@ from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoted import quoter_for
 from solq.kinds.summaries.quoting import Quotation
 from solq.kinds.summaries.results import Sentence
+from solq.kinds.summaries.sentences import is_halting
 from solq.kinds.summaries.splitting import estimate_tokens
 
 _QUOTE_TOKENS = 60
@@ -27,6 +28,7 @@ _ARTICLE_CHARACTERS = 12_000  # Up to this length, a text's opening tends to tel
 _POOL = 200  # sentences of a longer text, among which its excerpt is chosen
 _TOKENS_TO_START = 15  # They count against every sentence, so that a scrap does not win.
 _REPEAT_WEIGHT = 0.6  # what is left of a word's weight, each time that it is quoted
+_HALTING_WEIGHT = 0.5
 _BYTES_PER_TOKEN = 6  # at most, in ordinary text
 
 
@@ -65,9 +67,9 @@ def claim_on(sources: Mapping[str, str], sentence: str) -> Claim:
     )
 
 
-def claim_over(said: Sequence[Sentence], sentence: str) -> Claim:
+def claim_over(pieces: Sequence[Json], sentence: str) -> Claim:
     """For a sentence that sums up others. It rests on their evidence, and has no stand-in."""
-    evidence = _distinct(piece for each in said for piece in each["evidence"])
+    evidence = _distinct(pieces)
     premise = _premise(evidence)
     overlap = find_evidence(premise, [sentence])[0].overlap
     return Claim(sentence, evidence, premise, overlap, _is_new(sentence, premise))
@@ -103,6 +105,7 @@ def _richest(text: str, tokens: int, instruction: str | None) -> list[Passage]:
 
     def density(passage: Passage) -> float:
         weight = math.fsum(map(weights.__getitem__, words[passage]))
+        weight *= _HALTING_WEIGHT if is_halting(passage.text) else 1
         return weight / (_TOKENS_TO_START + estimate_tokens(passage.text))
 
     pool, chosen = heapq.nlargest(_POOL, found, key=density), []

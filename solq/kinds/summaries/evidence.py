@@ -15,10 +15,12 @@ from solq.kinds.summaries.lead_ins import in_context, is_unfinished
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoting import Quotation, points_back
 from solq.kinds.summaries.results import Sentence
+from solq.kinds.summaries.sentences import is_halting
 
 # The evidence is chosen among so many of the closest passages.
 _KEPT = 24
 _MOST_PASSAGES = 4
+_MOST_SPOKEN = 8  # Speech spreads a fact over more sentences.
 # Once the evidence is this long, it gets no more passages.
 _ENOUGH_CHARACTERS = 1200
 _PAIR_WEIGHT = 0.5  # of two neighbouring words, against a single word that is as rare
@@ -26,6 +28,7 @@ _PAIR_WEIGHT = 0.5  # of two neighbouring words, against a single word that is a
 _REPEAT_WEIGHT = 0.25
 # A passage may stand in for a claim if it has this share of the claim's topical words.
 _SAME_TOPIC = 0.2
+_SAME_TOPIC_SPOKEN = 0.5  # Out of its talk, a remark says little.
 # For each further passage that it needs, it counts as having this much of them.
 _NEEDY = 0.7
 
@@ -136,8 +139,9 @@ class _Index:
             return math.fsum(weights.get(term, 0) for term in self._matches[at].shared)
 
         chosen: list[int] = []
-        characters = 0
-        while closest and len(chosen) < _MOST_PASSAGES and characters < _ENOUGH_CHARACTERS:
+        is_spoken = all(self._matches[at].passage.speaker for at in closest)
+        characters, most = 0, _MOST_SPOKEN if is_spoken else _MOST_PASSAGES
+        while closest and len(chosen) < most and characters < _ENOUGH_CHARACTERS:
             chosen.append(best := max(closest, key=gain))
             closest.remove(best)
             characters += sum(len(each.on_one_line) for each in self._matches[best].needed)
@@ -172,7 +176,9 @@ class _Index:
             passage, *_ = needed = match.needed
             is_whole = not (passage.is_cut or is_unfinished(passage) or passage.kind == "heading")
             share = len(match.shared.intersection(topics)) / len(topics)
-            if is_whole and share >= _SAME_TOPIC and passage.is_own:
+            is_fluent = not any(is_halting(each.text) for each in needed)
+            least = _SAME_TOPIC_SPOKEN if passage.speaker else _SAME_TOPIC
+            if is_whole and is_fluent and share >= least and passage.is_own:
                 needed.sort(key=lambda each: each.start)
                 text = _unnamed_speaker(needed[0]) + Quotation(needed).text
                 sentence = {"text": text, "support": 1.0, "evidence": match.evidence()}

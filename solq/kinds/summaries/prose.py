@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from solq.documents.prose.wrapping import has_ending
 from solq.json_text import Json
 from solq.kinds.summaries.checking import Verdict
 from solq.kinds.summaries.evidence import Claim, find_evidence
@@ -18,6 +19,17 @@ from solq.kinds.summaries.splitting import estimate_tokens
 _LONGEST_LABEL_WORDS = 8
 _EMPHASIS = re.compile(r"\*\*|__")
 _BARE_LABEL = re.compile(r"(?m)^[ \t]*(?:(?:#+|[-*+•]|\(?\d+[.)])[ \t]*)?\0[\0 \t]*(?:\n|\Z)")
+_FACTS_FOLLOW = re.compile(r"(?i)\A.*\bmain facts\b.*:\W*?\n")
+_MARKER = re.compile(r"[ \t]*(?:\d{1,2}[.)]|[-*•])(?:[ \t]+|$)")
+
+
+def run_together(summary: str) -> str:
+    """A list of facts as one paragraph. One under a heading such as "Myths:" stays as it is."""
+    items = [line for line in _FACTS_FOLLOW.sub("", summary).splitlines() if line.strip()]
+    sentences = [line[found.end() :].strip() for line in items if (found := _MARKER.match(line))]
+    if not items or len(sentences) < len(items):
+        return summary
+    return " ".join(each if has_ending(each) else f"{each}." for each in sentences if each)
 
 
 def claims_in(

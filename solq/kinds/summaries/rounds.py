@@ -12,7 +12,7 @@ from solq.kinds.summaries.checking import Checker, verdicts
 from solq.kinds.summaries.flags import flag_summary, is_foreign_to
 from solq.kinds.summaries.language import Language, language_of
 from solq.kinds.summaries.options import SummaryOptions
-from solq.kinds.summaries.prose import claims_in, mended
+from solq.kinds.summaries.prose import claims_in, mended, run_together
 from solq.kinds.summaries.quoted import quotation_flags, quoter_for
 from solq.kinds.summaries.results import NO_USAGE, failure, success, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
@@ -76,6 +76,8 @@ class Rounds:
         if _DRAFT in progress:
             return self._checked(document_id, source, item.jobs, progress)
         summaries = [*map(_prose, item.jobs)]
+        if not self.options.instruction:
+            summaries = [*map(run_together, summaries)]
         if "summary" not in progress["sections"][0]:
             progress = _with_section_summaries(progress, summaries)
         if self.is_in_last_round(item):

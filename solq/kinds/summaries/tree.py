@@ -21,6 +21,13 @@ SEAM_TOKENS = 4  # what joining two texts may add to their separate counts
 _PLAINLY = "Keep each sentence under 25 words, and add no comment."
 # An instruction or a language may call for other words, so this is for when there is neither.
 _CLOSELY = "Keep each sentence under 25 words, use the text's own wording, and add no comment."
+# In prose, a model joins facts that don't belong together, and its check misses that. In a list,
+# each stands alone. Asked for three, it packs more into each. Of notes, it lists only the first.
+_FACTS = (
+    "\n\nList the four main facts of the text above. "
+    "Each is one whole sentence of at most 12 words, in the text's own wording."
+)
+_USUAL_LENGTH = "three sentences"
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,9 @@ class SummaryTree:
         self.max_tokens = max_tokens or min(DEFAULT_MAX_TOKENS, context_length // 4)
         self._instruction, self._language_request = instruction, language_request
         self._request = self._request_for(max_tokens)
+        self._source_request = self._request_for(max_tokens, is_source=True)
         self._length_is_free = not (instruction or max_tokens)
-        self.overhead = template_tokens + self.count(self._request)
+        self.overhead = template_tokens + max(map(self.count, (self._request, self._source_request)))
         room = context_length - self.overhead - self.max_tokens - 2 * SEAM_TOKENS
         if room < MIN_ROOM:
             message = (
@@ -68,13 +76,14 @@ class SummaryTree:
 
     def prompts(self, texts: Sequence[str], are_source: bool = False) -> list[SummaryPrompt]:
         """One level of the tree. A level of one step is the last."""
+        request = self._source_request if are_source else self._request
         if len(texts) == 1:
-            request = self._request
             if are_source and self._length_is_free:
                 # Asked for three sentences on a short text, a model makes some of them up.
-                request = self._request_for(min(1 + self.count(texts[0]) // 2, DEFAULT_MAX_TOKENS))
+                tokens = min(1 + self.count(texts[0]) // 2, DEFAULT_MAX_TOKENS)
+                request = self._request_for(tokens, is_source=True)
             return [SummaryPrompt(texts[0].strip() + request, self.max_tokens)]
-        return [SummaryPrompt(text.strip() + self._request, self._draft_tokens) for text in texts]
+        return [SummaryPrompt(text.strip() + request, self._draft_tokens) for text in texts]
 
     def forecast(self, prompts: int) -> tuple[int, int]:
         """About how many jobs and prompt tokens follow a level of so many steps."""
@@ -101,8 +110,11 @@ class SummaryTree:
             used += size
         return ["\n\n".join(group) for group in groups]
 
-    def _request_for(self, max_tokens: int | None) -> str:
+    def _request_for(self, max_tokens: int | None, is_source: bool = False) -> str:
         manner = _PLAINLY if self._instruction or self._language_request else _CLOSELY
+        is_usual = _length(max_tokens or DEFAULT_MAX_TOKENS) == _USUAL_LENGTH
+        if is_source and is_usual and manner == _CLOSELY:
+            return _FACTS
         request = summary_request(self._instruction, max_tokens, manner)
         return f"{request} {self._language_request}".rstrip()
 
@@ -126,5 +138,5 @@ def _length(max_tokens: int) -> str:
     if max_tokens < 180:
         return "two sentences"
     if max_tokens <= 300:
-        return "three sentences"
+        return _USUAL_LENGTH
     return f"about {max_tokens // 30 * 10} words"

@@ -55,3 +55,19 @@ def test_evidence_comes_with_what_it_would_be_misread_without():
     assert thawing.premise == thawing.stand_ins[0]["text"] == "Bo: The samples thawed."
     for piece in opening.evidence + thawing.evidence:
         assert sources[piece["document_id"]][piece["start"] : piece["end"]] == piece["text"]
+
+
+@pytest.mark.parametrize(
+    ("remark", "stands_in"),
+    [
+        ("Ana: The rubber buttons should be yellow.", True),
+        ("Ana: The rubber buttons should uh be yellow.", False),
+        ("Ana: The rubber buttons should be {vocalsound} yellow.", False),
+        ("Ana: I think the the rubber buttons should be yellow.", False),
+        ("Ana: Nobody likes yellow.", False),
+    ],
+)
+def test_only_a_fluent_remark_on_the_same_matter_stands_in(remark, stands_in):
+    source = f"Ben: Shall we begin?\n{remark}\nBen: Fine by me."
+    (claim,) = find_evidence(source, ["The rubber buttons will be yellow."])
+    assert [each["text"] for each in claim.stand_ins] == [remark] * stands_in

@@ -340,8 +340,10 @@ def test_a_sentence_that_fails_its_check_gives_way_to_the_sources_own(context, j
         ("There are 64 rotten planks in the timber deck.", DECK),
         (f"{STEEL} {FALSE}", STEEL),
         (f"{STEEL} Snow fell. It made the timber planks rotten.", f"{STEEL} {DECK}"),
+        (f"1. {TRUE}\n2. Snow fell.\n3. {STEEL}", f"{TRUE} {STEEL}"),
+        (f"Here are the main facts:\n\n- {TRUE[:-1]}\n- {STEEL}\n-", f"{TRUE} {STEEL}"),
     ],
-    ids=["list", "paragraphs", "heading", "number", "repeat", "pronoun"],
+    ids=["list", "paragraphs", "heading", "number", "repeat", "pronoun", "facts", "lead-in"],
 )
 def test_what_is_left_after_the_check_reads_as_a_whole(context, answer, summary):
     assert written(context, answer)[0]["summary"] == summary

@@ -95,14 +95,14 @@ def test_a_translation_is_not_asked_to_keep_the_wording(tokenizer):
 
 
 @pytest.mark.parametrize(
-    ("tokens", "length"), [(20, "one sentence"), (280, "two sentences"), (400, "three sentences")]
+    ("tokens", "length"), [(20, "in one sentence"), (280, "in two sentences"), (400, "four main")]
 )
 def test_a_short_source_is_asked_for_fewer_sentences(tokenizer, tokens, length):
     free, told = (SummaryTree(tokenizer, 4096, TEMPLATE, max_tokens=it) for it in (None, 256))
     texts = [SENTENCE * (1 + tokens // free.count(SENTENCE))]
-    assert f" in {length}." in free.prompts(texts, are_source=True)[0].text
-    for step in (*free.prompts(texts), *told.prompts(texts, are_source=True)):
-        assert " in three sentences." in step.text
+    assert length in free.prompts(texts, are_source=True)[0].text
+    assert "four main facts" in told.prompts(texts, are_source=True)[0].text
+    assert " in three sentences." in free.prompts(texts)[0].text  # as notes are merged
 
 
 def test_the_instruction_follows_the_text(tokenizer):
