@@ -127,6 +127,13 @@ _OF_THE_PROMPT = re.compile(
     r"(?i)^the (?:sentence|list of excerpts) (?:(summari[sz]es that)|summari[sz]es|discusses) "
 )
 _MARKUP = re.compile(r"\*\*|__|^\s*(?:#+|[-*•]|\d+[.)])\s+", re.MULTILINE)
+_TAIL = re.compile(r"(?<!ing), (?!\w*thing|during|according|pending|excluding)[a-z]{2,}ing (?=\w)")
+_CLAUSE_WORDS = 8
+# A verb after a later comma may be the sentence's own. A doubt or a denial must stay too.
+_GOES_ON = re.compile(
+    r", (?:is|are|was|were|has|have|had|will|[a-z]+ed|[a-z]+s (?:an?|the|to|that))\b"
+    r"|\b(?:but|though|although|unless|if|not)\b"
+)
 # The model has read only a sample, so it can't know how many say a thing.
 _COUNT = re.compile(
     r"(?i)\b(?:most|all|half|majority|minority|two|three|four|five|six|seven|eight|nine|ten|\d+%?)"
@@ -195,6 +202,14 @@ def sentence_in(answer: str) -> str | None:
         rest = sentence[opening.end() :]
         return rest[:1].upper() + rest[1:] if opening[1] else f"The texts cover {rest}"
     return sentence
+
+
+def main_clause(sentence: str) -> str:
+    """Without a tail such as ", showing that…", which holds most of a small model's mistakes."""
+    found = _TAIL.search(sentence)
+    if not found or len(sentence[: found.start()].split()) < _CLAUSE_WORDS:
+        return sentence
+    return sentence if _GOES_ON.search(sentence, found.end()) else f"{sentence[: found.start()]}."
 
 
 def states_count(sentence: str, evidence: str = "") -> bool:

@@ -146,6 +146,8 @@ class Rounds:
             theme["drafts"] = [*islice(answers, len(theme["read"]))]
             for rows, draft in zip(theme["read"], theme["drafts"], strict=True):
                 own = {self._pile.ids[row]: self._texts[row] for row in rows}
+                if draft and not all(map(sources.is_short, own.values())):
+                    draft = prompts.main_clause(draft)
                 claims += [sources.claim_on(own, draft)] if draft else []
             naming += [] if theme["label"] else [self._name_job(theme)]
         return [*naming, *self._check(claims)], self._take_verdicts
@@ -166,7 +168,8 @@ class Rounds:
             said: list[Sentence] = []
             for (row, *_others), written in zip(theme["shown"], theme["sentences"], strict=True):
                 name, text = self._pile.ids[row], self._texts[row]
-                said.append(written or sources.quotation(name, text, instruction))
+                if written or not (any(theme["sentences"]) and sources.is_talk(text)):
+                    said.append(written or sources.quotation(name, text, instruction))
             theme["sentences"] = sorted(_distinct(said), key=lambda each: "quoted" in each)
         for theme, name in zip(themes, distinct_names(self._pile, themes), strict=True):
             theme["name"] = name
@@ -179,7 +182,7 @@ class Rounds:
     def _check_overview(self, jobs: Sequence[JobRecord]) -> Round:
         drafts = zip(self._summed_up(), map(_sentence_of, jobs), strict=True)
         claims = [
-            sources.claim_over([it for theme in some for it in self._sampled(theme)], draft)
+            sources.claim_over([theme["sentences"][0] for theme in some], draft)
             for some, draft in drafts
             if draft
         ]
@@ -225,13 +228,6 @@ class Rounds:
         themes = self._written if self._checker else []
         runs = (themes[at * SOURCES : (at + 1) * SOURCES] for at in range(_OVERVIEW_WRITTEN))
         return [run for run in runs if len(run) > 1]
-
-    def _sampled(self, theme: Json) -> list[Json]:
-        """Evidence of what a theme covers. One long document is too narrow to show that."""
-        first, *_ = sentences = theme["sentences"]
-        if sources.is_short(self._texts[theme["shown"][0][0]]):
-            return [*first["evidence"]]
-        return [each["evidence"][0] for each in sentences]
 
     def _read_together(self, part: Sequence[int], tokens: int) -> list[int]:
         first, vectors = part[0], self._pile.vectors

@@ -28,12 +28,18 @@ _ARTICLE_CHARACTERS = 12_000  # Up to this length, a text's opening tends to tel
 _POOL = 200  # sentences of a longer text, among which its excerpt is chosen
 _TOKENS_TO_START = 15  # They count against every sentence, so that a scrap does not win.
 _REPEAT_WEIGHT = 0.6  # what is left of a word's weight, each time that it is quoted
-_HALTING_WEIGHT = 0.5
+_HALTING_WEIGHT, _HALTING_SHARE = 0.5, 0.1
 _BYTES_PER_TOKEN = 6  # at most, in ordinary text
 
 
 def is_short(text: str) -> bool:
     return estimate_tokens(text) <= SHORT_TEXT
+
+
+def is_talk(text: str) -> bool:
+    """A long transcript of free speech, of which no few sentences say much."""
+    lines = text[:_ARTICLE_CHARACTERS].splitlines() if len(text) > _ARTICLE_CHARACTERS else []
+    return sum(map(is_halting, lines)) > _HALTING_SHARE * len(lines)
 
 
 def excerpt(text: str, tokens: int, instruction: str | None) -> str:
@@ -67,9 +73,9 @@ def claim_on(sources: Mapping[str, str], sentence: str) -> Claim:
     )
 
 
-def claim_over(pieces: Sequence[Json], sentence: str) -> Claim:
+def claim_over(said: Sequence[Sentence], sentence: str) -> Claim:
     """For a sentence that sums up others. It rests on their evidence, and has no stand-in."""
-    evidence = _distinct(pieces)
+    evidence = _distinct(piece for each in said for piece in each["evidence"])
     premise = _premise(evidence)
     overlap = find_evidence(premise, [sentence])[0].overlap
     return Claim(sentence, evidence, premise, overlap, _is_new(sentence, premise))

@@ -12,7 +12,7 @@ from solq.jobs.embedding import embedding_result
 from solq.kinds.digests.keywords import says_the_same
 from solq.kinds.digests.options import DigestOptions
 from solq.kinds.digests.pile import Pile, lots_of
-from solq.kinds.digests.prompts import name_in, sentence_in
+from solq.kinds.digests.prompts import main_clause, name_in, sentence_in
 from solq.kinds.digests.results import empty_digest
 from solq.kinds.digests.rounds import Rounds
 from solq.prompting.builder import ModelCard, PromptBuilder
@@ -285,3 +285,30 @@ def test_a_group_named_other_is_counted_apart_from_the_blanks():
     made = quoted_digest([*PILE.values()][:4], ["Other", "", "Other", "x"], group_by="kind")
     counted = [(theme["name"], theme["count"]) for theme in made["themes"]]
     assert counted == [("Other", 2), ("x", 1), ("(blank)", 1)]
+
+
+CLAUSE = "The owners of the three shops on Mill Road"
+
+
+@pytest.mark.parametrize(
+    ("tail", "stays"),
+    [
+        (" want a refund, showing their anger at the council, the mayor and the works.", False),
+        (" want a refund, according to the council.", True),
+        (" want a refund, calling it fair, but not a large one.", True),
+        (", including the baker, have closed.", True),
+        (", fearing a fall in trade, closed early.", True),
+        (" offer printing, binding and copying.", True),
+    ],
+)
+def test_a_sentence_loses_only_a_tail_that_it_can_do_without(tail, stays):
+    assert main_clause(CLAUSE + tail) == CLAUSE + (tail if stays else " want a refund.")
+
+
+def test_free_speech_is_quoted_only_if_no_sentence_on_its_theme_holds(digest):
+    filler = "Ana: Okay , uh so we can start now .\nBen: Yeah , I see .\n" * 300
+    texts = {name: f"{filler}Ana: {text}\n" for name, text in documents(lamp=12).items()}
+    answers = iter([0.9, *[0.1] * 9])
+    made = digest(texts, themes=1, judge=lambda _: next(answers))
+    assert [each.get("quoted") for each in made["themes"][0]["sentences"]] == [None]
+    assert all(each["quoted"] for each in sentences_of(digest(texts, judge=lambda _: 0.1)))
