@@ -126,6 +126,7 @@ _LABEL = re.compile(
 _OF_THE_PROMPT = re.compile(
     r"(?i)^the (?:sentence|list of excerpts) (?:(summari[sz]es that)|summari[sz]es|discusses) "
 )
+_EXCERPTS_SAY = re.compile(r"^(?:The e|E)xcerpts(?= (?:discuss|describe|cover|highlight) )")
 _MARKUP = re.compile(r"\*\*|__|^\s*(?:#+|[-*•]|\d+[.)])\s+", re.MULTILINE)
 _TAIL = re.compile(r"(?<!ing), (?!\w*thing|during|according|pending|excluding)[a-z]{2,}ing (?=\w)")
 _CLAUSE_WORDS = 8
@@ -170,6 +171,12 @@ def name_prompt(texts: Sequence[str], instruction: str | None) -> str:
     return _filled(_NAME, texts, instruction)
 
 
+def broad_name_prompt(texts: Sequence[str], instruction: str | None) -> str:
+    """Long documents differ more, and the model would name them after the first."""
+    advice = " If its texts are on different subjects, give the broad category that fits them all."
+    return _filled(_NAME, texts, instruction, advice)
+
+
 def overview_prompt(themes: Sequence[str], instruction: str | None) -> str:
     """Each theme is its name, and then a sentence in brackets."""
     return _filled(_OVERVIEW, themes, instruction)
@@ -201,7 +208,7 @@ def sentence_in(answer: str) -> str | None:
     if sentence and (opening := _OF_THE_PROMPT.match(sentence)):
         rest = sentence[opening.end() :]
         return rest[:1].upper() + rest[1:] if opening[1] else f"The texts cover {rest}"
-    return sentence
+    return sentence and _EXCERPTS_SAY.sub("The texts", sentence)
 
 
 def main_clause(sentence: str) -> str:
@@ -216,12 +223,12 @@ def states_count(sentence: str, evidence: str = "") -> bool:
     return any(found[0].lower() not in evidence.lower() for found in _COUNT.finditer(sentence))
 
 
-def _filled(template: str, texts: Sequence[str], instruction: str | None) -> str:
+def _filled(template: str, texts: Sequence[str], instruction: str | None, advice: str = "") -> str:
     language = language_of("\n".join(texts))
     foreign = f" Write in {language.name}." if language and language != ENGLISH else ""
     aim = f" The reader wants to know: {' '.join(instruction.split())}" if instruction else ""
     listed = "\n".join(f"- {each}" for each in texts)
-    return template.format(f"Now do only this list.{foreign}{aim}\n\n", listed)
+    return template.format(f"Now do only this list.{advice}{foreign}{aim}\n\n", listed)
 
 
 def _first_line(answer: str) -> str:

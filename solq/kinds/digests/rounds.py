@@ -166,9 +166,10 @@ class Rounds:
         themes, instruction = self._known["themes"], self._options.instruction
         for theme in themes:
             said: list[Sentence] = []
+            own = [each for each in theme["sentences"] if each and "quoted" not in each]
             for (row, *_others), written in zip(theme["shown"], theme["sentences"], strict=True):
                 name, text = self._pile.ids[row], self._texts[row]
-                if written or not (any(theme["sentences"]) and sources.is_talk(text)):
+                if written in own or not (own and sources.is_talk(text)):
                     said.append(written or sources.quotation(name, text, instruction))
             theme["sentences"] = sorted(_distinct(said), key=lambda each: "quoted" in each)
         for theme, name in zip(themes, distinct_names(self._pile, themes), strict=True):
@@ -244,9 +245,11 @@ class Rounds:
         """A glimpse of a long document says little, so then the sentences come first."""
         rows = (row for rank in zip_longest(*theme["shown"]) for row in rank if row is not None)
         texts = [self._texts[row] for row in rows]
-        drafts = [] if all(map(sources.is_short, texts)) else filter(None, theme["drafts"])
+        are_short = all(map(sources.is_short, texts))
+        drafts = [] if are_short else filter(None, theme["drafts"])
         lines = [*drafts, *(self._excerpt(text, GLIMPSE) for text in texts)]
-        return self._fitting(prompts.name_prompt, lines, NAME_TOKENS, prompts.NAME_SCHEMA)
+        prompt = prompts.name_prompt if are_short else prompts.broad_name_prompt
+        return self._fitting(prompt, lines, NAME_TOKENS, prompts.NAME_SCHEMA)
 
     def _fitting(
         self, prompt: Prompt, lines: Sequence[str], max_tokens: int, schema: Json | None = None

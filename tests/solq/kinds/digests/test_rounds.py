@@ -133,6 +133,7 @@ def test_no_count_or_blank_of_the_model_reaches_the_reader(digest, answer):
     [
         ("The sentence summarizes that the pier is shut.", "The pier is shut."),
         ("The list of excerpts discusses old photographs.", "The texts cover old photographs."),
+        ("Excerpts discuss a new remote.", "The texts discuss a new remote."),
         ("The list highlights are missing.", "The list highlights are missing."),
         ("The sentence discusses that year's budget.", "The texts cover that year's budget."),
         ("The sentence was cut on appeal.", "The sentence was cut on appeal."),
