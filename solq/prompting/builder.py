@@ -237,14 +237,17 @@ class PromptBuilder:
         return AnswerTokens(encode)
 
     def _thinking(self, prompt_end: str, request: JobRequest) -> Thinking:
-        may_think = self._template.may_think(request.reasoning)
+        may_think = self._template.may_think(request.reasoning, request.chat[-1].role == "tool")
         return thinking_after(prompt_end, request, may_think, self._template.thought_tags)
 
     def _encode_raw(self, prompt: str | list[int]) -> list[int]:
         if isinstance(prompt, str):
             first = self.card.special_tokens.get("bos_token")
             has_its_start = bool(first and prompt.startswith(first))
-            return self._encode(self._tokenizer, prompt, add_special_tokens=not has_its_start)
+            token_ids = self._encode(self._tokenizer, prompt, add_special_tokens=not has_its_start)
+            # Gemma rambles without it, and some of Gemma 4's tokenizers leave it to the template.
+            start = self._tokenizer.token_to_id(first) if first == "<bos>" else None
+            return token_ids if start is None or token_ids[:1] == [start] else [start, *token_ids]
         self._check_token_ids(prompt, "prompt")
         return prompt
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from solq.jobs.request import Function, JobRequest, Message, ToolCall
 from solq.json_text import Json, parse_json
-from solq.prompting.tool_formats import PLAIN, ToolFormat
+from solq.prompting.schemas import spelled_out
+from solq.prompting.tool_formats import GEMMA4, PLAIN, ToolFormat
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ def chat_for(
         ]
         if calls and support.shows_calls:
             turn["tool_calls"] = calls
+            if support.form is GEMMA4:  # Its template ends the turn after the results, on any text.
+                turn["content"] = ""
         elif calls:
             written = support.form.write(
                 (call["function"]["name"], arguments_text(call["function"]["arguments"]))
@@ -83,6 +86,8 @@ def chat_for(
         return Chat(turns)
     if support.shows_tools:
         offered = [hidden(_offered(tool.function)) for tool in request.tools or ()]
+        for each in offered if support.form is GEMMA4 else ():
+            each["parameters"] = spelled_out(each["parameters"])
         return Chat(turns, [{"type": "function", "function": each} for each in offered])
     # Not every template takes a system message.
     first = next((turn for turn in turns if turn["role"] == "user"), turns[0])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from json import dumps
 from typing import Any
 
@@ -51,6 +52,11 @@ _DECIMAL_ENDS = {
 }
 _MOST_DECIMAL_DIGITS = 40
 
+# References are spelled out up to this depth and these characters, as they can multiply.
+_DEEPEST, _MOST_SPELLED_OUT = 8, 20_000
+_NULL: Json = {"type": "null"}
+_OBJECT: Json = {"type": "object"}
+
 
 def enforceable(schema: Json) -> Json:
     exact: Json = rewritten(schema, _enforceable)
@@ -92,6 +98,39 @@ def without_unlisted_properties(schema: Json) -> Json:
     }:
         return closed | {"additionalProperties": False}
     return schema if is_spread else closed
+
+
+def spelled_out(schema: Json) -> Json:
+    """To be read, by a model whose template shows neither `$ref` nor `anyOf`."""
+    defined = {
+        f"#/{key}/{name}": part
+        for key in ("$defs", "definitions")
+        if isinstance(named := schema.get(key), dict)
+        for name, part in named.items()
+    }
+    left = _MOST_SPELLED_OUT
+
+    def spell(path: tuple[str, ...], part: Json) -> Json:
+        nonlocal left
+        options = part.get("anyOf")
+        is_optional = isinstance(options, list) and len(options) == 2 and _NULL in options
+        if is_optional and isinstance(other := part["anyOf"][part["anyOf"][0] == _NULL], dict):
+            return other | _without(part, "anyOf") | {"nullable": True}
+        if not isinstance(name := part.get("$ref"), str):
+            return part
+        target = defined.get(name)
+        if not isinstance(target, dict) or name in path or len(path) == _DEEPEST or left < 0:
+            return _OBJECT | _without(part, "$ref")
+        left -= len(dumps(target))
+        shown: Json = rewritten(target, partial(spell, (*path, name)))
+        return shown | _without(part, "$ref")
+
+    spelled: Json = rewritten(_without(schema, "$defs", "definitions"), partial(spell, ()))
+    return spelled
+
+
+def _without(schema: Json, *keys: str) -> Json:
+    return {key: value for key, value in schema.items() if key not in keys}
 
 
 def rewritten(schema: Any, rewrite: Callable[[Json], Json]) -> Any:

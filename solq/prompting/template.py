@@ -21,7 +21,8 @@ REFUSALS = (TemplateError, TypeError, ValueError)
 # What opens reasoning, a label that may follow that, and what closes it.
 ThoughtTags = tuple[str, str, str]
 THINK: ThoughtTags = ("<think>", "", "</think>")
-_THOUGHT_TAGS = (THINK, ("<|channel>", "thought", "<channel|>"), ("[THINK]", "", "[/THINK]"))
+_CHANNEL: ThoughtTags = ("<|channel>", "thought", "<channel|>")
+_THOUGHT_TAGS = (THINK, _CHANNEL, ("[THINK]", "", "[/THINK]"))
 
 _QUESTION = {"role": "user", "content": "Hello"}
 _TOOL = {
@@ -70,9 +71,13 @@ class ChatTemplate:
         others = (turn for turn in turns if turn["role"] != "system")
         return self._fill(Chat([first, *others], chat.tools), at, reasoning, opens_turn)
 
-    def may_think(self, is_asked: bool) -> bool:
-        """A model whose template has no switch thinks whether it is asked to or not."""
+    def may_think(self, is_asked: bool, follows_result: bool) -> bool:
+        """A model whose template has no switch thinks whether it is asked to or not.
+
+        Gemma 4's switch has no effect after a tool's result.
+        """
         has_switch = "enable_thinking" in self._source
+        has_switch &= not (follows_result and self.thought_tags == _CHANNEL)
         return is_asked if has_switch else self._spells_thoughts
 
     @cached_property

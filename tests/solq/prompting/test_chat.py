@@ -1,10 +1,16 @@
 """What a model reads of tools, earlier calls, markers and a message that is continued."""
 
+import json
+from dataclasses import replace
+from enum import StrEnum
+
 import pytest
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from solq.api_errors import APIError
 from solq.jobs.request import JobRequest
+from solq.prompting.builder import PromptBuilder, read_tokenizer
+from solq.prompting.schemas import spelled_out
 from tests.support.tool_models import ADD, TEMPLATES, WEATHER, builder_of, make_tool_model, tool
 
 USER = {"role": "user", "content": "Hi"}
@@ -125,3 +131,54 @@ def test_a_prompt_tells_whether_it_shows_the_moment(folder, printed, shows):
 def test_fields_that_cannot_be_obeyed_are_refused(fields, named):
     with pytest.raises(ValidationError, match=named):
         JobRequest.model_validate({"text": "Hi"} | fields)
+
+
+def test_gemma_stays_in_its_turn_after_a_result_and_may_think_there(folder, read):
+    calling = {"role": "assistant", "content": "Let me add.", "tool_calls": CALLS}
+    chat = [USER, calling, *RESULTS]
+    assert "Let me add." not in read("gemma4", messages=chat)
+    assert "Let me add." in read("hermes", messages=chat)
+    # As the real template does there, this one opens no empty thought.
+    builder = builder_of(folder, TEMPLATES["gemma4"].replace("if not enable", "if enable"))
+    requests = (JobRequest.model_validate({"messages": each}) for each in (chat, [USER]))
+    assert [builder.build(each, 0).layout.thinking for each in requests] == ["optional", "none"]
+
+
+class Mode(StrEnum):
+    AIR = "air"
+
+
+class Leg(BaseModel):
+    mode: Mode | None
+    then: list["Leg"]
+
+
+class Trip(BaseModel):
+    first: Leg
+
+
+def test_gemma_is_shown_nested_schemas_in_place(read):
+    trip = {"name": "book", "parameters": Trip.model_json_schema()}
+    text = read("gemma4", text="Hi", tools=[{"type": "function", "function": trip}])
+    (shown,), _ = json.JSONDecoder().raw_decode(text.partition("\n")[2])
+    leg = shown["function"]["parameters"]["properties"]["first"]["properties"]
+    assert leg["mode"] == {"enum": ["air"], "title": "Mode", "type": "string", "nullable": True}
+    assert (leg["then"]["items"], "$" in text) == ({"type": "object"}, False)
+
+
+def test_references_that_multiply_are_spelled_out_only_so_far():
+    def level(at):
+        return {"properties": {name: {"$ref": f"#/$defs/{at + 1}"} for name in "abcdefgh"}}
+
+    schema = level(0) | {"$defs": {str(at): level(at) for at in range(1, 500)}}
+    assert 10_000 < len(json.dumps(spelled_out(schema))) < 40_000
+
+
+@pytest.mark.parametrize("prompt", ["Hi", "<bos>Hi"])
+def test_a_raw_prompt_begins_with_gemmas_first_token_once(folder, prompt):
+    card = builder_of(folder, "gemma4").card
+    tokenizer = read_tokenizer(card.tokenizer_json)
+    tokenizer.add_special_tokens(["<bos>"])
+    card = replace(card, tokenizer_json=tokenizer.to_str(), special_tokens={"bos_token": "<bos>"})
+    token_ids = PromptBuilder(card).build(JobRequest(prompt=prompt), 0).token_ids
+    assert tokenizer.decode(token_ids, skip_special_tokens=False) == "<bos>Hi"
