@@ -175,7 +175,7 @@ class Ready:
     fingerprint: str  # of all that decides the output: weights, tokenizer, template, precision
     context_length: int  # a request of this length always fits in the KV cache
     vocab_size: int
-    parameters: int
+    parameters: int  # that a token uses, which say more of its speed and skill than all of them
     tokenizer_json: str
     chat_template: str | None
     special_tokens: dict[str, str]  # the template's variables, such as `bos_token`

@@ -89,7 +89,7 @@ def start(
         fingerprint=checkpoint.fingerprint(backend.arithmetic),
         context_length=min(context, pages * backend.page_size),
         vocab_size=checkpoint.architecture.vocab_size,
-        parameters=checkpoint.architecture.parameters,
+        parameters=checkpoint.architecture.active_parameters,
         tokenizer_json=(embedding or checkpoint.vocabulary).tokenizer_json,
         chat_template=checkpoint.chat_template,
         special_tokens=checkpoint.special_tokens,

@@ -33,6 +33,7 @@ HUB_FILES = [
     "tokenizer_config.json",
     "special_tokens_map.json",
     "chat_template.jinja",
+    "chat_template.json",
     *EMBEDDING_FILES,
     SHARD_INDEX,
     "model*.safetensors",
@@ -290,7 +291,8 @@ def _sampling_defaults(generation: dict[str, Any]) -> dict[str, float]:
 def _chat_template(folder: Path, settings: dict[str, Any]) -> str | None:
     if (path := folder / "chat_template.jinja").is_file():
         return path.read_text(encoding="utf-8-sig")
-    template = settings.get("chat_template")
+    # Some models that can see keep it with their processor's settings.
+    template = (read_json(folder / "chat_template.json") | settings).get("chat_template")
     if isinstance(template, list):
         template = {entry["name"]: entry["template"] for entry in template}.get("default")
     return template if isinstance(template, str) else None

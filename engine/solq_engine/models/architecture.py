@@ -246,6 +246,12 @@ class Architecture:
         return self.vocab_size * width + inner
 
     @property
+    def active_parameters(self) -> int:
+        """Less the experts that a token does not use."""
+        experts = (part for _, part in self.sublayers if isinstance(part, Experts))
+        return self.parameters - sum(part.idle_parameters(self.hidden_size) for part in experts)
+
+    @property
     def kv_values_per_token(self) -> int:
         return sum(mixer.state.values_per_token for mixer in self.attentions if mixer.state)
 

@@ -52,7 +52,10 @@ def read_architecture(config: Config, max_context: int | None = None) -> Archite
     if any(
         config.get(name) or fields.get(name) for name in ("quantization_config", "quantization")
     ):
-        raise Unsupported("Quantized checkpoints are not supported, only the original weights.")
+        cause = "Quantized checkpoints are not supported, only the original weights."
+        if fields.get("model_type") == "ministral3":
+            cause += " Ministral 3's are in the repositories whose names end in -BF16."
+        raise Unsupported(cause)
     if family is None:
         names = ", ".join(dict.fromkeys((FAMILIES | ENCODERS).values()))
         raise Unsupported(f"The architecture {model_type!r} is not supported, only {names}.")

@@ -38,8 +38,8 @@ _OPENS_A_SENTENCE = re.compile(r"(?:The|He|She|It|They|We|But|This|There) ")
 _NOTE_NUMBER = re.compile("[⁰¹²³⁴-⁹]*")
 
 _HALT = re.compile(
-    r"\b(?:[Uu]h|[Ee]rm|[Mm]m-hmm|[Ää]hm?|[Ee]uh)\b|\b[Uu]m ?,|\{[a-z]{3,12}\}"
-    r"|\b(I|we|you|the|a|and|to|of|it)(?: ?,)? \1\b"
+    r"\b(?:[Uu]h|[Ee]rm|[Mm]m-hmm|[Ää]hm?|[Ee]uh)\b|\b(?:[Uu]m ?,|(?:the|and|of) um\b)"
+    r"|\{[a-z]{3,12}\}|\b(I|we|you|the|a|and|to|of|it)(?: ?,)? \1\b"
 )
 _NEGATION = re.compile(
     r"n['’]ts?\b|\bn['’]|\b(?:no|not|never|cannot|none|nor|neither|nobody|nothing|without|donts?"

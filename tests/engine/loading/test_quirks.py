@@ -5,6 +5,7 @@ import json
 import pytest
 from tokenizers import Tokenizer, decoders, models, normalizers
 
+from solq_engine.loading.checkpoint import Checkpoint
 from solq_engine.loading.vocabulary import Vocabulary
 from testkit.tiny_model import make_tiny_model
 from tests.engine.driving import alone, new_engine, request, script
@@ -51,3 +52,21 @@ def test_a_first_word_loses_its_space_only_if_the_tokenizer_added_one(tmp_path, 
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     vocabulary = Vocabulary(tmp_path / "tokenizer.json", {})
     assert vocabulary.pads_first_word(1) == (tokenizer.decode([1, 0]) == "a") == bool(strips)
+
+
+def test_a_template_may_lie_with_the_processors_settings(tmp_path):
+    path = make_tiny_model(tmp_path) / "tokenizer_config.json"
+    settings = json.loads(path.read_text())
+    template = {"chat_template": settings.pop("chat_template")}
+    path.write_text(json.dumps(settings))
+    (tmp_path / "chat_template.json").write_text(json.dumps(template))
+    assert Checkpoint(str(tmp_path)).chat_template == template["chat_template"]
+
+
+def test_a_model_with_experts_counts_as_what_a_token_uses(tmp_path):
+    def size(experts):
+        fields = {"num_local_experts": experts, "num_experts_per_tok": 2}
+        folder = make_tiny_model(tmp_path / str(experts), "granitemoe", **fields)
+        return new_engine(folder).ready.parameters
+
+    assert size(2) < size(16) < 1.05 * size(2)  # Only the router grows.
