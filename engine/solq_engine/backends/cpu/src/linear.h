@@ -40,6 +40,8 @@ struct RoundedRows {
   const uint8_t* bytes;
   const RowScale* scales;
   const int* order = nullptr;  // which rows to take, if not all in turn
+
+  int index(int row) const { return order ? order[row] : row; }
 };
 
 // A few rows times the inputs from `begin` to `end` of one panel.
@@ -64,14 +66,12 @@ __attribute__((noinline)) void multiply_tile(const RoundedRows& rounded, const M
 
   Ints sums[Rows][kPanelVectors];
   const uint8_t* inputs[Rows];
-  RowScale row_scales[Rows];
   UNROLLED_FOR (int row = 0; row < Rows; ++row) {
-    const int index = rounded.order ? rounded.order[tile.first_row + row] : tile.first_row + row;
-    row_scales[row] = rounded.scales[index];
+    const int index = rounded.index(tile.first_row + row);
     inputs[row] = rounded.bytes + index * rounded_bytes(matrix.inputs) + rounded_bytes(tile.begin);
     UNROLLED_FOR (int v = 0; v < kPanelVectors; ++v) {
       sums[row][v] = tile.begin ? load_ints(results + row * width + v * kLanes)
-                                : splat_int(row_scales[row].correction);
+                                : splat_int(rounded.scales[index].correction);
     }
   }
   const int8_t *cells = tile.cells, *next = tile.ahead.next;
@@ -124,10 +124,12 @@ __attribute__((noinline)) void multiply_tile(const RoundedRows& rounded, const M
   const float* biases = matrix.biases.data() + tile.panel * kPanel;
   const bool finished = tile.end == matrix.inputs;
   UNROLLED_FOR (int row = 0; row < Rows; ++row) {
+    // Read only now. Held through the loop, the scales make GCC spill the sums.
+    const Floats row_scale = splat(rounded.scales[rounded.index(tile.first_row + row)].scale);
     UNROLLED_FOR (int v = 0; v < kPanelVectors; ++v) {
       float* result = results + row * width + v * kLanes;
       if (finished) {
-        const Floats product = to_floats(sums[row][v]) * splat(row_scales[row].scale);
+        const Floats product = to_floats(sums[row][v]) * row_scale;
         store(result, multiply_add(product, load(scales + v * kLanes), load(biases + v * kLanes)));
       } else {
         store_ints(result, sums[row][v]);
