@@ -55,7 +55,9 @@ class SummaryTree:
         self._request = self._request_for(max_tokens)
         self._source_request = self._request_for(max_tokens, is_source=True)
         self._length_is_free = not (instruction or max_tokens)
-        self.overhead = template_tokens + max(map(self.count, (self._request, self._source_request)))
+        self.overhead = template_tokens + max(
+            map(self.count, (self._request, self._source_request))
+        )
         room = context_length - self.overhead - self.max_tokens - 2 * SEAM_TOKENS
         if room < MIN_ROOM:
             message = (
