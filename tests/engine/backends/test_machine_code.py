@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-
 FUNCTION = re.compile(
     r"^\w+ <[^\n]*(multiply_tile<\d, 8, false, false>)[^\n]*>:\n(.*?)\n\n", re.M | re.S
 )
