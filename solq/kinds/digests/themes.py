@@ -47,7 +47,7 @@ def grouping(
         found = np.array([numbers.get(label, STRAY) for label in pile.labels])
     else:
         found = np.full(len(pile), STRAY)
-        if len(worded := rows[pile.vectors.any(axis=1)[rows]]):
+        if len(worded := np.intersect1d(rows, np.flatnonzero(pile.vectors.any(axis=1)))):
             found[worded] = themes_of(pile.vectors, pile.lots, worded, options.themes)
         if earlier and (kept := _as_before(pile, rows, found[rows], earlier, options.themes)):
             found[rows], changes = kept
