@@ -55,9 +55,11 @@ def subjects_of(text: str) -> set[str]:
 
 
 def says_the_same(one: str, other: str) -> bool:
-    """Whether the first adds nothing to the second. One word can turn a sentence around."""
-    own, its = (set(Words(None).stems(text)) - _EMPTY_WORDS for text in (one, other))
-    return one == other or (bool(own) and own <= its and has_negation(one) == has_negation(other))
+    """Whether the first adds nothing to the second. One word, or their order, can reverse it."""
+    own = [stem for stem in Words(None).stems(one) if stem not in _EMPTY_WORDS]
+    remaining = iter(Words(None).stems(other))
+    is_within = bool(own) and all(stem in remaining for stem in own)
+    return one == other or (is_within and has_negation(one) == has_negation(other))
 
 
 def word_vectors(texts: Callable[[], Iterator[str]], lots: Sequence[int]) -> "Vectors":

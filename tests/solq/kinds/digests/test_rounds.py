@@ -263,6 +263,7 @@ def test_texts_that_differ_in_one_small_word_are_each_shown(texts):
         ("People ask to cancel an alarm.", "People ask to set an alarm.", False),
         ("People ask to turn off the lights.", "People ask to turn on the lights.", False),
         ("The card works abroad.", "The card never works abroad.", False),
+        ("Move it from checking to savings.", "Move it from savings to checking.", False),
         ("👎", "👍", False),
         ("People ask to set an alarm.", "People ask to set alarms and timers.", True),
     ],
