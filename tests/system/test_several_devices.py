@@ -126,7 +126,8 @@ def test_a_device_that_cannot_start_stops_no_other(scripted, script, broken, has
     (script / f"broken {broken}").touch()
     others = {"load_models": shutil.copytree(script, script.with_name("other"))}
     server = scripted(device=CARDS, **others if has_more_models else {}).ready()
-    failing = until(lambda: server.workers("failing"))
+    # Each model has a row, and they fail one after the other.
+    failing = until(lambda: len(rows := server.workers("failing")) > has_more_models and rows)
     assert len(failing) == 1 + has_more_models
     for row in failing:
         assert (row["requested_device"], row["last_error"]) == (broken, "the weights are damaged")
