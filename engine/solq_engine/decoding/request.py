@@ -43,6 +43,7 @@ class Request:
         self._stop_ids = vocabulary.special_ids & set(map(vocabulary.token_id, sampling.stop))
         self._stop_ids |= frozenset(sampling.stop_token_ids)
         self._vocab_size = checkpoint.architecture.vocab_size
+        self._suppressed = checkpoint.suppressed_ids
 
         layout = sampling.layout
         opening, _, closing = layout.thought_tags
@@ -116,12 +117,13 @@ class Request:
             self._unseen.append(token)
 
     def _allowed(self, position: int) -> bytes | None:
-        thought = self._reply.thought
+        thought, banned = self._reply.thought, self._suppressed
         if not self.constraint:
-            is_early = position < self.sampling.min_tokens
-            return _all_but(self._end_ids | self._stop_ids, self._vocab_size) if is_early else None
+            if position < self.sampling.min_tokens:
+                banned |= self._end_ids | self._stop_ids
+            return _all_but(banned, self._vocab_size) if banned else None
         if thought.is_open:  # The answer that the grammar promises is yet to come.
-            return _all_but(self._end_ids, self._vocab_size)
+            return _all_but(banned | self._end_ids, self._vocab_size)
         mask = self.constraint.mask
         if thought.may_open and self._thought_start is not None:
             bits = int.from_bytes(mask, "little") | 1 << self._thought_start

@@ -20,7 +20,7 @@ from solq_engine.loading.embedding_modules import EMBEDDING_FILES, MODULE_LIST, 
 from solq_engine.loading.json_files import read_json
 from solq_engine.loading.vocabulary import Vocabulary
 from solq_engine.models.architecture import Architecture, Unsupported
-from solq_engine.models.registry import ENCODERS, read_architecture
+from solq_engine.models.registry import ENCODERS, fp8_block, read_architecture
 from solq_engine.protocol import LOADING_LOG, Task
 
 progress = logging.getLogger(LOADING_LOG)
@@ -76,6 +76,7 @@ class Checkpoint:
         config = read_json(self.folder / "config.json")
         self.architecture = _architecture(model, self.folder)
         self.weight_files = _weight_files(self.folder)
+        self.fp8_block = fp8_block(config)
 
         settings = read_json(self.folder / "special_tokens_map.json")
         settings |= read_json(self.folder / "tokenizer_config.json")
@@ -85,6 +86,7 @@ class Checkpoint:
 
         generation = read_json(self.folder / "generation_config.json")
         self.sampling_defaults = _sampling_defaults(generation)
+        self.suppressed_ids = _suppressed_ids(generation, self.architecture.vocab_size)
         self.embedding = self._embedding_modules()
         self.tasks: tuple[Task, ...] = ("embed",) if self.embedding else self.architecture.tasks
         if self.embedding:
@@ -119,6 +121,7 @@ class Checkpoint:
             in_prompts = f"bos_token {self.chat_template}"
             special = {key: text for key, text in self.special_tokens.items() if key in in_prompts}
             parts += [self.vocabulary.digest, self.chat_template, special, sorted(self.end_ids)]
+            parts += sorted(self.suppressed_ids)
         if settings:
             # The last digits of a computed number may differ between machines.
             parts.append(json.loads(json.dumps(settings), parse_float=lambda n: f"{float(n):.6e}"))
@@ -286,6 +289,16 @@ def _sampling_defaults(generation: dict[str, Any]) -> dict[str, float]:
                 f"It must be a number from {least} to {most}."
             )
     return given
+
+
+def _suppressed_ids(generation: dict[str, Any], vocab_size: int) -> frozenset[int]:
+    """Gemma 4's 12B would otherwise write the marker that ends a sound in place of a word."""
+    ids = generation.get("suppress_tokens") or []
+    if not isinstance(ids, list) or any(type(token) is not int for token in ids):
+        raise StartError(
+            f"generation_config.json gives suppress_tokens as {ids!r}. It must be a list of ids."
+        )
+    return frozenset(token for token in ids if 0 <= token < vocab_size)
 
 
 def _chat_template(folder: Path, settings: dict[str, Any]) -> str | None:

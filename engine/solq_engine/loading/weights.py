@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,6 +105,7 @@ class Weights:
         self.architecture = checkpoint.architecture
         self.dtype = dtype
         self.device = device
+        self._fp8_block = checkpoint.fp8_block
         self._files: dict[str, tuple[Path, str]] = {}  # Each tensor's file, and its name there.
         for path in checkpoint.weight_files:
             try:
@@ -220,7 +222,7 @@ class Weights:
             return _part_of(self._mlp(experts.shared, at), index - experts.count, size)
         if f"{at}{own}.gate_up_proj" in self._files:
             gate_up, down = (
-                self._map(f"{at}{own}.{name}", experts.count, *shape)[index]
+                self._map(f"{at}{own}.{name}", experts.count, *shape, part=index)
                 for name, shape in (
                     ("gate_up_proj", (2 * size, hidden)),
                     ("down_proj", (hidden, size)),
@@ -297,17 +299,31 @@ class Weights:
     def _exact(self, name: str, *shape: int) -> Tensor:
         return self._map(name, *shape).to(self.device, torch.float32, copy=True)
 
-    def _map(self, name: str, *shape: int) -> Tensor:
-        """A view of the file. It is opened anew, so that what was read does not stay mapped."""
+    def _map(self, name: str, *shape: int, part: int | slice = slice(None)) -> Tensor:
+        """A view of the file, unless it is in FP8. `part` is an index into its first axis."""
+        tensor = self._stored(name, shape)
+        if tensor.itemsize > 1:
+            return tensor[part]
+        *stack, rows, columns = shape
+        height, width = self._fp8_block or (rows, columns)
+        grid = (*stack, -(-rows // height), -(-columns // width))
+        scales = self._stored(f"{name}_scale_inv", grid)[part]
+        if not (tensor.is_floating_point() and scales.is_floating_point()):
+            raise StartError(f"{name} or its scales are integers, which FP8 does not allow.")
+        scales = scales.float().repeat_interleave(height, -2)[..., :rows, :]
+        return tensor[part].float().mul_(scales.repeat_interleave(width, -1)[..., :columns])
+
+    def _stored(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        """The file is opened anew, so that what was read does not stay mapped."""
         if name not in self._files:
             raise StartError(f"The model's weights lack {name}.")
         path, name = self._files[name]
         with safe_open(path, "pt") as file:
             tensor: Tensor = file.get_tensor(name)
-        if tensor.shape != shape:
+        if tensor.shape != shape and not tensor.numel() == prod(shape) == 1:
             found = tuple(tensor.shape)
             raise StartError(f"{name} has the shape {found}, but config.json implies {shape}.")
-        return tensor
+        return tensor.view(shape)
 
     def _rename(self, name: str) -> str:
         for pattern, replacement in self.architecture.renames:

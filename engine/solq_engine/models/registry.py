@@ -48,14 +48,7 @@ def read_architecture(config: Config, max_context: int | None = None) -> Archite
     if family not in WITH_EXPERTS and any(fields.get(name) for name in EXPERT_COUNTS):
         names = ", ".join(WITH_EXPERTS)
         raise Unsupported(f"A mixture of experts is not supported, except in {names}.")
-    # MLX writes the shorter name.
-    if any(
-        config.get(name) or fields.get(name) for name in ("quantization_config", "quantization")
-    ):
-        cause = "Quantized checkpoints are not supported, only the original weights."
-        if fields.get("model_type") == "ministral3":
-            cause += " Ministral 3's are in the repositories whose names end in -BF16."
-        raise Unsupported(cause)
+    fp8_block(config)
     if family is None:
         names = ", ".join(dict.fromkeys((FAMILIES | ENCODERS).values()))
         raise Unsupported(f"The architecture {model_type!r} is not supported, only {names}.")
@@ -67,3 +60,21 @@ def read_architecture(config: Config, max_context: int | None = None) -> Archite
     except (AttributeError, TypeError, ValueError, ZeroDivisionError) as error:
         raise StartError(f"The model's config.json has an invalid value: {error}.") from error
     return architecture
+
+
+def fp8_block(config: Config) -> tuple[int, int] | None:
+    """The rows and columns of FP8 weights that share a scale, if not all do.
+
+    Raises `Unsupported` for any other quantization.
+    """
+    text = config.get("text_config")
+    places = (config, text if isinstance(text, dict) else {})
+    names = ("quantization_config", "quantization")  # MLX writes the shorter one.
+    match next((place[name] for place in places for name in names if place.get(name)), None):
+        case None:
+            return None
+        case {"quant_method": "fp8", "weight_block_size": [int(rows), int(columns)]}:
+            return rows, columns
+        case {"quant_method": "fp8"}:
+            return None
+    raise Unsupported("Quantized checkpoints are not supported, except with the method `fp8`.")

@@ -63,6 +63,17 @@ def test_a_template_may_lie_with_the_processors_settings(tmp_path):
     assert Checkpoint(str(tmp_path)).chat_template == template["chat_template"]
 
 
+@pytest.mark.parametrize("options", [{}, {"min_tokens": 9}, {"temperature": 1, "seed": 3}])
+def test_a_suppressed_token_is_never_written(any_engine, tmp_path, options):
+    plain, add = any_engine(), request("a", [5, 6], 30, **options)
+    usual = set(alone(plain, add).token_ids[:10])
+    folder = changed(tmp_path, "generation_config.json", suppress_tokens=[*usual, 10**6])
+    engine = new_engine(folder, precision=plain.ready.precision)
+    written = alone(engine, add).token_ids
+    assert len(written) == 30 and usual.isdisjoint(written)
+    assert engine.ready.fingerprint != plain.ready.fingerprint
+
+
 def test_a_model_with_experts_counts_as_what_a_token_uses(tmp_path):
     def size(experts):
         fields = {"num_local_experts": experts, "num_experts_per_tok": 2}

@@ -94,7 +94,7 @@ def test_a_repository_with_safetensors_too_is_not_refused(hub, folders):
         ({"model_type": "granitemoehybrid", "num_local_experts": 64}, "mixture of experts"),
         ({"model_type": "qwen2", "quantization_config": {"quant_method": "awq"}}, "Quantized"),
         ({"model_type": "gemma3", "quantization": {"bits": 4}}, "Quantized"),
-        ({"model_type": "ministral3", "quantization_config": {"quant_method": "fp8"}}, "-BF16"),
+        ({"model_type": "mistral3", "text_config": {"quantization_config": "fp8"}}, "Quantized"),
         ({"model_type": "gemma3_text", "use_bidirectional_attention": True}, "bidirectional"),
         ({"model_type": "gemma3_text", "final_logit_softcapping": 30.0}, "softcapping"),
         (
