@@ -2,10 +2,12 @@
 
 import json
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 
+from solq import APIError
 from testkit.waiting import until
 
 MAP = {"rows": [{"a": "x"}, {"a": "y"}], "prompt": "{{a}}", "max_tokens": 2}
@@ -63,8 +65,14 @@ def test_a_batch_starts_at_its_time(either):
 
 
 def test_what_misses_the_timeout_fails_and_can_be_retried(either):
-    batch = either.client.create_batch("/v1/maps", **MAP, run_at=time.time() + 1, timeout=0.1)
-    batch.pause()
+    def paused_before_its_time():
+        run_at = time.time() + 1
+        made = either.client.create_batch("/v1/maps", **MAP, run_at=run_at, timeout=0.1)
+        with suppress(APIError):  # After a stall, it has ended.
+            made.pause()
+        return time.time() < run_at and [made]
+
+    (batch,) = until(paused_before_its_time)
     assert [result.error.code for result in batch.results()] == ["batch_expired"] * 2
     assert batch.status == "expired"
     assert [result.status for result in batch.retry().results()] == ["succeeded"] * 2

@@ -21,8 +21,9 @@ def test_a_job_waits_for_its_time_though_its_answer_is_cached(either):
         )
         assert f"{when:%Y-%m-%dT%H:%M:%SZ}" in shown.waiting_for
 
-    soon = client.generate(**SAME, run_at=time.time() + 0.5)
-    assert soon.started_at >= soon.run_at
+    run_at = time.time() + 0.5  # A request that is slower than this is answered from the cache.
+    soon = client.generate(**SAME, run_at=run_at)
+    assert (soon.started_at if soon.run_at else soon.finished_at) >= run_at
     assert client.get(later.id).status == "queued"  # Its timeout has not begun.
     (queue,) = either.http.get("/v1/stats").json()["queues"]
     assert (queue["scheduled"], queue["queued"], queue["paused"]) == (1, 0, 0)

@@ -106,11 +106,13 @@ def test_an_unstored_job_lasts_while_its_api_lives_and_no_longer(scripted):
 
 
 def test_expired_work_leaves_the_folder(scripted):
-    server = scripted(retention_days=1 / 86_400).ready()
+    server = scripted().ready()
     client = connect(server)
     assert server.client.generate(SAYS_MARK).output == MARK
     assert batch_when(client, start_batch(client, [line(MARK, SAYS_MARK)])).status == "completed"
-    until_wiped(server)
+    server.kill()
+    assert is_marked(server)
+    until_wiped(scripted(retention_days=1 / 86_400).ready())
 
 
 def test_a_command_with_no_server_wipes_what_it_deletes(scripted):

@@ -34,7 +34,7 @@ def test_a_job_that_kills_its_engine_fails_alone(scripted, script):
     server = scripted().ready()
     mates = [held(server) for _ in range(3)]
     killer = submit(server, "crash")
-    until(lambda: all(server.client.get(mate.id).attempts == 2 for mate in mates[:1]))
+    until(lambda: server.client.get(mates[0].id).attempts >= 2)
     (script / "release").touch()
 
     failed = server.client.wait(killer.id)
@@ -118,8 +118,8 @@ def test_while_a_model_is_down(scripted_cluster, script, tmp_path):
 
     early = submit(api, temperature=0)
     assert "solq worker" in early.waiting_for
-    scripted_cluster("worker", lease_seconds=2)
-    scripted_cluster("worker", model=spare, lease_seconds=2)
+    scripted_cluster("worker")
+    scripted_cluster("worker", model=spare)
     assert api.client.wait(early.id).output == WHOLE
 
     (script / "broken").touch()

@@ -102,11 +102,7 @@ def test_each_job_goes_to_the_device_with_the_fewest(scripted, script):
     server = with_both(scripted(device=CARDS).ready())
     for count in range(1, 13):
         submit(server, script, "hold")
-        until(
-            lambda count=count: (
-                server.http.get("/v1/jobs?status=running").text.count("job_") >= count
-            )
-        )
+        until(lambda count=count: len([*server.client.jobs("running")]) == count)
     until(lambda: sum(running(server).values()) == 12)
     assert min(running(server).values()) >= 4  # Each also looks for work once a second.
 

@@ -92,7 +92,7 @@ def test_alternating_jobs_are_grouped(scripted, script, copy):
 def test_endless_work_yields_and_survives_a_kill_and_a_drain(scripted, script, copy):
     other = copy("other")
     settings = {"max_loaded_models": 1, "model_turn_seconds": 1, "drain_seconds": 0}
-    server = scripted(load_models=other, lease_seconds=2, **settings).ready()
+    server = scripted(load_models=other, **settings).ready()
     (other / "stuck").touch()
     endless = submit(server, script, "hold", 8, priority="low")
     until(lambda: job(server, endless)["output"] == counting(FAULT_AT))
@@ -145,6 +145,7 @@ def test_a_model_that_cannot_load_fails_only_its_own_work(scripted, script, copy
     assert [ended(server, bystander)[name] for name in ("output", "attempts")] == [counting(8), 1]
     until(lambda: statuses(server)[:3] == ["ready", "unloaded", "unloaded"])
     assert chat(server, broken).status_code == 200
+    submit(server, broken, "hold", 8)  # That keeps it loaded.
 
     def once_reported():  # A job may end before the heartbeat that tells of the load.
         shown = server.http.get(f"/v1/models/{broken}").json()

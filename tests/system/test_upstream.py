@@ -194,7 +194,7 @@ def test_a_stream_that_ends_early_is_a_fault_and_no_answer(shared, fault):
     once, always, bystander = (submit(server, text) for text in (f"{fault} once", fault, "hold"))
     once = server.client.wait(once.id)
     assert (once.output, once.attempts) == (WHOLE, 2)
-    until(lambda: server.client.get(always.id).attempts == 3)
+    until(lambda: server.client.get(always.id).attempts >= 3)
     shared[1].release.set()
     always = server.client.wait(always.id)
     assert (always.error.code, always.attempts) == ("worker_crashed", 4)
@@ -287,6 +287,7 @@ def test_a_job_that_keeps_killing_the_upstream_fails_alone(shared):
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_is_honoured(shared, as_date):
     server, upstream = shared
+    began = time.monotonic()
     upstream.refusal = (
         429,
         {"retry-after": formatdate(time.time() + 5, usegmt=True) if as_date else "4"},
@@ -297,7 +298,7 @@ def test_retry_after_is_honoured(shared, as_date):
     upstream.refusal = None
     job = server.client.wait(job.id)
     assert (job.output, job.attempts) == (WHOLE, 1)
-    assert upstream.requests[1][0] - upstream.requests[0][0] > 2
+    assert upstream.requests[1][0] - (began if as_date else upstream.requests[0][0]) > 3.5
 
 
 def test_a_full_queue_inside_a_stream_and_a_job_that_is_always_refused_block_nobody(shared):
@@ -371,7 +372,7 @@ def test_a_plain_openai_server_withholds_text_and_names_what_it_lacks(serve):
     quirks = {"cuts_to": 100, "ignores": ["response_format"], "refuses": "max_tokens", "prefix": ""}
     upstream = ScriptedUpstream("openai", **quirks)
     server = serve(upstream)
-    assert [server.workers()[0][name] for name in ("engine", "resume")] == ["openai", "restart"]
+    assert [until(server.workers)[0][name] for name in ("engine", "resume")] == ["openai", "restart"]
     lacking = [
         {"top_k": 5},
         {"min_p": 0.1},
