@@ -29,8 +29,8 @@ lint: $(INSTALLED)
 wheel-check: $(INSTALLED)
 	$(BIN)/python -m tests.check_wheel
 
-bits-check: $(INSTALLED)
-	$(BIN)/python -m tests.instruction_sets
+bits-check:
+	$(PYTHON) -m tests.instruction_sets
 
 gpu-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.gpu_check --no-gpu
