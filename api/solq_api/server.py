@@ -1,7 +1,6 @@
 """Serves the application from a thread, which leaves signals to the command that started it."""
 
 import errno
-import gc
 import socket
 import threading
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 
 import uvicorn
 
+from solq import allocator
 from solq.errors import SolqError
 from solq_api.app import create_app
 from solq_api.dependencies import Services
@@ -63,7 +63,7 @@ class Server:
                 ws_per_message_deflate=False,
             )
         )
-        gc.freeze()  # Or each collection after a large request would go through all the code.
+        allocator.collect_as_usual()
         self.thread = threading.Thread(
             target=self._uvicorn.run, args=[[listener]], name="api", daemon=True
         )

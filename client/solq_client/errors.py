@@ -1,6 +1,9 @@
 """What the client raises."""
 
-from solq_client.types import Job
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from solq_client.types import Job
 
 
 class SolqError(Exception):
@@ -36,7 +39,7 @@ class UnreachableError(SolqError):
 class JobError(SolqError):
     """A job ended without succeeding. `job` holds the output that was saved."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: "Job") -> None:
         super().__init__(job)
         self.job = job
 

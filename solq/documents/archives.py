@@ -15,7 +15,7 @@ from solq.documents.document import MB, EncryptedError, ReadLimits, UnreadableEr
 from solq.documents.encoding import clean, decode_name
 from solq.documents.formats import MAIL_START, fault_of, mail_format, may_be_mail, suffix
 from solq.documents.prose import mail
-from solq_client.inputs import natural_order
+from solq_client.folders import natural_order
 
 # What macOS, Windows, Office and Thunderbird leave beside people's files.
 _LITTER = re.compile(

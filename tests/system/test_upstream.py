@@ -372,7 +372,8 @@ def test_a_plain_openai_server_withholds_text_and_names_what_it_lacks(serve):
     quirks = {"cuts_to": 100, "ignores": ["response_format"], "refuses": "max_tokens", "prefix": ""}
     upstream = ScriptedUpstream("openai", **quirks)
     server = serve(upstream)
-    assert [until(server.workers)[0][name] for name in ("engine", "resume")] == ["openai", "restart"]
+    (worker,) = until(server.workers)
+    assert (worker["engine"], worker["resume"]) == ("openai", "restart")
     lacking = [
         {"top_k": 5},
         {"min_p": 0.1},

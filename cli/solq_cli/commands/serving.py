@@ -1,6 +1,5 @@
 """The commands that run the service. Each imports it late, so that `solq --help` is quick."""
 
-import gc
 import signal
 import socket
 import sys
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import structlog
 import typer
 
+from solq import allocator
 from solq.advice import explain
 from solq.errors import SolqError, StoreUnavailableError
 from solq.logs import RecurringWarning
@@ -159,7 +159,7 @@ def _starting(settings: Settings) -> str:
 
 
 def _run_then_drain(node: "Node", signals: _Signals, settings: Settings) -> None:
-    gc.freeze()  # A full collection would go through every imported module, and stall requests.
+    allocator.collect_as_usual()
     node.run_until(lambda: signals.count > 0, _IDLE_CHECK_SECONDS)
     if running := node.worker:
         log.info("draining; signal again to stop at once", seconds=settings.drain_seconds)

@@ -19,7 +19,7 @@ from solq.documents.sandbox import Sandbox
 from solq.errors import SolqError
 from solq_cli.output import ProgressDisplay
 from solq_cli.runner.ledger import Ledger, digest
-from solq_client.inputs import walk
+from solq_client.folders import walk
 
 STDIN = "-"
 _MOST_NAMED = 10

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 from babel import Locale
-from py3langid.langid import MODEL_FILE, LanguageIdentifier  # type: ignore[import-untyped]
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 from solq.documents.prose.wrapping import UNSPACED
@@ -52,7 +52,10 @@ def language_of(text: str) -> Language | None:
 
 
 @cache
-def _identifier() -> LanguageIdentifier:
+def _identifier() -> Any:
+    """It is imported late, since it needs numpy."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # type: ignore[import-untyped]
+
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     # Most of the longer codes are dialects, which would claim their language's informal texts.
     main_languages = [code for code in identifier.labels if len(code) == 2]

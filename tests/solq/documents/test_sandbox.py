@@ -1,4 +1,5 @@
 import signal
+import subprocess
 import sys
 
 import openpyxl
@@ -79,3 +80,9 @@ def test_stopping_halfway_leaves_nothing_for_the_next_file():
         assert next(rows).text == "One."
         rows.close()
         assert outcomes(sandbox.extract("b", lambda: [b"Hi."])) == [("b", "Hi.")]
+
+
+def test_its_process_starts_without_the_client():
+    code = "import sys, solq.documents.sandbox_child; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "solq_client.errors" in imported and {"httpx", "pydantic"}.isdisjoint(imported)
