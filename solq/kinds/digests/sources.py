@@ -20,8 +20,8 @@ from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoted import quoter_for
 from solq.kinds.summaries.quoting import Quotation
 from solq.kinds.summaries.results import Sentence
-from solq.kinds.summaries.sentences import is_halting
 from solq.kinds.summaries.splitting import estimate_tokens
+from solq.kinds.summaries.talk import halts
 
 _QUOTE_TOKENS = 60
 _ARTICLE_CHARACTERS = 12_000  # Up to this length, a text's opening tends to tell its subject.
@@ -39,7 +39,7 @@ def is_short(text: str) -> bool:
 def is_talk(text: str) -> bool:
     """A long transcript of free speech, of which no few sentences say much."""
     lines = text[:_ARTICLE_CHARACTERS].splitlines() if len(text) > _ARTICLE_CHARACTERS else []
-    return sum(map(is_halting, lines)) > _HALTING_SHARE * len(lines)
+    return sum(bool(halts(line)) for line in lines) > _HALTING_SHARE * len(lines)
 
 
 def excerpt(text: str, tokens: int, instruction: str | None) -> str:
@@ -111,7 +111,7 @@ def _richest(text: str, tokens: int, instruction: str | None) -> list[Passage]:
 
     def density(passage: Passage) -> float:
         weight = math.fsum(map(weights.__getitem__, words[passage]))
-        weight *= _HALTING_WEIGHT if is_halting(passage.text) else 1
+        weight *= _HALTING_WEIGHT if halts(passage.text) else 1
         return weight / (_TOKENS_TO_START + estimate_tokens(passage.text))
 
     pool, chosen = heapq.nlargest(_POOL, found, key=density), []

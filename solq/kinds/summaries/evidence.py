@@ -15,7 +15,7 @@ from solq.kinds.summaries.lead_ins import in_context, is_unfinished
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoting import Quotation, points_back
 from solq.kinds.summaries.results import Sentence
-from solq.kinds.summaries.sentences import is_halting
+from solq.kinds.summaries.talk import halts, unnamed_speaker
 
 # The evidence is chosen among so many of the closest passages.
 _KEPT = 24
@@ -97,7 +97,7 @@ class _Index:
         for document_id, text in sources:
             before = None
             for passage in in_context(passages(text, words.language)):
-                stems = words.stems(f"{_unnamed_speaker(passage)}{passage.on_one_line}")
+                stems = words.stems(f"{unnamed_speaker(passage)}{passage.on_one_line}")
                 self._copied |= runs & triples(stems)
                 if shared := frozenset(wanted & terms(stems)):
                     for term in shared:
@@ -176,11 +176,11 @@ class _Index:
             passage, *_ = needed = match.needed
             is_whole = not (passage.is_cut or is_unfinished(passage) or passage.kind == "heading")
             share = len(match.shared.intersection(topics)) / len(topics)
-            is_fluent = not any(is_halting(each.text) for each in needed)
+            is_fluent = not any(halts(each.text) for each in needed)
             least = _SAME_TOPIC_SPOKEN if passage.speaker else _SAME_TOPIC
             if is_whole and is_fluent and share >= least and passage.is_own:
                 needed.sort(key=lambda each: each.start)
-                text = _unnamed_speaker(needed[0]) + Quotation(needed).text
+                text = Quotation(needed).text
                 sentence = {"text": text, "support": 1.0, "evidence": match.evidence()}
                 found.append((share * _NEEDY ** (len(needed) - 1), sentence | {"quoted": True}))
         return [sentence for _, sentence in sorted(found, key=lambda each: -each[0])]
@@ -192,12 +192,7 @@ def _lines(matches: Sequence[_Match]) -> Iterator[str]:
         by_document[match.document_id].update(match.needed)
     for found in by_document.values():
         for passage in sorted(found, key=lambda each: each.start):
-            yield _unnamed_speaker(passage) + passage.on_one_line
-
-
-def _unnamed_speaker(passage: Passage) -> str:
-    """`Ana: `, for a later sentence of her turn."""
-    return "" if passage.text.startswith(passage.speaker) else passage.speaker
+            yield unnamed_speaker(passage) + passage.on_one_line
 
 
 def _has_other_number(claim: str, evidence: str) -> bool:

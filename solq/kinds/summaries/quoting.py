@@ -14,6 +14,7 @@ from solq.kinds.summaries.lead_ins import in_context, is_unfinished
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.results import Sentence
 from solq.kinds.summaries.splitting import estimate_tokens
+from solq.kinds.summaries.talk import halts, is_dialogue, spoken_words, unnamed_speaker
 
 if TYPE_CHECKING:
     from solq.jobs.embedding import Vectors
@@ -80,9 +81,9 @@ Scorer = Callable[[Sequence[Candidate], Sequence[Candidate]], Sequence[float]]
 
 
 def _candidates_of(found: Sequence[Passage], words: Words) -> list[Candidate]:
-    candidates = []
+    candidates, is_spoken = [], is_dialogue(found)
     for before, passage in zip([None, *found], found, strict=False):
-        stems = words.stems(passage.on_one_line)
+        stems = words.stems(spoken_words(passage) if is_spoken else passage.on_one_line)
         needs = before if points_back(passage) else None
         candidates.append(Candidate(passage, stems, terms(stems), needs))
     return candidates
@@ -120,6 +121,15 @@ def _best_kind(every: Sequence[Candidate]) -> list[Candidate]:
     return (full if is_prose else own) or list(every)
 
 
+def _best_remarks(every: Sequence[Candidate]) -> list[Candidate]:
+    """The half of a talk's statements that say most, and most fluently."""
+    whole = [each for each in every if each.passage.is_sentence and not each.passage.context]
+    statements = [each for each in whole if not each.passage.on_one_line.endswith(("?", "？"))]
+    statements.sort(key=lambda each: halts(each.passage.on_one_line) - len(topical(each.stems)))
+    best = statements[: -(-len(statements) // 2)]
+    return sorted(best or every, key=lambda each: each.passage.start)
+
+
 def _without_preamble(every: Sequence[Candidate]) -> Sequence[Candidate]:
     """Drops a notice or a disclaimer from the start of a text, whatever its language."""
     topics = [topical(each.stems) for each in every]
@@ -153,15 +163,13 @@ class Quotation:
     @property
     def text(self) -> str:
         """An item, or what has no sentence end, gets a line of its own and so runs into nothing."""
-        pieces = [passage.on_one_line for passage in self.passages[:1]]
+        pieces = [unnamed_speaker(first) + first.on_one_line for first in self.passages[:1]]
         for before, passage in pairwise(self.passages):
             is_in_list = before.is_item and before.line is not passage.line
             if passage.is_item and passage.context:
                 pieces.append(f"\n{passage.line.label} " if passage.line.label else "\n")
             elif passage.speaker != before.speaker:  # It must not pass for the other's words.
-                pieces.append(
-                    "\n" if passage.text.startswith(passage.speaker) else f"\n{passage.speaker}"
-                )
+                pieces.append(f"\n{unnamed_speaker(passage)}")
             elif is_in_list or not before.is_sentence or passage.kind == "heading":
                 pieces.append("\n")
             elif not re.search("[。！？]", before.text[-3:]):
@@ -214,6 +222,8 @@ class Quoter:
                 own.append(passage)
                 passage = next(remaining, None)
             found = _best_kind(_without_preamble(_candidates_of(_own_words(own), self._words)))
+            if is_dialogue(own) and not self._instruction:
+                found = _best_remarks(found)
             # If the first sentence points at anything, that is a heading or a preamble.
             yield [replace(found[0], needs=None), *found[1:]] if found else []
 
@@ -276,7 +286,10 @@ class Quoter:
         stems = self._words.stems(self._instruction)
         if not (wanted := {word for word in _subjects(stems) if not _ASKING.fullmatch(word)}):
             return dict.fromkeys((each.passage for each in candidates), 0.0)
-        held = {each.passage: wanted & _subjects(each.stems) for each in candidates}
+        held = {
+            each.passage: wanted & _subjects(self._words.stems(each.passage.speaker) + each.stems)
+            for each in candidates
+        }
         uses = Counter(word for words in held.values() for word in words)
         weights = {word: math.log((1 + len(held)) / count) for word, count in uses.items()}
         sums = {passage: math.fsum(weights[it] for it in words) for passage, words in held.items()}

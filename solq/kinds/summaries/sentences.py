@@ -37,10 +37,6 @@ _WRITE_ORDINALS_SO = ("cs", "da", "de", "et", "fi", "hr", "hu", "lv", "no", "pl"
 _OPENS_A_SENTENCE = re.compile(r"(?:The|He|She|It|They|We|But|This|There) ")
 _NOTE_NUMBER = re.compile("[⁰¹²³⁴-⁹]*")
 
-_HALT = re.compile(
-    r"\b(?:[Uu]h|[Ee]rm|[Mm]m-hmm|[Ää]hm?|[Ee]uh)\b|\b(?:[Uu]m ?,|(?:the|and|of) um\b)"
-    r"|\{[a-z]{3,12}\}|\b(I|we|you|the|a|and|to|of|it)(?: ?,)? \1\b"
-)
 _NEGATION = re.compile(
     r"n['’]ts?\b|\bn['’]|\b(?:no|not|never|cannot|none|nor|neither|nobody|nothing|without|donts?"
     r"|unless|except\w*|exclu\w+|avoid\w*|refrain|prohib\w+|forb[ia]d\w*|ban(?:ned)?|disallowed"
@@ -133,11 +129,6 @@ def sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
 def has_negation(text: str) -> bool:
     """Words such as `forbidden` and `myths` count too."""
     return bool(_NEGATION.search(text))
-
-
-def is_halting(text: str) -> bool:
-    """Transcribed speech with a filler, a stammer or a transcriber's mark, which quotes badly."""
-    return bool(_HALT.search(text))
 
 
 def awaits_a_noun(text: str) -> bool:
