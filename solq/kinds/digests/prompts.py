@@ -128,13 +128,6 @@ _OF_THE_PROMPT = re.compile(
 )
 _EXCERPTS_SAY = re.compile(r"^(?:The e|E)xcerpts(?= (?:discuss|describe|cover|highlight) )")
 _MARKUP = re.compile(r"\*\*|__|^\s*(?:#+|[-*•]|\d+[.)])\s+", re.MULTILINE)
-_TAIL = re.compile(r"(?<!ing), (?!\w*thing|during|according|pending|excluding)[a-z]{2,}ing (?=\w)")
-_CLAUSE_WORDS = 8
-# A verb after a later comma may be the sentence's own. A doubt or a denial must stay too.
-_GOES_ON = re.compile(
-    r", (?:is|are|was|were|has|have|had|will|[a-z]+ed|[a-z]+s (?:an?|the|to|that))\b"
-    r"|\b(?:but|though|although|unless|if|not)\b"
-)
 # The model has read only a sample, so it can't know how many say a thing.
 _COUNT = re.compile(
     r"(?i)\b(?:most|all|half|majority|minority|two|three|four|five|six|seven|eight|nine|ten|\d+%?)"
@@ -209,14 +202,6 @@ def sentence_in(answer: str) -> str | None:
         rest = sentence[opening.end() :]
         return rest[:1].upper() + rest[1:] if opening[1] else f"The texts cover {rest}"
     return sentence and _EXCERPTS_SAY.sub("The texts", sentence)
-
-
-def main_clause(sentence: str) -> str:
-    """Without a tail such as ", showing that…", which holds most of a small model's mistakes."""
-    found = _TAIL.search(sentence)
-    if not found or len(sentence[: found.start()].split()) < _CLAUSE_WORDS:
-        return sentence
-    return sentence if _GOES_ON.search(sentence, found.end()) else f"{sentence[: found.start()]}."
 
 
 def states_count(sentence: str, evidence: str = "") -> bool:

@@ -32,6 +32,7 @@ from solq.kinds.digests.relevance import relevant_rows, rows_to_ask
 from solq.kinds.digests.themes import distinct_names, grouping
 from solq.kinds.summaries.checking import Checker, probability, verdicts
 from solq.kinds.summaries.evidence import Claim
+from solq.kinds.summaries.prose import main_clause
 from solq.kinds.summaries.results import NO_USAGE, Sentence, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
 from solq.kinds.summaries.splitting import estimate_tokens
@@ -147,7 +148,7 @@ class Rounds:
             for rows, draft in zip(theme["read"], theme["drafts"], strict=True):
                 own = {self._pile.ids[row]: self._texts[row] for row in rows}
                 if draft and not all(map(sources.is_short, own.values())):
-                    draft = prompts.main_clause(draft)
+                    draft = main_clause(draft)
                 claims += [sources.claim_on(own, draft)] if draft else []
             naming += [] if theme["label"] else [self._name_job(theme)]
         return [*naming, *self._check(claims)], self._take_verdicts

@@ -5,8 +5,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 
 from solq.json_text import Json
 from solq.kinds.summaries.flags import has_new_number
@@ -15,7 +15,7 @@ from solq.kinds.summaries.lead_ins import in_context, is_unfinished
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoting import Quotation, points_back
 from solq.kinds.summaries.results import Sentence
-from solq.kinds.summaries.talk import halts, unnamed_speaker
+from solq.kinds.summaries.talk import exchanges, halts, is_dialogue, unnamed_speaker
 
 # The evidence is chosen among so many of the closest passages.
 _KEPT = 24
@@ -23,6 +23,8 @@ _MOST_PASSAGES = 4
 _MOST_SPOKEN = 8  # Speech spreads a fact over more sentences.
 # Once the evidence is this long, it gets no more passages.
 _ENOUGH_CHARACTERS = 1200
+_ENOUGH_OF_EXCHANGES = 2000
+_OPENING_PASSAGES = 200  # They tell whether a text is a dialogue.
 _PAIR_WEIGHT = 0.5  # of two neighbouring words, against a single word that is as rare
 # What is left of a term's weight, each time that a chosen passage has it.
 _REPEAT_WEIGHT = 0.25
@@ -40,6 +42,10 @@ _NEGATIONS = {
     *("no", "not", "t", "cannot", "never", "none", "nor", "without"),
     *("nicht", "kein", "pas", "не", "不", "没", "未"),
 }
+
+# By a claim's text, the part of the source that it was written from.
+Origins = Mapping[str, range]
+_ANYWHERE: Origins = {}
 
 
 @dataclass(frozen=True)
@@ -70,22 +76,45 @@ class _Match:
         pointed_at = [self.before] if self.before and points_back(self.passage) else []
         return [*dict.fromkeys([self.passage, *self.passage.context, *pointed_at])]
 
+    def touches(self, part: range | None) -> bool:
+        return part is None or (self.passage.start < part.stop and part.start < self.passage.end)
+
     def evidence(self) -> list[Json]:
         named = {} if self.document_id is None else {"document_id": self.document_id}
         return [named | passage.as_evidence() for passage in self.needed]
 
 
-def find_evidence(sources: str | Mapping[str, str], claims: Sequence[str]) -> list[Claim]:
+def find_evidence(
+    sources: str | Mapping[str, str], claims: Sequence[str], origins: Origins = _ANYWHERE
+) -> list[Claim]:
     """Searches one text, or several by their ids, which the evidence then has as `document_id`."""
     named = [(None, sources)] if isinstance(sources, str) else [*sources.items()]
     index = _Index(named, claims)
-    return [index.claim(text) for text in claims]
+    return [index.claim(text, origins.get(text)) for text in claims]
+
+
+def with_exchanges(source: str, claims: Sequence[Claim], origins: Origins) -> list[Claim]:
+    """In a dialogue, a claim rests on whole exchanges. Shown lone remarks, a model doubts it."""
+    if not is_dialogue([*islice(passages(source, None), _OPENING_PASSAGES)]):
+        return [*claims]
+    index = _Index([(None, source)], [claim.text for claim in claims], of_exchanges=True)
+    pairs = ((claim, index.claim(claim.text, origins.get(claim.text))) for claim in claims)
+    return [
+        claim if claim.is_copy else replace(wide, overlap=claim.overlap, stand_ins=claim.stand_ins)
+        for claim, wide in pairs
+    ]
 
 
 class _Index:
     """Reads the sources once, and keeps where they have the claims' terms."""
 
-    def __init__(self, sources: Sequence[tuple[str | None, str]], claims: Sequence[str]) -> None:
+    def __init__(
+        self,
+        sources: Sequence[tuple[str | None, str]],
+        claims: Sequence[str],
+        of_exchanges: bool = False,
+    ) -> None:
+        self._enough = _ENOUGH_OF_EXCHANGES if of_exchanges else _ENOUGH_CHARACTERS
         self._words = words = Words(language_of("\n".join(text for _, text in sources)))
         stemmed = [words.stems(claim) for claim in claims]
         wanted = {term for stems in stemmed for term in terms(stems)}
@@ -95,8 +124,8 @@ class _Index:
         self._copied: set[Term] = set()  # the claims' runs of three words that the sources have
         self._passages = 0
         for document_id, text in sources:
-            before = None
-            for passage in in_context(passages(text, words.language)):
+            before, found = None, passages(text, words.language)
+            for passage in exchanges(text, found) if of_exchanges else in_context(found):
                 stems = words.stems(f"{unnamed_speaker(passage)}{passage.on_one_line}")
                 self._copied |= runs & triples(stems)
                 if shared := frozenset(wanted & terms(stems)):
@@ -104,11 +133,11 @@ class _Index:
                         self._places[term].append(len(self._matches))
                     self._matches.append(_Match(document_id, passage, before, shared))
                 self._passages += 1
-                before = passage
+                before = None if of_exchanges else passage
 
-    def claim(self, text: str) -> Claim:
+    def claim(self, text: str, origin: range | None) -> Claim:
         stems = self._words.stems(text)
-        places = self._covering(terms(stems))
+        places = self._covering(terms(stems), origin)
         matches = [self._matches[at] for at in places]
         pieces = (piece for match in matches for piece in match.evidence())
         evidence = {(piece.get("document_id"), piece["start"]): piece for piece in pieces}
@@ -122,7 +151,7 @@ class _Index:
         stand_ins = self._stand_ins(stems, matches)
         return Claim(text, [*evidence.values()], premise, overlap, is_new, is_copy, stand_ins)
 
-    def _covering(self, own: set[Term]) -> list[int]:
+    def _covering(self, own: set[Term], origin: range | None) -> list[int]:
         """The closest passage, then those that add most to it. Rare terms count for more."""
         weights = {
             term: math.log(1 + self._passages / len(self._places[term]))
@@ -133,7 +162,8 @@ class _Index:
         for term, weight in weights.items():
             for at in self._places[term]:
                 scores[at] += round(1000 * weight)
-        closest = heapq.nsmallest(_KEPT, scores, key=lambda at: (-scores[at], at))
+        eligible = (at for at in scores if self._matches[at].touches(origin))
+        closest = heapq.nsmallest(_KEPT, eligible, key=lambda at: (-scores[at], at))
 
         def gain(at: int) -> float:
             return math.fsum(weights.get(term, 0) for term in self._matches[at].shared)
@@ -141,7 +171,7 @@ class _Index:
         chosen: list[int] = []
         is_spoken = all(self._matches[at].passage.speaker for at in closest)
         characters, most = 0, _MOST_SPOKEN if is_spoken else _MOST_PASSAGES
-        while closest and len(chosen) < most and characters < _ENOUGH_CHARACTERS:
+        while closest and len(chosen) < most and characters < self._enough:
             chosen.append(best := max(closest, key=gain))
             closest.remove(best)
             characters += sum(len(each.on_one_line) for each in self._matches[best].needed)

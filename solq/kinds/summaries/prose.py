@@ -7,7 +7,7 @@ from dataclasses import replace
 from solq.documents.prose.wrapping import has_ending
 from solq.json_text import Json
 from solq.kinds.summaries.checking import Verdict
-from solq.kinds.summaries.evidence import Claim, find_evidence
+from solq.kinds.summaries.evidence import Claim, Origins, find_evidence, with_exchanges
 from solq.kinds.summaries.flags import has_new_number
 from solq.kinds.summaries.language import WORD, differ_in_language, language_of
 from solq.kinds.summaries.passages import Passage, passages
@@ -21,6 +21,39 @@ _EMPHASIS = re.compile(r"\*\*|__")
 _BARE_LABEL = re.compile(r"(?m)^[ \t]*(?:(?:#+|[-*+•]|\(?\d+[.)])[ \t]*)?\0[\0 \t]*(?:\n|\Z)")
 _FACTS_FOLLOW = re.compile(r"(?i)\A.*\bmain facts\b.*:\W*?\n")
 _MARKER = re.compile(r"[ \t]*(?:\d{1,2}[.)]|[-*•])(?:[ \t]+|$)")
+_ECHOED_LABEL = re.compile(r"(?i)\A\W*point\W*:\W*")
+_TAIL = re.compile(r"(?<!ing), (?!\w*thing|during|according|pending|excluding)[a-z]{2,}ing (?=\w)")
+_CLAUSE_WORDS = 8
+# With no comma before it, an "and" is no end of a list.
+_SECOND_CLAUSE = re.compile(
+    r"([^,]+), (?:and|while|despite|with) (?!.*\b(?:but|only|unless|if|no|not)\b).*"
+)
+# A verb after a later comma may be the sentence's own. A doubt or a denial must stay too.
+_GOES_ON = re.compile(
+    r", (?:is|are|was|were|has|have|had|will|[a-z]+ed|[a-z]+s (?:an?|the|to|that))\b"
+    r"|\b(?:but|though|although|unless|if|not)\b"
+)
+
+
+def main_clause(sentence: str) -> str:
+    """Without a tail such as ", showing that…", which holds most of a small model's mistakes."""
+    found = _TAIL.search(sentence)
+    if not found or len(sentence[: found.start()].split()) < _CLAUSE_WORDS:
+        return sentence
+    return sentence if _GOES_ON.search(sentence, found.end()) else f"{sentence[: found.start()]}."
+
+
+def point_in(answer: str, is_cut_off: bool) -> str:
+    """The main clause of its first sentence. Empty if that is unfinished."""
+    plain = _EMPHASIS.sub("", _ECHOED_LABEL.sub("", answer.replace("\0", "")))
+    found = (each.on_one_line for each in passages(plain, language_of(plain)))
+    point = main_clause(next((each for each in found if not ends_in_colon(each)), ""))
+    found_second = _SECOND_CLAUSE.fullmatch(point)
+    if found_second and len(found_second[1].split()) >= _CLAUSE_WORDS:
+        return f"{found_second[1]}."
+    if has_ending(point) or not point:
+        return point
+    return "" if is_cut_off else f"{point}."
 
 
 def run_together(summary: str) -> str:
@@ -33,14 +66,17 @@ def run_together(summary: str) -> str:
 
 
 def claims_in(
-    summary: str, source: str, sections: Sequence[Json]
+    summary: str, source: str, sections: Sequence[Json], origins: Origins
 ) -> tuple[list[Claim], list[Json]]:
     """The claims, and for each its place in the summary. A heading that says nothing is none."""
     found = passages(summary, language_of(summary) or language_of(source))
     stating = [passage for passage in found if not _is_label(passage, source)]
-    claims = find_evidence(source, [_EMPHASIS.sub("", each.on_one_line) for each in stating])
+    texts = [_EMPHASIS.sub("", each.on_one_line) for each in stating]
+    claims = find_evidence(source, texts, origins)
     if differ_in_language(source, summary):
         claims = [_translated(claim, source, sections) for claim in claims]
+    else:
+        claims = with_exchanges(source, claims, origins)
     places = [
         {"start": each.start, "end": each.end, "points_back": points_back(each)} for each in stating
     ]

@@ -8,21 +8,23 @@ from solq.api_errors import APIError
 from solq.batches.records import Continue, Finish, Item
 from solq.documents.document import text_fault
 from solq.jobs.records import JobRecord, NewJob
+from solq.json_text import Json
 from solq.kinds.summaries.checking import Checker, verdicts
+from solq.kinds.summaries.evidence import Origins
 from solq.kinds.summaries.flags import flag_summary, is_foreign_to
 from solq.kinds.summaries.language import Language, language_of
 from solq.kinds.summaries.options import SummaryOptions
-from solq.kinds.summaries.prose import claims_in, mended, run_together
+from solq.kinds.summaries.prose import claims_in, mended, point_in, run_together
 from solq.kinds.summaries.quoted import quotation_flags, quoter_for
 from solq.kinds.summaries.results import NO_USAGE, failure, success, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
-from solq.kinds.summaries.tree import SummaryTree
+from solq.kinds.summaries.tree import SummaryPrompt, SummaryTree, stretches
 from solq.prompting.builder import PromptBuilder
 
 # Between rounds, an item's progress is the part of its result that is known so far.
 PartialResult = dict[str, Any]
-# These keys of the progress are left out of the result. The merges need one, and the check one.
-_LANGUAGE, _DRAFT = "source_language", "draft"
+# These keys of the progress are left out of the result. The merges need two, and the check one.
+_LANGUAGE, _POINTS, _DRAFT = "source_language", "point_origins", "draft"
 # For the ETA, a check counts as so many jobs and prompt tokens.
 CHECK_JOBS, CHECK_TOKENS = 3, 700
 
@@ -62,7 +64,7 @@ class Rounds:
     @staticmethod
     def is_in_last_round(item: Item) -> bool:
         """That of the writing, or the check after it."""
-        return len(item.jobs) == 1 or _DRAFT in item.progress
+        return len(item.jobs) == 1 or _POINTS in item.progress or _DRAFT in item.progress
 
     def next(self, item: Item, source: str) -> Continue | Finish:
         """`source` is needed only after the last round."""
@@ -75,6 +77,13 @@ class Rounds:
                 return failure(document_id, error["code"], error["message"], **known)
         if _DRAFT in progress:
             return self._checked(document_id, source, item.jobs, progress)
+        if _POINTS in progress:
+            origins = {
+                point: range(*origin)
+                for job, origin in zip(item.jobs, progress[_POINTS], strict=True)
+                if (point := point_in(job.output, job.finish_reason == "length"))
+            }
+            return self._written(document_id, source, " ".join(origins), False, progress, origins)
         summaries = [*map(_prose, item.jobs)]
         if not self.options.instruction:
             summaries = [*map(run_together, summaries)]
@@ -82,11 +91,15 @@ class Rounds:
             progress = _with_section_summaries(progress, summaries)
         if self.is_in_last_round(item):
             cut_off = item.jobs[0].finish_reason == "length"
-            return self._written(document_id, source, summaries[0], cut_off, progress)
+            return self._written(document_id, source, summaries[0], cut_off, progress, {})
         try:
             tree = self._tree(Language(*stored) if (stored := progress.get(_LANGUAGE)) else None)
         except APIError as refusal:
             return failure(document_id, refusal.code, refusal.message, **known)
+        if prompts := tree.points(summaries):
+            jobs = [self._job(prompt, tree.count(prompt.text)) for prompt in prompts]
+            progress |= {_POINTS: _origins(len(summaries), progress["sections"])}
+            return Continue(jobs, progress, later_jobs=CHECK_JOBS, later_tokens=CHECK_TOKENS)
         texts = tree.merge(summaries)
         return self._round(tree, texts, [tree.count(text) for text in texts], progress)
 
@@ -105,23 +118,27 @@ class Rounds:
     ) -> Continue:
         are_source = "summary" not in progress["sections"][0]
         jobs = [
-            NewJob(
-                self.options.job_request(prompt),
-                self._owner,
-                self._model,
-                size=size + tree.overhead,
-            )
+            self._job(prompt, size + tree.overhead)
             for prompt, size in zip(tree.prompts(texts, are_source), tokens, strict=True)
         ]
         later_jobs, later_tokens = tree.forecast(len(jobs))
         later_jobs, later_tokens = later_jobs + CHECK_JOBS, later_tokens + CHECK_TOKENS
         return Continue(jobs, progress, later_jobs=later_jobs, later_tokens=later_tokens)
 
+    def _job(self, prompt: SummaryPrompt, size: int) -> NewJob:
+        return NewJob(self.options.job_request(prompt), self._owner, self._model, size=size)
+
     def _written(
-        self, document_id: str, source: str, summary: str, cut_off: bool, progress: PartialResult
+        self,
+        document_id: str,
+        source: str,
+        summary: str,
+        cut_off: bool,
+        progress: PartialResult,
+        origins: Origins,
     ) -> Continue | Finish:
         summary = summary.replace("\0", "")
-        claims, places = claims_in(summary, source, progress["sections"])
+        claims, places = claims_in(summary, source, progress["sections"], origins)
         jobs, kept = self._checker.begin(claims)
         draft = {"text": summary, "cut_off": cut_off, "places": places, "claims": kept}
         if jobs:
@@ -154,6 +171,13 @@ class Rounds:
 def _with_section_summaries(progress: PartialResult, summaries: Sequence[str]) -> PartialResult:
     pairs = zip(progress["sections"], summaries, strict=True)
     return progress | {"sections": [section | {"summary": summary} for section, summary in pairs]}
+
+
+def _origins(summaries: int, sections: Sequence[Json]) -> list[tuple[int, int]]:
+    """Where each point's part of the source starts and ends. After a merge, that is unknown."""
+    is_known = summaries == len(sections)
+    parts = (sections[each] if is_known else sections for each in stretches(summaries))
+    return [(part[0]["start"], part[-1]["end"]) for part in parts]
 
 
 def _prose(job: JobRecord) -> str:

@@ -1,12 +1,15 @@
 """Transcribed talk, in which most sentences say little and the commonest words are the names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from solq.kinds.summaries.passages import Passage
 
 _FEWEST_PASSAGES = 20
+_EXCHANGE_CHARACTERS = 1000
 _MARK = re.compile(r"(?i)[{\[(][a-z ]{3,20}[}\])]")  # such as [laughter]
+_NOISE = re.compile(r"\{[a-z]{3,12}\} ?")  # Words in other brackets may bear on what is said.
 _HALT = re.compile(
     r"\b(?:[Uu]h|[Ee]rm|[Mm]m-hmm|[Ää]hm?|[Ee]uh)\b|\b(?:[Uu]m ?,|(?:the|and|of) um\b)"
     r"|\{[a-z]{3,12}\}|\b(I|we|you|the|a|and|to|of|it)(?: ?,)? \1\b"
@@ -15,6 +18,31 @@ _HALT = re.compile(
 
 def is_dialogue(found: Sequence[Passage]) -> bool:
     return len(found) >= _FEWEST_PASSAGES and 2 * sum(bool(it.speaker) for it in found) > len(found)
+
+
+def exchanges(text: str, found: Iterable[Passage]) -> Iterator[Passage]:
+    """Unbroken runs of the talk, each as one passage. A remark alone can't be understood."""
+    run: list[Passage] = []
+    for passage in found:
+        if run and passage.end - run[0].start > _EXCHANGE_CHARACTERS:
+            yield _joined(text, run)
+            run = []
+        run.append(passage)
+    if run:
+        yield _joined(text, run)
+
+
+def _joined(text: str, run: Sequence[Passage]) -> Passage:
+    """For a model to read, each turn has a line, and noises are left out."""
+    turns, speaker = [], None
+    for passage in run:
+        if words := _NOISE.sub("", passage.on_one_line.removeprefix(passage.speaker)).strip():
+            is_new = passage.opens_line or passage.speaker != speaker
+            turns.append(f"\n{passage.speaker}{words}" if is_new else f" {words}")
+            speaker = passage.speaker
+    start, end = run[0].start, run[-1].end
+    said = "".join(turns).lstrip()
+    return replace(run[0], end=end, text=text[start:end], on_one_line=said, speaker="")
 
 
 def spoken_words(passage: Passage) -> str:

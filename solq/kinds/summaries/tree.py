@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tokenizers import Tokenizer
 
@@ -27,6 +28,24 @@ _FACTS = (
     "\n\nList the four main facts of the text above. "
     "Each is one whole sentence of at most 12 words, in the text's own wording."
 )
+# Asked to sum up a long text's notes, a model keeps to the first few, and joins facts from far
+# apart. So each stretch of them gets a sentence of its own. Examples keep that short.
+_POINT = """\
+Give the main point of each text in one short sentence, in its own wording.
+
+Text: The council met on Tuesday. It voted to close Mill Road to cars from June. Shop owners fear \
+that trade will fall. The vote followed two years of debate.
+Point: The council voted to close Mill Road to cars from June.
+
+Text: Ana says that the roof leaks again. Ben has two offers for a new roof, and both are over the \
+budget. Ana will ask for a third offer. Carl wonders who has the key to the attic.
+Point: The group discussed the cost of a new roof.
+
+Now do only this text.
+
+Text: {}
+Point:"""
+_FEWEST_POINTS, _MOST_POINTS = 4, 5
 _USUAL_LENGTH = "three sentences"
 
 
@@ -69,6 +88,9 @@ class SummaryTree:
         self._whole = min(room, WHOLE_TOKENS)
         self._capacity = min(room, max(PART_TOKENS, 2 * self.max_tokens))
         self._draft_tokens = min(self.max_tokens, self._capacity // 3)
+        self._point_overhead = template_tokens + self.count(_POINT)
+        spare = min(self._capacity, room + self.overhead - self._point_overhead)
+        self._point_room = spare if self._source_request == _FACTS else 0
 
     def count(self, text: str) -> int:
         return count_tokens(self._tokenizer, text)
@@ -87,12 +109,23 @@ class SummaryTree:
             return [SummaryPrompt(texts[0].strip() + request, self.max_tokens)]
         return [SummaryPrompt(text.strip() + request, self._draft_tokens) for text in texts]
 
+    def points(self, summaries: Sequence[str]) -> list[SummaryPrompt]:
+        """A last level, whose answers are the summary's sentences. Empty if it can't be yet."""
+        texts = [" ".join(summaries[stretch]) for stretch in stretches(len(summaries))]
+        count = len(texts)
+        if count < _FEWEST_POINTS or any(self.count(text) >= self._point_room for text in texts):
+            return []
+        return [SummaryPrompt(_POINT.format(text), self.max_tokens // count) for text in texts]
+
     def forecast(self, prompts: int) -> tuple[int, int]:
         """About how many jobs and prompt tokens follow a level of so many steps."""
         draft = self._draft_tokens // 2  # models stop well short of the cap
         jobs = tokens = 0
         while prompts > 1:
             tokens += prompts * draft
+            count = min(prompts, _MOST_POINTS)
+            if count >= _FEWEST_POINTS and prompts * draft < count * self._point_room:
+                return jobs + count, tokens + jobs * self.overhead + count * self._point_overhead
             prompts = math.ceil(prompts * draft / self._capacity)
             jobs += prompts
         return jobs, tokens + jobs * self.overhead
@@ -124,6 +157,12 @@ class SummaryTree:
         """Any two must fit in one prompt, though a text may count more tokens than made it."""
         half = self._capacity // 2 - SEAM_TOKENS
         return summary[: split(self._tokenizer, summary, half)[0].end]
+
+
+def stretches(summaries: int) -> list[slice]:
+    """Those of so many summaries that each point is written from."""
+    count = min(summaries, _MOST_POINTS)
+    return [slice(*edges) for edges in pairwise(at * summaries // count for at in range(count + 1))]
 
 
 def summary_request(instruction: str | None, max_tokens: int | None, manner: str = "") -> str:
