@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from solq.json_text import Json
 from solq.kinds.summaries.flags import has_new_number
@@ -15,7 +15,7 @@ from solq.kinds.summaries.lead_ins import in_context, is_unfinished
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoting import Quotation, points_back
 from solq.kinds.summaries.results import Sentence
-from solq.kinds.summaries.talk import exchanges, halts, is_dialogue, unnamed_speaker
+from solq.kinds.summaries.talk import exchanges, halts, opens_as_dialogue, unnamed_speaker
 
 # The evidence is chosen among so many of the closest passages.
 _KEPT = 24
@@ -24,7 +24,6 @@ _MOST_SPOKEN = 8  # Speech spreads a fact over more sentences.
 # Once the evidence is this long, it gets no more passages.
 _ENOUGH_CHARACTERS = 1200
 _ENOUGH_OF_EXCHANGES = 2000
-_OPENING_PASSAGES = 200  # They tell whether a text is a dialogue.
 _PAIR_WEIGHT = 0.5  # of two neighbouring words, against a single word that is as rare
 # What is left of a term's weight, each time that a chosen passage has it.
 _REPEAT_WEIGHT = 0.25
@@ -95,7 +94,7 @@ def find_evidence(
 
 def with_exchanges(source: str, claims: Sequence[Claim], origins: Origins) -> list[Claim]:
     """In a dialogue, a claim rests on whole exchanges. Shown lone remarks, a model doubts it."""
-    if not is_dialogue([*islice(passages(source, None), _OPENING_PASSAGES)]):
+    if not opens_as_dialogue(source):
         return [*claims]
     index = _Index([(None, source)], [claim.text for claim in claims], of_exchanges=True)
     pairs = ((claim, index.claim(claim.text, origins.get(claim.text))) for claim in claims)
@@ -210,7 +209,8 @@ class _Index:
             least = _SAME_TOPIC_SPOKEN if passage.speaker else _SAME_TOPIC
             if is_whole and is_fluent and share >= least and passage.is_own:
                 needed.sort(key=lambda each: each.start)
-                text = Quotation(needed).text
+                speaker = unnamed_speaker(needed[0])
+                text = speaker + Quotation(needed).text.removeprefix(speaker)
                 sentence = {"text": text, "support": 1.0, "evidence": match.evidence()}
                 found.append((share * _NEEDY ** (len(needed) - 1), sentence | {"quoted": True}))
         return [sentence for _, sentence in sorted(found, key=lambda each: -each[0])]

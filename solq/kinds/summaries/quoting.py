@@ -163,7 +163,9 @@ class Quotation:
     @property
     def text(self) -> str:
         """An item, or what has no sentence end, gets a line of its own and so runs into nothing."""
-        pieces = [unnamed_speaker(first) + first.on_one_line for first in self.passages[:1]]
+        pieces = [passage.on_one_line for passage in self.passages[:1]]
+        if len({passage.speaker for passage in self.passages}) > 1:
+            pieces.insert(0, unnamed_speaker(self.passages[0]))
         for before, passage in pairwise(self.passages):
             is_in_list = before.is_item and before.line is not passage.line
             if passage.is_item and passage.context:

@@ -18,13 +18,15 @@ from solq.kinds.summaries.prose import claims_in, mended, point_in, run_together
 from solq.kinds.summaries.quoted import quotation_flags, quoter_for
 from solq.kinds.summaries.results import NO_USAGE, failure, success, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
+from solq.kinds.summaries.talk import opens_as_dialogue
 from solq.kinds.summaries.tree import SummaryPrompt, SummaryTree, stretches
 from solq.prompting.builder import PromptBuilder
 
 # Between rounds, an item's progress is the part of its result that is known so far.
 PartialResult = dict[str, Any]
-# These keys of the progress are left out of the result. The merges need two, and the check one.
-_LANGUAGE, _POINTS, _DRAFT = "source_language", "point_origins", "draft"
+# These keys of the progress are left out of the result. The later rounds need them.
+_LANGUAGE, _IS_DIALOGUE = "source_language", "is_dialogue"
+_POINTS, _DRAFT = "point_origins", "draft"
 # For the ETA, a check counts as so many jobs and prompt tokens.
 CHECK_JOBS, CHECK_TOKENS = 3, 700
 
@@ -57,6 +59,7 @@ class Rounds:
             "cached": True,
             "usage": NO_USAGE,
             _LANGUAGE: language and astuple(language),
+            _IS_DIALOGUE: len(parts) > 1 and opens_as_dialogue(text),
         }
         texts = [text[part.start : part.end] for part in parts]
         return self._round(tree, texts, [part.tokens for part in parts], progress)
@@ -96,7 +99,7 @@ class Rounds:
             tree = self._tree(Language(*stored) if (stored := progress.get(_LANGUAGE)) else None)
         except APIError as refusal:
             return failure(document_id, refusal.code, refusal.message, **known)
-        if prompts := tree.points(summaries):
+        if prompts := tree.points(summaries, progress.get(_IS_DIALOGUE, False)):
             jobs = [self._job(prompt, tree.count(prompt.text)) for prompt in prompts]
             progress |= {_POINTS: _origins(len(summaries), progress["sections"])}
             return Continue(jobs, progress, later_jobs=CHECK_JOBS, later_tokens=CHECK_TOKENS)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
-from solq.kinds.summaries.passages import Passage
+from solq.kinds.summaries.passages import Passage, passages
 
-_FEWEST_PASSAGES = 20
+_FEWEST_TURNS = 4
+_OPENING_CHARACTERS = 20_000
 _EXCHANGE_CHARACTERS = 1000
 _MARK = re.compile(r"(?i)[{\[(][a-z ]{3,20}[}\])]")  # such as [laughter]
 _NOISE = re.compile(r"\{[a-z]{3,12}\} ?")  # Words in other brackets may bear on what is said.
@@ -17,7 +19,14 @@ _HALT = re.compile(
 
 
 def is_dialogue(found: Sequence[Passage]) -> bool:
-    return len(found) >= _FEWEST_PASSAGES and 2 * sum(bool(it.speaker) for it in found) > len(found)
+    """Most of it is someone's turn. One paragraph that opens with "Note: " is no dialogue."""
+    spoken = [passage for passage in found if passage.speaker]
+    turns = sum(a.speaker != b.speaker for a, b in pairwise(spoken))
+    return turns >= _FEWEST_TURNS and 2 * len(spoken) > len(found)
+
+
+def opens_as_dialogue(text: str) -> bool:
+    return is_dialogue([*passages(text[:_OPENING_CHARACTERS], None)])
 
 
 def exchanges(text: str, found: Iterable[Passage]) -> Iterator[Passage]:

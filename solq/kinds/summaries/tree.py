@@ -45,6 +45,24 @@ Now do only this text.
 
 Text: {}
 Point:"""
+# In a dialogue, it often mistakes who said a thing, or takes an idea for a decision, and its check
+# misses that. What they talked about it mostly gets right.
+_SUBJECT = """\
+Say in one short sentence what each part of a talk is mainly about. Begin with "The speakers \
+discuss", and give at most two subjects.
+
+Notes: Ana says that the roof leaks again. Ben has two offers for a new roof, and both are over \
+the budget. Ana will ask for a third offer. Carl wonders who has the key to the attic.
+Point: The speakers discuss the leaking roof and the cost of a new one.
+
+Notes: The chair decides to move the spring fair to the school. Dee suggests charging 5 pounds a \
+stall. The treasurer argues that stalls should be free.
+Point: The speakers discuss where to hold the spring fair and whether to charge for stalls.
+
+Now do only these notes.
+
+Notes: {}
+Point:"""
 _FEWEST_POINTS, _MOST_POINTS = 4, 5
 _USUAL_LENGTH = "three sentences"
 
@@ -88,7 +106,7 @@ class SummaryTree:
         self._whole = min(room, WHOLE_TOKENS)
         self._capacity = min(room, max(PART_TOKENS, 2 * self.max_tokens))
         self._draft_tokens = min(self.max_tokens, self._capacity // 3)
-        self._point_overhead = template_tokens + self.count(_POINT)
+        self._point_overhead = template_tokens + max(map(self.count, (_POINT, _SUBJECT)))
         spare = min(self._capacity, room + self.overhead - self._point_overhead)
         self._point_room = spare if self._source_request == _FACTS else 0
 
@@ -109,13 +127,14 @@ class SummaryTree:
             return [SummaryPrompt(texts[0].strip() + request, self.max_tokens)]
         return [SummaryPrompt(text.strip() + request, self._draft_tokens) for text in texts]
 
-    def points(self, summaries: Sequence[str]) -> list[SummaryPrompt]:
+    def points(self, summaries: Sequence[str], is_dialogue: bool) -> list[SummaryPrompt]:
         """A last level, whose answers are the summary's sentences. Empty if it can't be yet."""
         texts = [" ".join(summaries[stretch]) for stretch in stretches(len(summaries))]
         count = len(texts)
         if count < _FEWEST_POINTS or any(self.count(text) >= self._point_room for text in texts):
             return []
-        return [SummaryPrompt(_POINT.format(text), self.max_tokens // count) for text in texts]
+        template = _SUBJECT if is_dialogue else _POINT
+        return [SummaryPrompt(template.format(text), self.max_tokens // count) for text in texts]
 
     def forecast(self, prompts: int) -> tuple[int, int]:
         """About how many jobs and prompt tokens follow a level of so many steps."""

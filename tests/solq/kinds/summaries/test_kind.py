@@ -10,6 +10,7 @@ from solq.batches.records import NewItem
 from solq.jobs.records import Segment
 from solq.jobs.request import JobRequest
 from solq.kinds.base import Context
+from solq.kinds.summaries.prose import point_in
 from solq.prompting.builder import ModelCard, PromptBuilder
 from solq.settings import Settings
 from solq.store import chores, files, model_cards
@@ -26,6 +27,7 @@ from solq.store.jobs.finish import Outcome
 from solq_workers.chores.batches import batch_chores
 from testkit.tiny_model import CHAT_TEMPLATE
 from tests.solq.documents.samples import CHINESE
+from tests.solq.kinds.summaries.test_talk import meeting
 from tests.solq.store import rows
 
 START, ADVANCE = (each for each in batch_chores() if each.name.startswith("summary."))
@@ -382,3 +384,73 @@ def test_a_document_whose_check_fails_to_run_shows_none_of_its_draft(context):
         run_chores(context, ADVANCE)
     (result,) = results(context, batch)
     assert (result["error"], FALSE in str(result)) == (error, False)
+
+
+TOWNS = ("Alnwick", "Brecon", "Cupar", "Diss", "Elgin")
+
+
+def long_report(context, sentences):
+    """Its summary and its checks, by a model that repeats the first town that it reads of."""
+    register(context, context_length=2048)
+    parts = [f"The river floods {town} in most years. " * sentences for town in TOWNS]
+    batch = new_batch(context, {"text": "\n\n".join(parts)})
+    run_chores(context, START)
+    checks = []
+    while claimed := rows.claim(context.database):
+        text = claimed[0].request["text"]
+        if "score" in claimed[0].request:
+            checks.append(text)
+            decide(context, claimed[0], 0.9)
+        else:
+            town = next(word for word in text.split() if word in TOWNS)
+            said = f"In most years a river floods the town of {town} again"
+            tail = ", showing that nobody cares" * text.endswith("Point:")
+            rows.save(context.database, claimed[0], f"{said}{tail}. More follows.", rows.SUCCESS)
+        run_chores(context, ADVANCE)
+    with context.database.read() as tx:
+        ended = read_batches.get(tx, batch.id)
+        assert (ended.jobs_left, ended.tokens_left) == (0, 0)
+    return *results(context, batch), checks
+
+
+def test_a_long_text_gets_a_sentence_for_each_stretch_which_is_its_evidence(context):
+    result, checks = long_report(context, 52)
+    expected = [f"In most years a river floods the town of {town} again." for town in TOWNS]
+    assert len(result["sections"]) == len(checks) == 5
+    assert result["summary"] == " ".join(expected)
+    for sentence, section in zip(result["sentences"], result["sections"], strict=True):
+        assert all(section["start"] <= it["start"] < section["end"] for it in sentence["evidence"])
+
+
+def test_of_a_long_dialogue_only_the_subjects_are_asked(context):
+    register(context, context_length=2048)
+    new_batch(context, {"text": meeting(400)})
+    asked = [each["text"] for each in run_jobs(context) if each["text"].endswith("Point:")]
+    assert len(asked) == 5 and all('Begin with "The speakers discuss"' in text for text in asked)
+
+
+def test_notes_that_are_too_many_for_that_are_merged_first(context):
+    result, checks = long_report(context, 3000)
+    assert len(result["sections"]) > 150 and len(checks) == len(result["sentences"]) >= 4
+    for sentence in result["sentences"]:
+        assert sentence["text"].split()[-2] in sentence["evidence"][0]["text"]
+
+
+CLAUSE = "The council voted on Monday to close the old bridge"
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_cut_off", "point"),
+    [
+        (f"**Point:** {CLAUSE}", False, f"{CLAUSE}."),
+        (f"Here is the point:\n\n{CLAUSE}. It also met.", False, f"{CLAUSE}."),
+        (f"{CLAUSE}, while traders fear for", True, f"{CLAUSE}."),
+        (f"{CLAUSE}, and asked for a report.", False, f"{CLAUSE}."),
+        (f"{CLAUSE}, with effect only if the mayor agrees.", False, None),
+        (f"{CLAUSE}, the pier, and the ferry.", False, None),
+        (f"{CLAUSE} unless the", True, ""),
+        ("", False, ""),
+    ],
+)
+def test_a_point_is_one_whole_clause(answer, is_cut_off, point):
+    assert point_in(answer, is_cut_off) == (answer if point is None else point)
