@@ -49,7 +49,7 @@ class HollowWeights(Weights):
     """Weights on torch's `meta` device, where tensors have shapes and no values."""
 
     def __init__(self, shape, dtype):
-        checkpoint = SimpleNamespace(architecture=shape, weight_files=[])
+        checkpoint = SimpleNamespace(architecture=shape, weight_files=[], fp8_block=None)
         super().__init__(checkpoint, dtype, torch.device("meta"))
 
     def _map(self, name, *size):

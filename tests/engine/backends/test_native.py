@@ -110,6 +110,7 @@ def test_asking_for_fewer_rows_of_logits_changes_none(native_engine, variant):
 def test_reusing_preempting_resuming_and_drafting_change_no_bit(native_engine, variant):
     generator, plain = random.Random(0), native_engine(variant, speculation="off")
     engine, adds, expected = native_engine(variant, max_batch=3, kv_cache_mb=1), [], {}
+    engine.backend.speculative_rows = 8  # A slower instruction set would leave no row for a draft.
     for n in range(30):
         shared = random_tokens(generator.choice([7, 48, 70]), n % 2)
         prompt = shared + random_tokens(4, n) * generator.randrange(4)
