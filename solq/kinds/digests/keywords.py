@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from solq.documents.prose.wrapping import UNSPACED
-from solq.kinds.summaries.language import WORD, Words
+from solq.kinds.summaries.language import WORD
 from solq.kinds.summaries.sentences import has_negation
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ _NO_WORD = re.compile(r"\b\w{1,6}n['’]t\b|[{\[]\w{1,20}[}\]]")
 _SHORTEST_SUBJECT = 6
 _SHORT_NUMBER = re.compile(r"\b\d{1,3}\b")
 _KOREAN_PAIR = re.compile(r"\b[가-힣]{2}\b")
-_EMPTY_WORDS = {"a", "an", "and", "also", "the", "their", "to"}
 _DIMENSIONS = 100
 _FITTED = 5000  # documents, from which the dimensions are found
 _AT_ONCE = 2000
@@ -52,14 +51,6 @@ def _features_of(text: str) -> list[str]:
 def subjects_of(text: str) -> set[str]:
     """Its longer words, as short ones are mostly grammar or filler."""
     return {word for word in words_of(text) if len(word) >= _SHORTEST_SUBJECT or not word.isascii()}
-
-
-def says_the_same(one: str, other: str) -> bool:
-    """Whether the first adds nothing to the second. One word, or their order, can reverse it."""
-    own = [stem for stem in Words(None).stems(one) if stem not in _EMPTY_WORDS]
-    remaining = iter(Words(None).stems(other))
-    is_within = bool(own) and all(stem in remaining for stem in own)
-    return one == other or (is_within and has_negation(one) == has_negation(other))
 
 
 def word_vectors(texts: Callable[[], Iterator[str]], lots: Sequence[int]) -> "Vectors":

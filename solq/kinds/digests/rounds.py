@@ -25,14 +25,13 @@ from solq.kinds.digests.allowance import (
     SOURCES,
     Allowance,
 )
-from solq.kinds.digests.keywords import says_the_same
 from solq.kinds.digests.options import DigestOptions
 from solq.kinds.digests.pile import Pile
 from solq.kinds.digests.relevance import relevant_rows, rows_to_ask
 from solq.kinds.digests.themes import distinct_names, grouping
 from solq.kinds.summaries.checking import Checker, probability, verdicts
 from solq.kinds.summaries.evidence import Claim
-from solq.kinds.summaries.prose import main_clause
+from solq.kinds.summaries.prose import main_clause, says_the_same
 from solq.kinds.summaries.results import NO_USAGE, Sentence, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
 from solq.kinds.summaries.splitting import estimate_tokens

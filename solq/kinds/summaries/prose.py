@@ -9,10 +9,11 @@ from solq.json_text import Json
 from solq.kinds.summaries.checking import Verdict
 from solq.kinds.summaries.evidence import Claim, Origins, find_evidence, with_exchanges
 from solq.kinds.summaries.flags import has_new_number
-from solq.kinds.summaries.language import WORD, differ_in_language, language_of
+from solq.kinds.summaries.language import WORD, Words, differ_in_language, language_of
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoting import points_back
-from solq.kinds.summaries.sentences import ends_in_colon
+from solq.kinds.summaries.results import Sentence
+from solq.kinds.summaries.sentences import ends_in_colon, has_negation
 from solq.kinds.summaries.splitting import estimate_tokens
 
 # Such as "Here are the key points from the text:".
@@ -24,6 +25,7 @@ _MARKER = re.compile(r"[ \t]*(?:\d{1,2}[.)]|[-*•])(?:[ \t]+|$)")
 _ECHOED_LABEL = re.compile(r"(?i)\A\W*point\W*:\W*")
 _TAIL = re.compile(r"(?<!ing), (?!\w*thing|during|according|pending|excluding)[a-z]{2,}ing (?=\w)")
 _CLAUSE_WORDS = 8
+_EMPTY_WORDS = {"a", "an", "and", "also", "the", "their", "to"}
 # With no comma before it, an "and" is no end of a list.
 _SECOND_CLAUSE = re.compile(
     r"([^,]+), (?:and|while|despite|with) (?!.*\b(?:but|only|unless|if|no|not)\b).*"
@@ -54,6 +56,24 @@ def point_in(answer: str, is_cut_off: bool) -> str:
     if has_ending(point) or not point:
         return point
     return "" if is_cut_off else f"{point}."
+
+
+def says_the_same(one: str, other: str) -> bool:
+    """Whether the first adds nothing to the second. One word, or their order, can reverse it."""
+    own = [stem for stem in Words(None).stems(one) if stem not in _EMPTY_WORDS]
+    remaining = iter(Words(None).stems(other))
+    is_within = bool(own) and all(stem in remaining for stem in own)
+    return one == other or (is_within and has_negation(one) == has_negation(other))
+
+
+def without_repeats(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Of two that say the same, the fuller one stays, or else the first."""
+    kept = [*sentences]
+    for at in reversed(range(len(kept))):
+        others = (*kept[:at], *kept[at + 1 :])
+        if any(says_the_same(kept[at]["text"], other["text"]) for other in others):
+            del kept[at]
+    return kept
 
 
 def run_together(summary: str) -> str:

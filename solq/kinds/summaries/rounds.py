@@ -14,7 +14,7 @@ from solq.kinds.summaries.evidence import Origins
 from solq.kinds.summaries.flags import flag_summary, is_foreign_to
 from solq.kinds.summaries.language import Language, language_of
 from solq.kinds.summaries.options import SummaryOptions
-from solq.kinds.summaries.prose import claims_in, mended, point_in, run_together
+from solq.kinds.summaries.prose import claims_in, mended, point_in, run_together, without_repeats
 from solq.kinds.summaries.quoted import quotation_flags, quoter_for
 from solq.kinds.summaries.results import NO_USAGE, failure, success, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
@@ -155,6 +155,9 @@ class Rounds:
         judged = verdicts(draft["claims"], jobs)
         summary, judged = mended(draft["text"], draft["places"], judged, max_tokens)
         if sentences := [each.sentence for each in judged if each.sentence]:
+            if _POINTS in progress and progress.get(_IS_DIALOGUE):  # Talk comes back to a subject.
+                sentences = without_repeats(sentences)
+                summary = " ".join(each["text"] for each in sentences)
             flags = self._unasked(flag_summary(source, summary, cut_off=draft["cut_off"]))
             flags += ["unchecked"] * any(each["support"] is None for each in sentences)
         else:

@@ -9,13 +9,12 @@ import pytest
 
 from solq.batches.records import Continue
 from solq.jobs.embedding import embedding_result
-from solq.kinds.digests.keywords import says_the_same
 from solq.kinds.digests.options import DigestOptions
 from solq.kinds.digests.pile import Pile, lots_of
 from solq.kinds.digests.prompts import name_in, sentence_in
 from solq.kinds.digests.results import empty_digest
 from solq.kinds.digests.rounds import Rounds
-from solq.kinds.summaries.prose import main_clause
+from solq.kinds.summaries.prose import main_clause, says_the_same
 from solq.prompting.builder import ModelCard, PromptBuilder
 from testkit.tiny_model import CHAT_TEMPLATE
 from tests.solq.kinds.digests.piles import SUBJECTS, assert_sound, documents, subjects_of

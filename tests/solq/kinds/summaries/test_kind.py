@@ -429,6 +429,28 @@ def test_of_a_long_dialogue_only_the_subjects_are_asked(context):
     assert len(asked) == 5 and all('Begin with "The speakers discuss"' in text for text in asked)
 
 
+def test_a_subject_that_a_dialogue_comes_back_to_is_named_once(context):
+    register(context, context_length=2048)
+    batch = new_batch(context, {"text": meeting(400)})
+    named = ["the battery", "the heavier battery", "the cable", "the cable"]
+    named += ["the cable during stormy winter weather"]
+    subjects = [f"They discuss {each}." for each in named]
+    answers = iter(subjects)
+    run_chores(context, START)
+    while claimed := rows.claim(context.database):
+        request = claimed[0].request
+        if "score" in request:
+            decide(context, claimed[0], 0.1 if "weather" in request["text"] else 0.9)
+        else:
+            said = next(answers) if request["text"].endswith("Point:") else "They talked."
+            rows.save(context.database, claimed[0], said, rows.SUCCESS)
+        run_chores(context, ADVANCE)
+    (result,) = results(context, batch)
+    assert [each["text"] for each in result["sentences"]] == [subjects[1], subjects[2]]
+    assert result["summary"] == f"{subjects[1]} {subjects[2]}"
+    assert [each["text"] for each in result["rejected"]] == [subjects[4]]
+
+
 def test_notes_that_are_too_many_for_that_are_merged_first(context):
     result, checks = long_report(context, 3000)
     assert len(result["sections"]) > 150 and len(checks) == len(result["sentences"]) >= 4
