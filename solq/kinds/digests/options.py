@@ -18,7 +18,7 @@ OTHER = "Other"
 MAX_THEMES = 200
 LARGEST_PILE = 1_000_000
 # Raise it when the same documents and options would get a different digest.
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 
 
 class DigestOptions(ReadingOptions):

@@ -31,7 +31,7 @@ from solq.kinds.digests.relevance import relevant_rows, rows_to_ask
 from solq.kinds.digests.themes import distinct_names, grouping
 from solq.kinds.summaries.checking import Checker, probability, verdicts
 from solq.kinds.summaries.evidence import Claim
-from solq.kinds.summaries.prose import main_clause, says_the_same
+from solq.kinds.summaries.prose import fullest, main_clause, says_the_same, wordings
 from solq.kinds.summaries.results import NO_USAGE, Sentence, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
 from solq.kinds.summaries.splitting import estimate_tokens
@@ -144,11 +144,14 @@ class Rounds:
         answers, claims, naming = map(_sentence_of, jobs), list[Claim](), list[NewJob]()
         for theme in self._written:
             theme["drafts"] = [*islice(answers, len(theme["read"]))]
+            theme["wordings"] = []
             for rows, draft in zip(theme["read"], theme["drafts"], strict=True):
                 own = {self._pile.ids[row]: self._texts[row] for row in rows}
+                texts = [draft] if draft else []
                 if draft and not all(map(sources.is_short, own.values())):
-                    draft = main_clause(draft)
-                claims += [sources.claim_on(own, draft)] if draft else []
+                    texts = wordings(draft, main_clause(draft))
+                claims += [sources.claim_on(own, text) for text in texts]
+                theme["wordings"].append(len(texts))
             naming += [] if theme["label"] else [self._name_job(theme)]
         return [*naming, *self._check(claims)], self._take_verdicts
 
@@ -158,7 +161,8 @@ class Rounds:
             theme["name"] = prompts.name_in(job.output, job.finish_reason == "length")
         judged = iter(verdicts(self._known.pop("claims"), jobs[len(unnamed) :]))
         for theme in self._written:
-            theme["sentences"] = [draft and next(judged).sentence for draft in theme["drafts"]]
+            best = (fullest([*islice(judged, count)]) for count in theme["wordings"])
+            theme["sentences"] = [each[0].sentence if each else None for each in best]
         return [], self._quote
 
     def _quote(self, _: Sequence[JobRecord]) -> Round:
@@ -171,7 +175,8 @@ class Rounds:
                 name, text = self._pile.ids[row], self._texts[row]
                 if written in own or not (own and sources.is_talk(text)):
                     said.append(written or sources.quotation(name, text, instruction))
-            theme["sentences"] = sorted(_distinct(said), key=lambda each: "quoted" in each)
+            kept = _distinct(sorted(said, key=lambda each: ("quoted" in each, -len(each["text"]))))
+            theme["sentences"] = sorted(kept, key=lambda each: ("quoted" in each, said.index(each)))
         for theme, name in zip(themes, distinct_names(self._pile, themes), strict=True):
             theme["name"] = name
         jobs = []

@@ -11,7 +11,7 @@ from solq.json_text import Json
 from solq.kinds.digests.allowance import SHORT_TEXT
 from solq.kinds.digests.keywords import subjects_of, words_of
 from solq.kinds.digests.prompts import states_count
-from solq.kinds.summaries.evidence import Claim, find_evidence
+from solq.kinds.summaries.evidence import Claim, find_evidence, with_exchanges
 from solq.kinds.summaries.flags import has_new_number
 from solq.kinds.summaries.language import language_of
 from solq.kinds.summaries.lead_ins import in_context
@@ -64,6 +64,8 @@ def claim_on(sources: Mapping[str, str], sentence: str) -> Claim:
     """The sources are by their ids. A short one is evidence whole, as the model read it whole."""
     (claim,) = find_evidence(sources, [sentence])
     short = {name: text for name, text in sources.items() if is_short(text)}
+    if not short:
+        (claim,) = with_exchanges(sources, [claim])
     whole = {name: _opening(name, text, len(text)) for name, text in short.items()}
     found = [whole.get(piece["document_id"], piece) for piece in claim.evidence]
     evidence = _distinct([*found, *whole.values()])

@@ -87,21 +87,27 @@ def find_evidence(
     sources: str | Mapping[str, str], claims: Sequence[str], origins: Origins = _ANYWHERE
 ) -> list[Claim]:
     """Searches one text, or several by their ids, which the evidence then has as `document_id`."""
-    named = [(None, sources)] if isinstance(sources, str) else [*sources.items()]
-    index = _Index(named, claims)
+    index = _Index(_named(sources), claims)
     return [index.claim(text, origins.get(text)) for text in claims]
 
 
-def with_exchanges(source: str, claims: Sequence[Claim], origins: Origins) -> list[Claim]:
+def with_exchanges(
+    sources: str | Mapping[str, str], claims: Sequence[Claim], origins: Origins = _ANYWHERE
+) -> list[Claim]:
     """In a dialogue, a claim rests on whole exchanges. Shown lone remarks, a model doubts it."""
-    if not opens_as_dialogue(source):
+    named = _named(sources)
+    if not all(opens_as_dialogue(text) for _, text in named):
         return [*claims]
-    index = _Index([(None, source)], [claim.text for claim in claims], of_exchanges=True)
+    index = _Index(named, [claim.text for claim in claims], of_exchanges=True)
     pairs = ((claim, index.claim(claim.text, origins.get(claim.text))) for claim in claims)
     return [
         claim if claim.is_copy else replace(wide, overlap=claim.overlap, stand_ins=claim.stand_ins)
         for claim, wide in pairs
     ]
+
+
+def _named(sources: str | Mapping[str, str]) -> list[tuple[str | None, str]]:
+    return [(None, sources)] if isinstance(sources, str) else [*sources.items()]
 
 
 class _Index:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from solq.documents.prose.wrapping import has_ending
 from solq.json_text import Json
@@ -12,7 +13,6 @@ from solq.kinds.summaries.flags import has_new_number
 from solq.kinds.summaries.language import WORD, Words, differ_in_language, language_of
 from solq.kinds.summaries.passages import Passage, passages
 from solq.kinds.summaries.quoting import points_back
-from solq.kinds.summaries.results import Sentence
 from solq.kinds.summaries.sentences import ends_in_colon, has_negation
 from solq.kinds.summaries.splitting import estimate_tokens
 
@@ -25,6 +25,7 @@ _MARKER = re.compile(r"[ \t]*(?:\d{1,2}[.)]|[-*•])(?:[ \t]+|$)")
 _ECHOED_LABEL = re.compile(r"(?i)\A\W*point\W*:\W*")
 _TAIL = re.compile(r"(?<!ing), (?!\w*thing|during|according|pending|excluding)[a-z]{2,}ing (?=\w)")
 _CLAUSE_WORDS = 8
+_SUBJECTS_FOLLOW = "The speakers discuss "
 _EMPTY_WORDS = {"a", "an", "and", "also", "the", "their", "to"}
 # With no comma before it, an "and" is no end of a list.
 _SECOND_CLAUSE = re.compile(
@@ -45,17 +46,24 @@ def main_clause(sentence: str) -> str:
     return sentence if _GOES_ON.search(sentence, found.end()) else f"{sentence[: found.start()]}."
 
 
-def point_in(answer: str, is_cut_off: bool) -> str:
-    """The main clause of its first sentence. Empty if that is unfinished."""
+def wordings(sentence: str, clause: str) -> list[str]:
+    """Those to check. A tail that lists a talk's subjects says most, so it stays if it holds."""
+    lists_subjects = sentence.startswith(_SUBJECTS_FOLLOW) and has_ending(sentence)
+    return [*dict.fromkeys([sentence, clause] if lists_subjects else [clause])]
+
+
+def point_in(answer: str, is_cut_off: bool, is_dialogue: bool) -> list[str]:
+    """The wordings of its first sentence. There is none if even the main clause is unfinished."""
     plain = _EMPHASIS.sub("", _ECHOED_LABEL.sub("", answer.replace("\0", "")))
     found = (each.on_one_line for each in passages(plain, language_of(plain)))
-    point = main_clause(next((each for each in found if not ends_in_colon(each)), ""))
-    found_second = _SECOND_CLAUSE.fullmatch(point)
+    sentence = next((each for each in found if not ends_in_colon(each)), "")
+    clause = main_clause(sentence)
+    found_second = _SECOND_CLAUSE.fullmatch(clause)
     if found_second and len(found_second[1].split()) >= _CLAUSE_WORDS:
-        return f"{found_second[1]}."
-    if has_ending(point) or not point:
-        return point
-    return "" if is_cut_off else f"{point}."
+        clause = f"{found_second[1]}."
+    if has_ending(clause):
+        return wordings(sentence, clause) if is_dialogue else [clause]
+    return [f"{clause}."] if clause and not is_cut_off else []
 
 
 def says_the_same(one: str, other: str) -> bool:
@@ -66,14 +74,16 @@ def says_the_same(one: str, other: str) -> bool:
     return one == other or (is_within and has_negation(one) == has_negation(other))
 
 
-def without_repeats(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Of two that say the same, the fuller one stays, or else the first."""
-    kept = [*sentences]
-    for at in reversed(range(len(kept))):
-        others = (*kept[:at], *kept[at + 1 :])
-        if any(says_the_same(kept[at]["text"], other["text"]) for other in others):
-            del kept[at]
-    return kept
+def fullest(judged: Sequence[Verdict]) -> list[Verdict]:
+    """Of two sentences of which one is within the other, the longer that holds, or the first."""
+    texts = [each.written["text"] for each in judged]
+    ranks = [(each.holds, len(texts[at]), -at) for at, each in enumerate(judged)]
+    outdone = {
+        min(pair, key=ranks.__getitem__)
+        for pair in permutations(range(len(judged)), 2)
+        if says_the_same(*(texts[at] for at in pair))
+    }
+    return [each for at, each in enumerate(judged) if at not in outdone]
 
 
 def run_together(summary: str) -> str:

@@ -1,7 +1,7 @@
 """A written summary: what follows each round of a document's jobs, up to its check. No I/O."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 from solq.api_errors import APIError
@@ -14,7 +14,7 @@ from solq.kinds.summaries.evidence import Origins
 from solq.kinds.summaries.flags import flag_summary, is_foreign_to
 from solq.kinds.summaries.language import Language, language_of
 from solq.kinds.summaries.options import SummaryOptions
-from solq.kinds.summaries.prose import claims_in, mended, point_in, run_together, without_repeats
+from solq.kinds.summaries.prose import claims_in, fullest, mended, point_in, run_together
 from solq.kinds.summaries.quoted import quotation_flags, quoter_for
 from solq.kinds.summaries.results import NO_USAGE, failure, success, with_usage
 from solq.kinds.summaries.sentences import whole_sentences
@@ -80,11 +80,12 @@ class Rounds:
                 return failure(document_id, error["code"], error["message"], **known)
         if _DRAFT in progress:
             return self._checked(document_id, source, item.jobs, progress)
+        is_dialogue = progress.get(_IS_DIALOGUE, False)
         if _POINTS in progress:
             origins = {
                 point: range(*origin)
                 for job, origin in zip(item.jobs, progress[_POINTS], strict=True)
-                if (point := point_in(job.output, job.finish_reason == "length"))
+                for point in point_in(job.output, job.finish_reason == "length", is_dialogue)
             }
             return self._written(document_id, source, " ".join(origins), False, progress, origins)
         summaries = [*map(_prose, item.jobs)]
@@ -99,7 +100,7 @@ class Rounds:
             tree = self._tree(Language(*stored) if (stored := progress.get(_LANGUAGE)) else None)
         except APIError as refusal:
             return failure(document_id, refusal.code, refusal.message, **known)
-        if prompts := tree.points(summaries, progress.get(_IS_DIALOGUE, False)):
+        if prompts := tree.points(summaries, is_dialogue):
             jobs = [self._job(prompt, tree.count(prompt.text)) for prompt in prompts]
             progress |= {_POINTS: _origins(len(summaries), progress["sections"])}
             return Continue(jobs, progress, later_jobs=CHECK_JOBS, later_tokens=CHECK_TOKENS)
@@ -153,11 +154,13 @@ class Rounds:
     ) -> Finish:
         draft, max_tokens = progress[_DRAFT], self._tree(None).max_tokens
         judged = verdicts(draft["claims"], jobs)
-        summary, judged = mended(draft["text"], draft["places"], judged, max_tokens)
+        if _POINTS in progress and progress.get(_IS_DIALOGUE):
+            # No lone remark can stand in for a subject.
+            judged = [replace(each, stand_in=None) for each in fullest(judged)]
+            summary = " ".join(each.written["text"] for each in judged if each.holds)
+        else:
+            summary, judged = mended(draft["text"], draft["places"], judged, max_tokens)
         if sentences := [each.sentence for each in judged if each.sentence]:
-            if _POINTS in progress and progress.get(_IS_DIALOGUE):  # Talk comes back to a subject.
-                sentences = without_repeats(sentences)
-                summary = " ".join(each["text"] for each in sentences)
             flags = self._unasked(flag_summary(source, summary, cut_off=draft["cut_off"]))
             flags += ["unchecked"] * any(each["support"] is None for each in sentences)
         else:

@@ -18,6 +18,7 @@ from solq.kinds.summaries.prose import main_clause, says_the_same
 from solq.prompting.builder import ModelCard, PromptBuilder
 from testkit.tiny_model import CHAT_TEMPLATE
 from tests.solq.kinds.digests.piles import SUBJECTS, assert_sound, documents, subjects_of
+from tests.solq.kinds.summaries.test_talk import meeting
 
 WORDS = " ".join(SUBJECTS.values()).split()
 BATCH = SimpleNamespace(owner="ann", spec={"embedding_model": "encoder"})
@@ -314,3 +315,23 @@ def test_free_speech_is_quoted_only_if_no_sentence_on_its_theme_holds(digest):
     made = digest(texts, themes=1, judge=lambda _: next(answers))
     assert [each.get("quoted") for each in made["themes"][0]["sentences"]] == [None]
     assert all(each["quoted"] for each in sentences_of(digest(texts, judge=lambda _: 0.1)))
+
+
+@pytest.mark.parametrize(("tail", "stays"), [("its battery", True), ("the weather", False)])
+def test_the_subjects_of_meetings_are_checked_against_exchanges_and_stay_if_they_hold(
+    digest, tail, stays
+):
+    clause = "The speakers discuss what makes the remote heavier"
+    whole = f"{clause}, including {tail}."
+    texts = {f"meeting-{turns}": meeting(turns) for turns in (300, 310)}
+    made = digest(texts, lambda _: whole, lambda text: 0.1 if "weather" in text else 0.9, themes=1)
+    (sentence,) = made["themes"][0]["sentences"]
+    assert sentence["text"] == (whole if stays else f"{clause}.")
+    assert sentence["evidence"][0]["text"].count("\n") > 3
+
+
+def test_of_a_themes_sentences_that_say_the_same_the_fuller_stays(digest):
+    said = iter(["People write about the lamp.", *["People write about the broken lamp."] * 9])
+    made = digest(documents(lamp=60), lambda _: next(said), themes=1)
+    texts = [each["text"] for each in made["themes"][0]["sentences"]]
+    assert texts == ["People write about the broken lamp."]

@@ -429,12 +429,19 @@ def test_of_a_long_dialogue_only_the_subjects_are_asked(context):
     assert len(asked) == 5 and all('Begin with "The speakers discuss"' in text for text in asked)
 
 
-def test_a_subject_that_a_dialogue_comes_back_to_is_named_once(context):
+def test_a_dialogues_subject_is_named_once_and_as_fully_as_the_check_allows(context):
     register(context, context_length=2048)
     batch = new_batch(context, {"text": meeting(400)})
-    named = ["the battery", "the heavier battery", "the cable", "the cable"]
-    named += ["the cable during stormy winter weather"]
-    subjects = [f"They discuss {each}." for each in named]
+    screen, cable = (
+        f"The speakers discuss the weight of the remote's {it}" for it in ("screen", "cable")
+    )
+    subjects = [
+        f"{screen}.",
+        f"{screen}, including its grams.",
+        f"{cable}, including the weather.",
+        f"{cable}.",
+        "The speakers discuss how the weather makes the charger heavier, focusing on grams.",
+    ]
     answers = iter(subjects)
     run_chores(context, START)
     while claimed := rows.claim(context.database):
@@ -446,8 +453,8 @@ def test_a_subject_that_a_dialogue_comes_back_to_is_named_once(context):
             rows.save(context.database, claimed[0], said, rows.SUCCESS)
         run_chores(context, ADVANCE)
     (result,) = results(context, batch)
-    assert [each["text"] for each in result["sentences"]] == [subjects[1], subjects[2]]
-    assert result["summary"] == f"{subjects[1]} {subjects[2]}"
+    assert [each["text"] for each in result["sentences"]] == [subjects[1], subjects[3]]
+    assert result["summary"] == f"{subjects[1]} {subjects[3]}"
     assert [each["text"] for each in result["rejected"]] == [subjects[4]]
 
 
@@ -475,4 +482,12 @@ CLAUSE = "The council voted on Monday to close the old bridge"
     ],
 )
 def test_a_point_is_one_whole_clause(answer, is_cut_off, point):
-    assert point_in(answer, is_cut_off) == (answer if point is None else point)
+    expected = [answer if point is None else point] * (point != "")
+    assert point_in(answer, is_cut_off, False) == point_in(answer, is_cut_off, True) == expected
+
+
+def test_only_a_dialogues_finished_list_of_subjects_is_checked_with_its_tail():
+    clause = "The speakers discuss the design of a new remote"
+    whole = f"{clause}, including its cost."
+    assert point_in(whole, False, True) == [whole, f"{clause}."]
+    assert point_in(whole, False, False) == point_in(whole[:-6], True, True) == [f"{clause}."]
